@@ -1,0 +1,8 @@
+version: "2"
+run:
+  build-tags: [e2e]
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, nilerr, unconvert]
+  exclusions:
+    presets: [std-error-handling]
