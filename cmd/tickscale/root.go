@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+)
+
+var subcommands []func() *cobra.Command
+
+// register adds a subcommand. Call it from the init function of the subcommand's file.
+func register(build func() *cobra.Command) { subcommands = append(subcommands, build) }
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tickscale",
+		Short: "A cluster autoscaler for Ray and other frameworks",
+		Long: `tickscale buys the cheapest nodes that waiting work needs, ends idle ones, and says why.
+
+Every flag can also be set by a variable: --data-dir by TICKSCALE_DATA_DIR, and so on.
+Exit status: 0 done, 1 failed, 2 bad input.`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	for _, build := range subcommands {
+		root.AddCommand(build())
+	}
+	return root
+}
+
+// execute runs one command line and returns its exit status.
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args when given nil
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd()
+	rejectUnknownSubcommands(root)
+
+	// cobra gives its complaints about arguments and flags no type, but it makes them all before a command runs.
+	accepted := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := completeFlags(cmd)
+		accepted = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitDone
+	case !accepted:
+		fmt.Fprintf(stderr, "tickscale: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		return exitBadInput
+	default:
+		fmt.Fprintf(stderr, "tickscale: %s\n", errorText(err))
+		return exitStatus(err)
+	}
+}
+
+// rejectUnknownSubcommands makes a group such as "serve" refuse a name that it lacks. cobra would print help and succeed.
+func rejectUnknownSubcommands(root *cobra.Command) {
+	for _, group := range root.Commands() {
+		if group.Runnable() || !group.HasSubCommands() {
+			continue
+		}
+		var names []string
+		for _, sub := range group.Commands() {
+			names = append(names, sub.Name())
+		}
+		group.FParseErrWhitelist.UnknownFlags = true // the wrong name is the better complaint
+		group.Args = func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return fmt.Errorf("%s needs one of %v", group.Name(), names)
+			}
+			return fmt.Errorf("%s needs one of %v, not %q", group.Name(), names, args[0])
+		}
+		group.Run = func(*cobra.Command, []string) {} // Args is only checked on a command that can run
+	}
+}
