@@ -11,6 +11,9 @@ import (
 // ErrUnusable marks an error that trying again cannot mend, such as a corrupt file or a newer format.
 var ErrUnusable = errors.New("the store cannot be used")
 
+// ErrTermEnded is why Apply fails after Resign, or once another leader may have begun.
+var ErrTermEnded = errors.New("this process no longer leads")
+
 // Store holds one ledger, which one leader at a time may write.
 type Store interface {
 	// Lead blocks until the caller is the only writer, and returns the ledger as it then stands.
@@ -27,4 +30,14 @@ type Term interface {
 	Done() <-chan struct{}
 	// Resign ends the term. It may be called more than once.
 	Resign()
+}
+
+// CheckChange returns an error for a change that no store may take.
+func CheckChange(change *internalv1.Change) error {
+	for _, node := range change.GetPut() {
+		if node.GetId() == "" {
+			return errors.New("an instance has no id")
+		}
+	}
+	return nil
 }

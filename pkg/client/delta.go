@@ -1,0 +1,76 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+// ApplyDelta returns the snapshot that a delta makes of base. It modifies neither, and the result
+// shares memory with both. Fields that are newer than this SDK are left out.
+func ApplyDelta(base *apiv1.Snapshot, delta *apiv1.Delta) (*apiv1.Snapshot, error) {
+	if base == nil || delta == nil {
+		return nil, errors.New("a delta needs a snapshot to apply to")
+	}
+	if delta.GetBaseTick() != base.GetTick() {
+		return nil, fmt.Errorf("a delta on tick %d does not apply to tick %d", delta.GetBaseTick(), base.GetTick())
+	}
+	nodes, err := mergeNodes(base.GetNodes(), delta.GetChangedNodes(), delta.GetRemovedNodeIds())
+	if err != nil {
+		return nil, err
+	}
+	next := &apiv1.Snapshot{}
+	fields := next.ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		field, from := fields.Get(i), base
+		if slices.Contains(delta.GetReplaced().GetPaths(), string(field.Name())) {
+			from = delta.GetValues()
+		}
+		shareField(next.ProtoReflect(), from.ProtoReflect(), field)
+	}
+	next.Nodes = nodes
+	return next, nil
+}
+
+func shareField(to, from protoreflect.Message, field protoreflect.FieldDescriptor) {
+	if from.Has(field) {
+		to.Set(field, from.Get(field))
+	}
+}
+
+// mergeNodes applies changes to a list. All three are sorted by id.
+func mergeNodes(nodes, changed []*apiv1.Node, removed []string) ([]*apiv1.Node, error) {
+	if len(changed) == 0 && len(removed) == 0 {
+		return nodes, nil
+	}
+	byID := func(a, b *apiv1.Node) int { return strings.Compare(a.GetId(), b.GetId()) }
+	if !slices.IsSortedFunc(changed, byID) || !slices.IsSorted(removed) {
+		return nil, errors.New("a delta's nodes are not sorted by id")
+	}
+	merged := make([]*apiv1.Node, 0, len(nodes)+len(changed))
+	// skipTo keeps the nodes before id, and drops the one with that id.
+	skipTo := func(id string) {
+		i, found := slices.BinarySearchFunc(nodes, id, func(n *apiv1.Node, id string) int { return strings.Compare(n.GetId(), id) })
+		merged = append(merged, nodes[:i]...)
+		if found {
+			i++
+		}
+		nodes = nodes[i:]
+	}
+	for len(changed) > 0 || len(removed) > 0 {
+		if len(changed) == 0 || len(removed) > 0 && removed[0] <= changed[0].GetId() {
+			skipTo(removed[0])
+			removed = removed[1:]
+			continue
+		}
+		skipTo(changed[0].GetId())
+		merged = append(merged, changed[0])
+		changed = changed[1:]
+	}
+	return append(merged, nodes...), nil
+}

@@ -1,0 +1,151 @@
+package client
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+// View is what a framework looks like now. A nil part is unchanged, and an empty one means none.
+// The parts of one view reach the server in one report.
+type View struct {
+	Nodes     *Nodes
+	Demand    *apiv1.DemandSection
+	Framework *apiv1.Framework
+}
+
+// Nodes is the nodes of a view.
+type Nodes struct {
+	// AsOf is when the usage was observed. Zero means when the server receives it.
+	AsOf time.Time
+	// List holds all nodes. The reporter works out what changed.
+	List []*apiv1.ReportedNode
+	// Partial says that List holds only new and changed nodes: the others stay, but for Removed.
+	Partial bool
+	// Removed holds the ids of nodes that are gone. It is read only with Partial.
+	Removed []string
+}
+
+// section is what the two sections of a report have in common.
+type section struct {
+	setAt time.Time // when the caller last vouched for it; zero if it does not
+	due   bool      // the next report should carry it
+}
+
+func (s *section) live(now time.Time, maxAge time.Duration) bool {
+	return !s.setAt.IsZero() && (maxAge <= 0 || now.Sub(s.setAt) <= maxAge)
+}
+
+// nodeSet is the caller's nodes, and how they differ from what the server was last sent.
+type nodeSet struct {
+	section
+	asOf    time.Time
+	byID    map[string]*apiv1.ReportedNode // private copies, never modified
+	touched map[string]struct{}            // changed or removed since the last take; kept only while synced
+	version uint64
+	synced  bool // the server is believed to hold version
+}
+
+// update takes in the caller's nodes, and tells whether any differ.
+func (s *nodeSet) update(nodes *Nodes) (changed bool, err error) {
+	listed := make(map[string]struct{}, len(nodes.List))
+	for _, node := range nodes.List {
+		if node.GetId() == "" {
+			return false, status.Error(codes.InvalidArgument, "a node has no id")
+		}
+		if _, twice := listed[node.GetId()]; twice {
+			return false, status.Errorf(codes.InvalidArgument, "node %q is listed twice", node.GetId())
+		}
+		listed[node.GetId()] = struct{}{}
+	}
+	touch := func(id string) {
+		changed = true
+		if s.synced {
+			s.touched[id] = struct{}{}
+		}
+	}
+	candidates := maps.Keys(s.byID)
+	if nodes.Partial {
+		candidates = slices.Values(nodes.Removed)
+	}
+	for id := range candidates {
+		if _, stays := listed[id]; !stays && s.byID[id] != nil {
+			delete(s.byID, id)
+			touch(id)
+		}
+	}
+	for _, node := range nodes.List {
+		if !proto.Equal(s.byID[node.GetId()], node) {
+			s.byID[node.GetId()] = proto.CloneOf(node)
+			touch(node.GetId())
+		}
+	}
+	s.asOf = nodes.AsOf
+	return changed, nil
+}
+
+// take returns the next section to send, and assumes that it will arrive.
+func (s *nodeSet) take() *apiv1.NodesSection {
+	out := &apiv1.NodesSection{Version: s.version + 1}
+	if !s.asOf.IsZero() {
+		out.AsOf = timestamppb.New(s.asOf)
+	}
+	ids := maps.Keys(s.byID)
+	if s.synced {
+		out.BaseVersion = new(s.version)
+		ids = maps.Keys(s.touched)
+	}
+	for _, id := range slices.Sorted(ids) {
+		if node := s.byID[id]; node != nil {
+			out.Nodes = append(out.Nodes, node)
+		} else {
+			out.RemovedIds = append(out.RemovedIds, id)
+		}
+	}
+	s.version, s.synced, s.due, s.touched = out.GetVersion(), true, false, map[string]struct{}{}
+	return out
+}
+
+// demandSet is the caller's waiting work.
+type demandSet struct {
+	section
+	asOf *timestamppb.Timestamp
+	work *apiv1.DemandSection // a private copy without as_of, never modified
+	news bool                 // the server has not acknowledged this work yet
+}
+
+// update takes in the caller's demand, and tells whether it differs in more than its time.
+func (s *demandSet) update(demand *apiv1.DemandSection) (changed bool) {
+	s.asOf = proto.CloneOf(demand.GetAsOf())
+	work := withAsOf(demand, nil)
+	if proto.Equal(s.work, work) {
+		return false
+	}
+	s.work, s.news = proto.CloneOf(work), true
+	return true
+}
+
+func (s *demandSet) waiting() bool { return len(s.work.GetDemand())+len(s.work.GetGangs()) > 0 }
+
+func (s *demandSet) take() (_ *apiv1.DemandSection, news bool) {
+	news, s.news, s.due = s.news, false, false
+	return withAsOf(s.work, s.asOf), news
+}
+
+// withAsOf returns a shallow copy with another time.
+func withAsOf(demand *apiv1.DemandSection, asOf *timestamppb.Timestamp) *apiv1.DemandSection {
+	out := &apiv1.DemandSection{}
+	fields := out.ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		shareField(out.ProtoReflect(), demand.ProtoReflect(), fields.Get(i))
+	}
+	out.AsOf = asOf
+	return out
+}
