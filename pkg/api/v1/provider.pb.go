@@ -29,15 +29,15 @@ type LaunchRequest struct {
 	ClusterName string `protobuf:"bytes,1,opt,name=cluster_name,json=clusterName,proto3" json:"cluster_name,omitempty"`
 	// The batch's id: at most 40 ASCII characters, usable as an idempotency token.
 	LaunchId string `protobuf:"bytes,2,opt,name=launch_id,json=launchId,proto3" json:"launch_id,omitempty"`
-	// One key for each machine wanted.
+	// One key for each machine wanted. With a `group_size` of n, each n keys in a row are one group.
 	Keys []string `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
 	// The node type's name.
 	NodeType string `protobuf:"bytes,4,opt,name=node_type,json=nodeType,proto3" json:"node_type,omitempty"`
-	// The node type's resources, labels and group size.
+	// The node type's resources, labels, group size and launch digest.
 	Type *NodeType `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
 	// The type's `node_config`, as JSON.
 	NodeConfigJson string `protobuf:"bytes,6,opt,name=node_config_json,json=nodeConfigJson,proto3" json:"node_config_json,omitempty"`
-	// Choices that were stored before the call, such as a subnet.
+	// Empty in a first call; otherwise the `retry_parameters` of the refused call that this one replaces.
 	Parameters    map[string]string `protobuf:"bytes,7,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -126,9 +126,12 @@ func (x *LaunchRequest) GetParameters() map[string]string {
 type LaunchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One result for each key, in any order. A key without one has an unknown outcome.
-	Results       []*LaunchResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Results []*LaunchResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	// If not empty, the keys that failed with STOCK_OUT or ZONE are tried again at once, as new keys of a new call with
+	// these `parameters`: the next zone, say. They are stored before that call and shown, so they must hold no secret.
+	RetryParameters map[string]string `protobuf:"bytes,2,rep,name=retry_parameters,json=retryParameters,proto3" json:"retry_parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *LaunchResponse) Reset() {
@@ -164,6 +167,13 @@ func (*LaunchResponse) Descriptor() ([]byte, []int) {
 func (x *LaunchResponse) GetResults() []*LaunchResult {
 	if x != nil {
 		return x.Results
+	}
+	return nil
+}
+
+func (x *LaunchResponse) GetRetryParameters() map[string]string {
+	if x != nil {
+		return x.RetryParameters
 	}
 	return nil
 }
@@ -477,9 +487,13 @@ const file_tickscale_v1_provider_proto_rawDesc = "" +
 	"parameters\x1a=\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"F\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe8\x01\n" +
 	"\x0eLaunchResponse\x124\n" +
-	"\aresults\x18\x01 \x03(\v2\x1a.tickscale.v1.LaunchResultR\aresults\"\x9d\x01\n" +
+	"\aresults\x18\x01 \x03(\v2\x1a.tickscale.v1.LaunchResultR\aresults\x12\\\n" +
+	"\x10retry_parameters\x18\x02 \x03(\v21.tickscale.v1.LaunchResponse.RetryParametersEntryR\x0fretryParameters\x1aB\n" +
+	"\x14RetryParametersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9d\x01\n" +
 	"\fLaunchResult\x12\x1c\n" +
 	"\x03key\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x03key\x121\n" +
@@ -518,7 +532,7 @@ func file_tickscale_v1_provider_proto_rawDescGZIP() []byte {
 	return file_tickscale_v1_provider_proto_rawDescData
 }
 
-var file_tickscale_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_tickscale_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_tickscale_v1_provider_proto_goTypes = []any{
 	(*LaunchRequest)(nil),     // 0: tickscale.v1.LaunchRequest
 	(*LaunchResponse)(nil),    // 1: tickscale.v1.LaunchResponse
@@ -528,30 +542,32 @@ var file_tickscale_v1_provider_proto_goTypes = []any{
 	(*ListRequest)(nil),       // 5: tickscale.v1.ListRequest
 	(*ListResponse)(nil),      // 6: tickscale.v1.ListResponse
 	nil,                       // 7: tickscale.v1.LaunchRequest.ParametersEntry
-	nil,                       // 8: tickscale.v1.TerminateResponse.ErrorsEntry
-	(*NodeType)(nil),          // 9: tickscale.v1.NodeType
-	(*Machine)(nil),           // 10: tickscale.v1.Machine
-	(*Failure)(nil),           // 11: tickscale.v1.Failure
+	nil,                       // 8: tickscale.v1.LaunchResponse.RetryParametersEntry
+	nil,                       // 9: tickscale.v1.TerminateResponse.ErrorsEntry
+	(*NodeType)(nil),          // 10: tickscale.v1.NodeType
+	(*Machine)(nil),           // 11: tickscale.v1.Machine
+	(*Failure)(nil),           // 12: tickscale.v1.Failure
 }
 var file_tickscale_v1_provider_proto_depIdxs = []int32{
-	9,  // 0: tickscale.v1.LaunchRequest.type:type_name -> tickscale.v1.NodeType
+	10, // 0: tickscale.v1.LaunchRequest.type:type_name -> tickscale.v1.NodeType
 	7,  // 1: tickscale.v1.LaunchRequest.parameters:type_name -> tickscale.v1.LaunchRequest.ParametersEntry
 	2,  // 2: tickscale.v1.LaunchResponse.results:type_name -> tickscale.v1.LaunchResult
-	10, // 3: tickscale.v1.LaunchResult.machine:type_name -> tickscale.v1.Machine
-	11, // 4: tickscale.v1.LaunchResult.failure:type_name -> tickscale.v1.Failure
-	8,  // 5: tickscale.v1.TerminateResponse.errors:type_name -> tickscale.v1.TerminateResponse.ErrorsEntry
-	10, // 6: tickscale.v1.ListResponse.machines:type_name -> tickscale.v1.Machine
-	0,  // 7: tickscale.v1.ProviderService.Launch:input_type -> tickscale.v1.LaunchRequest
-	3,  // 8: tickscale.v1.ProviderService.Terminate:input_type -> tickscale.v1.TerminateRequest
-	5,  // 9: tickscale.v1.ProviderService.List:input_type -> tickscale.v1.ListRequest
-	1,  // 10: tickscale.v1.ProviderService.Launch:output_type -> tickscale.v1.LaunchResponse
-	4,  // 11: tickscale.v1.ProviderService.Terminate:output_type -> tickscale.v1.TerminateResponse
-	6,  // 12: tickscale.v1.ProviderService.List:output_type -> tickscale.v1.ListResponse
-	10, // [10:13] is the sub-list for method output_type
-	7,  // [7:10] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	8,  // 3: tickscale.v1.LaunchResponse.retry_parameters:type_name -> tickscale.v1.LaunchResponse.RetryParametersEntry
+	11, // 4: tickscale.v1.LaunchResult.machine:type_name -> tickscale.v1.Machine
+	12, // 5: tickscale.v1.LaunchResult.failure:type_name -> tickscale.v1.Failure
+	9,  // 6: tickscale.v1.TerminateResponse.errors:type_name -> tickscale.v1.TerminateResponse.ErrorsEntry
+	11, // 7: tickscale.v1.ListResponse.machines:type_name -> tickscale.v1.Machine
+	0,  // 8: tickscale.v1.ProviderService.Launch:input_type -> tickscale.v1.LaunchRequest
+	3,  // 9: tickscale.v1.ProviderService.Terminate:input_type -> tickscale.v1.TerminateRequest
+	5,  // 10: tickscale.v1.ProviderService.List:input_type -> tickscale.v1.ListRequest
+	1,  // 11: tickscale.v1.ProviderService.Launch:output_type -> tickscale.v1.LaunchResponse
+	4,  // 12: tickscale.v1.ProviderService.Terminate:output_type -> tickscale.v1.TerminateResponse
+	6,  // 13: tickscale.v1.ProviderService.List:output_type -> tickscale.v1.ListResponse
+	11, // [11:14] is the sub-list for method output_type
+	8,  // [8:11] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_provider_proto_init() }
@@ -571,7 +587,7 @@ func file_tickscale_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_provider_proto_rawDesc), len(file_tickscale_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
