@@ -1,0 +1,77 @@
+package simworld
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+// Phase is how far a machine's node has come.
+type Phase string
+
+// The phases, in order.
+const (
+	Booting  Phase = "booting"
+	Alive    Phase = "alive"
+	Draining Phase = "draining"
+	Dead     Phase = "dead"
+)
+
+// Machine is the truth about one machine and its node. Callers may read it, and must not change it.
+type Machine struct {
+	ID           string             `json:"id"`
+	Serial       int                `json:"serial"`
+	Cluster      string             `json:"cluster,omitempty"`
+	Key          string             `json:"key,omitempty"`
+	NodeType     string             `json:"node_type"`
+	Group        string             `json:"group,omitempty"`
+	LaunchDigest string             `json:"launch_digest,omitempty"`
+	Resources    map[string]float64 `json:"resources,omitempty"`
+	Labels       map[string]string  `json:"labels,omitempty"`
+	Phase        Phase              `json:"phase"`
+	LaunchedAt   time.Time          `json:"launched_at"`
+	// ListedAt is when it first shows in a list.
+	ListedAt time.Time `json:"listed_at"`
+	// JoinsAt is zero if it never joins.
+	JoinsAt time.Time `json:"joins_at,omitzero"`
+	// Shutdown is how long it lasts once it is Terminating.
+	Shutdown    time.Duration `json:"shutdown,omitempty"`
+	Terminating bool          `json:"terminating,omitempty"`
+	// Head is set for a node that was added as the cluster's head.
+	Head bool `json:"-"`
+
+	room      room
+	runs      []*run
+	idleSince time.Time
+	reported  *apiv1.ReportedNode // nil when out of date
+}
+
+// NodeID is the framework's name for the machine's node.
+func (m *Machine) NodeID() string { return "node-" + m.ID }
+
+// Busy says whether work runs on the machine.
+func (m *Machine) Busy() bool { return len(m.runs) > 0 }
+
+// IdleSince is when the last work left a node that is not busy, or when it joined.
+func (m *Machine) IdleSince() time.Time { return m.idleSince }
+
+// Machines returns the cloud's machines that exist, oldest first.
+func (w *World) Machines() []*Machine { return oldestFirst(w.machines) }
+
+// Machine returns the cloud's machine with this id, or nil if none exists.
+func (w *World) Machine(id string) *Machine { return w.machines[id] }
+
+func oldestFirst(machines map[string]*Machine) []*Machine {
+	return slices.SortedFunc(maps.Values(machines), func(a, b *Machine) int { return cmp.Compare(a.Serial, b.Serial) })
+}
+
+func (m *Machine) listing() *apiv1.Machine {
+	listed := &apiv1.Machine{Id: m.ID, NodeType: m.NodeType, Key: m.Key, Group: m.Group, LaunchDigest: m.LaunchDigest}
+	if m.Terminating {
+		listed.Status = apiv1.Machine_TERMINATING
+	}
+	return listed
+}
