@@ -35,7 +35,7 @@ type Conn struct {
 
 // Dial returns a connection to HOST:PORT, to several separated by commas, or to every address of dns:///HOST:PORT.
 // Nothing is opened until the first call, so an error means a bad address or bad credentials.
-func Dial(address string, credentials Credentials, extra ...grpc.DialOption) (*Conn, error) {
+func Dial(address string, credentials Credentials) (*Conn, error) {
 	addresses, err := splitAddresses(address)
 	if err != nil {
 		return nil, err
@@ -44,9 +44,12 @@ func Dial(address string, credentials Credentials, extra ...grpc.DialOption) (*C
 	if err != nil {
 		return nil, err
 	}
+	return newConn(addresses, append(options, grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}))), nil
+}
+
+func newConn(addresses []string, options []grpc.DialOption) *Conn {
 	options = append(options,
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageSize), grpc.MaxCallSendMsgSize(MaxMessageSize)),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 5 * time.Second,
@@ -54,7 +57,7 @@ func Dial(address string, credentials Credentials, extra ...grpc.DialOption) (*C
 		grpc.WithStatsHandler(otelgrpc.NewClientHandler(tracing()...)),
 		grpc.WithDisableServiceConfig(),
 	)
-	return &Conn{addresses: addresses, options: append(options, extra...), channels: map[string]*grpc.ClientConn{}}, nil
+	return &Conn{addresses: addresses, options: options, channels: map[string]*grpc.ClientConn{}}
 }
 
 func splitAddresses(list string) ([]string, error) {

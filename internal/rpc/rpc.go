@@ -5,12 +5,7 @@
 // several addresses, a server that is ready for each call.
 package rpc
 
-import (
-	"time"
-
-	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
-	"go.opentelemetry.io/otel/propagation"
-)
+import "time"
 
 // MaxMessageSize is the largest message that is sent or received.
 const MaxMessageSize = 256 << 20
@@ -20,8 +15,3 @@ const (
 	pingAfter   = 10 * time.Second
 	pingTimeout = 5 * time.Second
 )
-
-// tracing configures otelgrpc for both sides of a call.
-func tracing() []otelgrpc.Option {
-	return []otelgrpc.Option{otelgrpc.WithPropagators(propagation.TraceContext{})}
-}

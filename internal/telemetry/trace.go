@@ -8,12 +8,16 @@ import (
 	"context"
 
 	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
 )
 
 const traceparentKey = "traceparent"
 
-// Traceparent returns the W3C traceparent of the span in ctx, or "" if there is none.
+// Traceparent returns the W3C traceparent of the span in ctx, or "" if there is none or it is not sampled.
 func Traceparent(ctx context.Context) string {
+	if !trace.SpanContextFromContext(ctx).IsSampled() {
+		return ""
+	}
 	carrier := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, carrier)
 	return carrier[traceparentKey]

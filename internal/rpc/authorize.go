@@ -1,0 +1,60 @@
+package rpc
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+)
+
+func (g *guard) authorize(ctx context.Context, method string) error {
+	needed, known := rightFor(method)
+	if !known {
+		return status.Errorf(codes.PermissionDenied, "no right allows %s", method)
+	}
+	if isLocal(ctx) {
+		return nil
+	}
+	var c caller
+	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
+		c.authorization = values[0]
+	}
+	if from, ok := peer.FromContext(ctx); ok {
+		if info, ok := from.AuthInfo.(credentials.TLSInfo); ok {
+			c.tls = &info.State
+		}
+	}
+	return g.admit(c, needed)
+}
+
+func (g *guard) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	if err := g.authorize(ctx, info.FullMethod); err != nil {
+		return nil, err
+	}
+	return next(ctx, request)
+}
+
+func (g *guard) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+	check := func() error { return g.authorize(stream.Context(), info.FullMethod) }
+	if err := check(); err != nil {
+		return err
+	}
+	return next(server, checkedStream{stream, check})
+}
+
+// checkedStream ends a watch whose credential has been withdrawn.
+type checkedStream struct {
+	grpc.ServerStream
+	check func() error
+}
+
+func (s checkedStream) SendMsg(message any) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	return s.ServerStream.SendMsg(message)
+}

@@ -1,0 +1,157 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/test/bufconn"
+)
+
+const (
+	// A call that waits for its turn holds at most one window of its request.
+	maxCallsPerConnection = 1024
+	callWindow            = 64 << 10
+	connectionWindow      = 4 << 20
+	maxHeaderSize         = 64 << 10
+	handshakeTimeout      = 10 * time.Second
+	// stopGrace is how long calls in flight may take once the server stops.
+	stopGrace = 3 * time.Second
+)
+
+// ErrAddress marks an address that is malformed, or that the server's Security does not allow.
+var ErrAddress = errors.New("cannot listen")
+
+// ServerOptions configure a Server. The zero value works.
+type ServerOptions struct {
+	Security Security
+	Log      *slog.Logger
+	// Metrics receives the counts and durations of calls.
+	Metrics prometheus.Registerer
+}
+
+// Server serves gRPC, and HTTP beside it, under one Security.
+type Server struct {
+	grpc      *grpc.Server
+	guard     *guard
+	readiness *readiness
+	local     *bufconn.Listener
+	log       *slog.Logger
+	// stopping ends when streams should.
+	stopping    context.Context
+	stopStreams context.CancelFunc
+}
+
+// NewServer returns a server with no services but health and reflection. An error means bad Security.
+func NewServer(options ServerOptions) (*Server, error) {
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	guard, err := newGuard(options.Security, options.Log)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{guard: guard, readiness: newReadiness(), local: bufconn.Listen(localBuffer), log: options.Log}
+	s.stopping, s.stopStreams = context.WithCancel(context.Background())
+	interceptors, err := s.interceptors(options.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	s.grpc = grpc.NewServer(append(s.transportOptions(), interceptors...)...)
+	s.readiness.register(s)
+	reflection.Register(s.grpc)
+	return s, nil
+}
+
+func (s *Server) transportOptions() []grpc.ServerOption {
+	options := []grpc.ServerOption{
+		grpc.MaxRecvMsgSize(MaxMessageSize),
+		grpc.MaxSendMsgSize(MaxMessageSize),
+		grpc.MaxHeaderListSize(maxHeaderSize),
+		grpc.MaxConcurrentStreams(maxCallsPerConnection),
+		grpc.StaticStreamWindowSize(callWindow),
+		grpc.StaticConnWindowSize(connectionWindow),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 3 * pingAfter, Timeout: 4 * pingTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
+		grpc.ForceServerCodecV2(newCodec()),
+		grpc.StatsHandler(otelgrpc.NewServerHandler(tracing()...)),
+		grpc.StatsHandler(laneKeeper{}),
+	}
+	if s.guard.tls != nil {
+		options = append(options, grpc.Creds(exceptLocal{credentials.NewTLS(s.guard.tls)}))
+	}
+	return options
+}
+
+// RegisterService adds a service that is always ready. Call it before Serve.
+func (s *Server) RegisterService(desc *grpc.ServiceDesc, implementation any) {
+	s.When(func() bool { return true }).RegisterService(desc, implementation)
+}
+
+// When returns a registrar for services whose health follows ready.
+func (s *Server) When(ready func() bool) grpc.ServiceRegistrar { return registrar{s, ready} }
+
+type registrar struct {
+	server *Server
+	ready  func() bool
+}
+
+func (r registrar) RegisterService(desc *grpc.ServiceDesc, implementation any) {
+	r.server.grpc.RegisterService(readLate(desc), implementation)
+	r.server.readiness.checks[desc.ServiceName] = r.ready
+}
+
+// Listen opens HOST:PORT, for gRPC or HTTP, if the server's Security allows it.
+func (s *Server) Listen(address string) (net.Listener, error) {
+	if err := checkHostPort(address); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrAddress, err)
+	}
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w on %s: %w", ErrAddress, address, err)
+	}
+	switch {
+	case resolved.IP.IsLoopback():
+	case s.guard.checksCallers() && s.guard.tls == nil:
+		s.log.Warn("tokens cross the network in plain text; give --server-cert unless the network is private", "address", address)
+	case s.guard.checksCallers():
+	case s.guard.Insecure:
+		s.log.Warn("anyone who reaches this address may use it", "address", address)
+	default:
+		return nil, fmt.Errorf("%w on %s, which is not loopback, without credentials: give --access-file or --client-ca, or allow anyone with --insecure",
+			ErrAddress, address)
+	}
+	return net.Listen("tcp", resolved.String())
+}
+
+// Serve serves gRPC on the listeners and to Local until ctx ends. It then ends streams, gives other calls
+// a moment to finish, and returns nil.
+func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
+	s.readiness.update()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, listener := range append([]net.Listener{s.local}, listeners...) {
+		group.Go(func() error {
+			if err := s.grpc.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+				return err
+			}
+			return nil
+		})
+	}
+	s.readiness.follow(ctx)
+	s.stopStreams()
+	force := time.AfterFunc(stopGrace, s.grpc.Stop)
+	defer force.Stop()
+	s.grpc.GracefulStop()
+	return group.Wait()
+}
