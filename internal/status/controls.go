@@ -1,0 +1,125 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+func controls(snapshot *apiv1.Snapshot) *apiv1.Controls {
+	config := snapshot.GetConfig()
+	if config == nil {
+		return nil
+	}
+	minimum, _ := listed(snapshot.GetMinimum())
+	return &apiv1.Controls{
+		MaxWorkers:      config.MaxWorkers,
+		MaxPricePerHour: config.MaxPricePerHour,
+		Headroom:        config.GetHeadroom(),
+		Minimum:         minimum,
+		Schedules:       config.GetSchedules(),
+		MaxBusyDraining: config.MaxBusyDraining,
+		BusyDraining:    proto.Int64(busyDraining(snapshot)),
+		ReplaceDrifted:  config.GetReplaceDrifted(),
+	}
+}
+
+func busyDraining(snapshot *apiv1.Snapshot) (count int64) {
+	for _, node := range snapshot.GetNodes() {
+		draining := node.GetState() == apiv1.Node_STOP_REQUESTED || node.GetState() == apiv1.Node_STOPPING
+		if draining && node.GetInstance().GetDrain().GetForce() && Working(node) {
+			count++
+		}
+	}
+	return count
+}
+
+// DescribeControls returns a line for each control that is in use.
+func DescribeControls(status *apiv1.Status) []string {
+	c := status.GetControls()
+	if c == nil {
+		return nil
+	}
+	var lines []string
+	if c.MaxPricePerHour != nil {
+		lines = append(lines, fmt.Sprintf("price cap: %s of %s an hour", Money(status.GetPricePerHour()), Money(c.GetMaxPricePerHour())))
+	}
+	if len(c.GetHeadroom()) > 0 {
+		lines = append(lines, "headroom: "+DescribeRequests(c.GetHeadroom()))
+	}
+	if len(c.GetMinimum()) > 0 {
+		lines = append(lines, "minimum asked by the framework: "+DescribeRequests(c.GetMinimum()))
+	}
+	if c.MaxBusyDraining != nil {
+		lines = append(lines, fmt.Sprintf("disruption budget: %d of %s draining", c.GetBusyDraining(), Plural(c.GetMaxBusyDraining(), "busy node")))
+	}
+	for _, line := range []string{describePriorities(status), describeDrift(status)} {
+		if line != "" {
+			lines = append(lines, line)
+		}
+	}
+	for _, active := range []bool{true, false} {
+		for _, schedule := range c.GetSchedules() {
+			if schedule.GetActive() == active {
+				lines = append(lines, describeSchedule(schedule))
+			}
+		}
+	}
+	return lines
+}
+
+func describePriorities(status *apiv1.Status) string {
+	types := slices.DeleteFunc(slices.Clone(status.GetNodeTypes()), func(t *apiv1.TypeStatus) bool { return t.GetPriority() == 0 })
+	if len(types) == 0 {
+		return ""
+	}
+	slices.SortStableFunc(types, func(a, b *apiv1.TypeStatus) int { return cmp.Compare(b.GetPriority(), a.GetPriority()) })
+	var parts []string
+	for _, t := range types {
+		parts = append(parts, fmt.Sprintf("%s %d", t.GetName(), t.GetPriority()))
+	}
+	return "priority, ahead of price: " + List(parts, 5)
+}
+
+func describeDrift(status *apiv1.Status) string {
+	var drifted int64
+	for _, t := range status.GetNodeTypes() {
+		drifted += t.GetDrifted()
+	}
+	line := "drift: " + Plural(drifted, "node") + " with old launch settings; "
+	switch policy := status.GetControls().GetReplaceDrifted(); {
+	case policy == apiv1.Config_WHEN_IDLE:
+		return line + "replaced when idle"
+	case policy == apiv1.Config_WITHIN_BUDGET:
+		return line + "replaced even if busy, within the disruption budget"
+	case drifted > 0:
+		return line + "not replaced unless replace_drifted is set"
+	default:
+		return ""
+	}
+}
+
+func describeSchedule(schedule *apiv1.Schedule) string {
+	var sets []string
+	for _, name := range slices.Sorted(maps.Keys(schedule.GetMinWorkers())) {
+		sets = append(sets, fmt.Sprintf("min_workers of %s %d", name, schedule.GetMinWorkers()[name]))
+	}
+	if len(schedule.GetHeadroom()) > 0 {
+		sets = append(sets, "headroom "+DescribeRequests(schedule.GetHeadroom()))
+	}
+	if schedule.MaxPricePerHour != nil {
+		sets = append(sets, "price cap "+Money(schedule.GetMaxPricePerHour()))
+	}
+	state := "not active"
+	if schedule.GetActive() {
+		state = "active"
+	}
+	return fmt.Sprintf("%s (%s): at %q %s for %s, %s", strings.TrimSpace("schedule "+schedule.GetName()), state,
+		schedule.GetCron(), cmp.Or(schedule.GetTimeZone(), "UTC"), Duration(schedule.GetDuration().AsDuration()), List(sets, 5))
+}

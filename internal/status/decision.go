@@ -1,0 +1,64 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+// schedulerPatience is how old the newest decision may be before the scheduler counts as silent.
+const schedulerPatience = 30 * time.Second
+
+// SchedulerSilent is the code of the warning that no plan has been accepted for a while.
+const SchedulerSilent = "scheduler_silent"
+
+// DecisionAge returns how long before the snapshot its newest decision was accepted, if there is one.
+func DecisionAge(snapshot *apiv1.Snapshot) (time.Duration, bool) {
+	decision := snapshot.GetLastDecision()
+	return max(0, snapshot.GetTime().AsTime().Sub(decision.GetTime().AsTime())), decision != nil
+}
+
+// Planned reports whether the snapshot's newest decision still describes it. No plan is accepted while stale or paused.
+func Planned(snapshot *apiv1.Snapshot) bool {
+	age, ok := DecisionAge(snapshot)
+	return ok && age <= schedulerPatience && !snapshot.GetStale() && !snapshot.GetPaused()
+}
+
+// Warnings returns the snapshot's warnings, after one for a scheduler that has fallen silent, which no service can report itself.
+func Warnings(snapshot *apiv1.Snapshot) []*apiv1.Warning {
+	age, ok := DecisionAge(snapshot)
+	if !ok || age <= schedulerPatience || snapshot.GetStale() || snapshot.GetPaused() {
+		return snapshot.GetWarnings()
+	}
+	return slices.Concat([]*apiv1.Warning{{
+		Code:    SchedulerSilent,
+		Message: fmt.Sprintf("no plan has been accepted for %s; check that the scheduler runs", Duration(age)),
+	}}, snapshot.GetWarnings())
+}
+
+// DescribeActions says in one line what a decision launches and ends.
+func DescribeActions(decision *apiv1.Decision) string {
+	var actions, launches, causes []string
+	for _, launch := range decision.GetPlan().GetLaunch() {
+		launches = append(launches, fmt.Sprintf("%d %s", launch.GetCount(), launch.GetNodeType()))
+	}
+	if len(launches) > 0 {
+		actions = append(actions, "launch "+List(launches, 4))
+	}
+	terminations := decision.GetPlan().GetTerminate()
+	for _, termination := range terminations {
+		if cause := Words(termination.GetCause()); !slices.Contains(causes, cause) {
+			causes = append(causes, cause)
+		}
+	}
+	if len(terminations) > 0 {
+		// The list is cut in a past decision, and the count is 0 in a dry run.
+		count := cmp.Or(decision.GetTerminated(), int64(len(terminations)))
+		actions = append(actions, fmt.Sprintf("end %s (%s)", Plural(count, "node"), strings.Join(causes, ", ")))
+	}
+	return strings.Join(actions, "; ")
+}

@@ -1,0 +1,84 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/tickscale/tickscale/internal/terminal"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+// types prints the table of node types, the largest first, and under it what does not fit a column.
+func (p printer) types() {
+	types := slices.Clone(p.status.GetNodeTypes())
+	slices.SortStableFunc(types, func(a, b *apiv1.TypeStatus) int {
+		return cmp.Compare(b.GetActive()+b.GetPending()+Ending(b), a.GetActive()+a.GetPending()+Ending(a))
+	})
+	var rows [][]string
+	var resting, notes []string
+	for _, t := range types {
+		if !t.GetRemoved() || t.GetActive()+t.GetPending()+Ending(t) > 0 {
+			rows = append(rows, typeRow(t))
+		}
+		if text := DescribeAvailability(t); text != "" {
+			resting = append(resting, t.GetName()+" "+text)
+		}
+		if text := DescribeNodes(t); text != "" {
+			notes = append(notes, TypeLabel(t.GetName())+": "+text)
+		}
+	}
+	p.table([]terminal.Column{
+		{Title: "TYPE"}, number("ACTIVE"), number("IDLE"), number("PENDING"), number("MIN-MAX"),
+		number("PER HOUR"), number("EACH"), {Title: "PRICED BY"},
+	}, rows, max(3, p.entries))
+	p.section("", notes, 0)
+	p.section("Failing types", resting, 0)
+}
+
+func typeRow(t *apiv1.TypeStatus) []string {
+	count := func(n int64) string { return strconv.FormatInt(n, 10) }
+	limits, each, source := "-", "-", "at launch"
+	if !t.GetRemoved() {
+		limits, each, source = count(t.GetMinWorkers())+"-", Money(t.GetNodePricePerHour()), t.GetPriceSource()
+		if t.MaxWorkers != nil {
+			limits += count(t.GetMaxWorkers())
+		} else {
+			limits += "any"
+		}
+	}
+	return []string{TypeLabel(t.GetName()), count(t.GetActive()), count(t.GetIdle()), count(t.GetPending()), limits, Money(t.GetPricePerHour()), each, source}
+}
+
+// TypeLabel names the type of a node that was reported without one.
+func TypeLabel(name string) string { return cmp.Or(name, "(no type)") }
+
+// Ending returns how many of a type's workers have stopped and still have a machine.
+func Ending(t *apiv1.TypeStatus) int64 {
+	return t.GetStates()[apiv1.Node_STOPPED.String()] + t.GetStates()[apiv1.Node_TERMINATING.String()]
+}
+
+// DescribeNodes counts a type's nodes that are anything but plain running workers.
+func DescribeNodes(t *apiv1.TypeStatus) string {
+	var parts []string
+	add := func(count int64, what string) {
+		if count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count, what))
+		}
+	}
+	add(t.GetHeads(), "head")
+	for state := apiv1.Node_QUEUED; state <= apiv1.Node_TERMINATING; state++ {
+		if state != apiv1.Node_RUNNING {
+			add(t.GetStates()[state.String()], Words(state))
+		}
+	}
+	add(t.GetMissing(), "missing")
+	add(t.GetProtected(), "protected")
+	add(t.GetDrifted(), "drifted")
+	add(t.GetUnmanaged(), "unmanaged")
+	if t.GetRemoved() && t.GetActive()+t.GetPending()+Ending(t) > 0 {
+		parts = append(parts, "type not in the config")
+	}
+	return List(parts, len(parts))
+}

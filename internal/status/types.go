@@ -1,0 +1,153 @@
+package status
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan"
+)
+
+// Types returns each type in the config, in the ledger or on a reported node, sorted by name.
+func Types(snapshot *apiv1.Snapshot) []*apiv1.TypeStatus {
+	config := snapshot.GetConfig()
+	byName := map[string]*apiv1.TypeStatus{}
+	for name := range config.GetNodeTypes() {
+		byName[name] = emptyType(snapshot, name)
+	}
+	for _, node := range snapshot.GetNodes() {
+		name := TypeName(config, node)
+		if byName[name] == nil {
+			byName[name] = emptyType(snapshot, name)
+		}
+		countNode(byName[name], config, node)
+	}
+	types := make([]*apiv1.TypeStatus, 0, len(byName))
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		t := byName[name]
+		*t.PricePerHour, *t.IdlePricePerHour = roundPrice(*t.PricePerHour), roundPrice(*t.IdlePricePerHour)
+		types = append(types, t)
+	}
+	return types
+}
+
+// PricePerHour returns the price of all workers that still exist, and the part of it for those that do no work.
+func PricePerHour(types []*apiv1.TypeStatus) (total, idle float64) {
+	for _, t := range types {
+		total += t.GetPricePerHour()
+		idle += t.GetIdlePricePerHour()
+	}
+	return roundPrice(total), roundPrice(idle)
+}
+
+// UsedPrice returns the price of a type's workers that do work.
+func UsedPrice(t *apiv1.TypeStatus) float64 {
+	return roundPrice(t.GetPricePerHour() - t.GetIdlePricePerHour())
+}
+
+func emptyType(snapshot *apiv1.Snapshot, name string) *apiv1.TypeStatus {
+	t := &apiv1.TypeStatus{
+		Name: name, States: map[string]int64{},
+		Pending: new(int64), Active: new(int64), Idle: new(int64), Protected: new(int64), Drifted: new(int64),
+		Missing: new(int64), Heads: new(int64), Unmanaged: new(int64),
+		PricePerHour: new(float64), IdlePricePerHour: new(float64),
+	}
+	describeAvailability(t, snapshot)
+	config := snapshot.GetConfig()
+	nodeType, ok := config.GetNodeTypes()[name]
+	if !ok {
+		t.Removed = true
+		return t
+	}
+	t.Resources = nodeType.GetResources()
+	t.MinWorkers = proto.Int64(nodeType.GetMinWorkers())
+	if limit := plan.MaxWorkers(config, name); limit < math.MaxInt32 {
+		t.MaxWorkers = &limit
+	}
+	t.Priority = nodeType.GetPriority()
+	t.NodePricePerHour = proto.Float64(roundPrice(plan.Price(nodeType)))
+	t.PriceSource = priceSource(nodeType)
+	return t
+}
+
+func priceSource(nodeType *apiv1.NodeType) string {
+	switch {
+	case nodeType.GetPriceSource() != "":
+		return nodeType.GetPriceSource()
+	case nodeType != nil && nodeType.PricePerHour != nil:
+		return "config"
+	default:
+		return "size"
+	}
+}
+
+func describeAvailability(t *apiv1.TypeStatus, snapshot *apiv1.Snapshot) {
+	score, ok := snapshot.GetAvailability()[t.Name]
+	if !ok {
+		score = 1
+	}
+	t.Availability = &score
+	state := snapshot.GetTypeStates()[t.Name]
+	t.Failure = state.GetFailure()
+	if score == 0 && state.GetRestUntil() != nil {
+		t.RestRemaining = durationpb.New(max(0, state.GetRestUntil().AsTime().Sub(snapshot.GetTime().AsTime())))
+	}
+}
+
+func countNode(t *apiv1.TypeStatus, config *apiv1.Config, node *apiv1.Node) {
+	if node.GetHead() || node.GetUnmanaged() {
+		countIf(t.Heads, node.GetHead())
+		countIf(t.Unmanaged, !node.GetHead())
+		return
+	}
+	t.States[State(node).String()]++
+	if Ended(node) {
+		return
+	}
+	working := Working(node)
+	countIf(t.Pending, Pending(node))
+	countIf(t.Active, Active(node))
+	countIf(t.Idle, Active(node) && !working && !node.GetMissing())
+	countIf(t.Protected, node.GetProtected())
+	countIf(t.Drifted, node.GetDrifted())
+	countIf(t.Missing, node.GetMissing())
+	price := t.GetNodePricePerHour()
+	if t.Removed {
+		price = Price(config, node)
+	}
+	*t.PricePerHour += price
+	if !working {
+		*t.IdlePricePerHour += price
+	}
+}
+
+func countIf(counter *int64, condition bool) {
+	if condition {
+		*counter++
+	}
+}
+
+// DescribeAvailability says why a type rests and when it returns, or how far it has recovered. It is empty for a healthy type.
+func DescribeAvailability(t *apiv1.TypeStatus) string {
+	var text string
+	switch {
+	case t.GetAvailability() >= 1:
+		return ""
+	case t.GetAvailability() > 0:
+		text = fmt.Sprintf("is back at availability %.2f", max(t.GetAvailability(), 0.01))
+	case t.GetRestRemaining() != nil:
+		text = "rests and returns in " + Duration(t.GetRestRemaining().AsDuration())
+	default:
+		text = "rests"
+	}
+	if failure := t.GetFailure(); failure != nil {
+		text += strings.TrimSuffix(fmt.Sprintf(", after %s: %s", failure.GetClass(), failure.GetMessage()), ": ")
+	}
+	return text
+}

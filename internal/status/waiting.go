@@ -1,0 +1,222 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/resources"
+)
+
+// Wait is a request or a gang, with what a plan leaves unmet of it.
+type Wait struct {
+	// Name is `demand/i`, `gangs/g`, `minimum/i` or `headroom/i`.
+	Name string
+	// One of Request and Gang is set.
+	Request *apiv1.Request
+	Gang    *apiv1.Gang
+	// Count is all its pieces, and Unmet those that the plan does not serve, for the reason in Obstacle.
+	Count, Unmet int64
+	Obstacle     *apiv1.Unmet
+}
+
+// Waits returns all demand, gangs, minimums and headroom, the unmet first and then the largest counts.
+// The plan may be absent, or made from an earlier tick in which the requests had other names.
+func Waits(snapshot *apiv1.Snapshot, plan *apiv1.Plan) []*Wait {
+	var waits []*Wait
+	add := func(list string, requests []*apiv1.Request) {
+		for i, request := range requests {
+			waits = append(waits, &Wait{Name: list + "/" + strconv.Itoa(i), Request: request, Count: resources.Count(request)})
+		}
+	}
+	add("demand", snapshot.GetDemand())
+	for i, gang := range snapshot.GetGangs() {
+		wait := &Wait{Name: "gangs/" + strconv.Itoa(i), Gang: gang}
+		for _, bundle := range gang.GetBundles() {
+			wait.Count += resources.Count(bundle)
+		}
+		waits = append(waits, wait)
+	}
+	add("minimum", snapshot.GetMinimum())
+	add("headroom", snapshot.GetConfig().GetHeadroom())
+	waits = slices.DeleteFunc(waits, func(w *Wait) bool { return w.Count == 0 })
+	attachUnmet(waits, plan.GetUnmet())
+	slices.SortStableFunc(waits, func(a, b *Wait) int {
+		return cmp.Or(cmp.Compare(b.Unmet, a.Unmet), cmp.Compare(b.Count, a.Count))
+	})
+	return waits
+}
+
+// WaitName turns a plan's name for a request into the Name of its Wait.
+func WaitName(request string) string {
+	if strings.Count(request, "/") == 2 {
+		return request[:strings.LastIndexByte(request, '/')]
+	}
+	return request
+}
+
+func attachUnmet(waits []*Wait, unmet []*apiv1.Unmet) {
+	if len(unmet) == 0 {
+		return
+	}
+	alike := map[string][]*Wait{}
+	for _, wait := range waits {
+		key := identity(wait.Name, wait.Gang.GetId(), wait.Request)
+		alike[key] = append(alike[key], wait)
+	}
+	for _, entry := range unmet {
+		candidates := alike[identity(entry.GetRequest(), entry.GetGangId(), entry.GetShape())]
+		if len(candidates) == 0 {
+			continue
+		}
+		named := slices.IndexFunc(candidates, func(w *Wait) bool { return w.Name == WaitName(entry.GetRequest()) })
+		wait := candidates[max(named, 0)]
+		wait.Unmet = min(wait.Count, wait.Unmet+entry.GetCount())
+		wait.Obstacle = cmp.Or(wait.Obstacle, entry)
+	}
+}
+
+// identity is what stays the same of a request from tick to tick.
+func identity(name, gangID string, request *apiv1.Request) string {
+	list, _, _ := strings.Cut(name, "/")
+	if list == "gangs" {
+		return list + "/" + gangID
+	}
+	// Encoding fails only on text that is not UTF-8, which no decoded snapshot holds.
+	shape, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&apiv1.Request{
+		Resources: request.GetResources(), Selector: request.GetSelector(), Constraints: request.GetConstraints(),
+		Id: request.GetId(), Stuck: request.GetStuck(),
+	})
+	return list + "/" + string(shape)
+}
+
+// Standing reports whether the wait is a minimum or headroom, which stays in the snapshot once it is served.
+func (w *Wait) Standing() bool {
+	return strings.HasPrefix(w.Name, "minimum/") || strings.HasPrefix(w.Name, "headroom/")
+}
+
+// ID returns the sender's name for the request or gang.
+func (w *Wait) ID() string { return cmp.Or(w.Gang.GetId(), w.Request.GetId()) }
+
+// Describe says what one piece needs, or lists a gang's first bundles.
+func (w *Wait) Describe() string {
+	if w.Gang == nil {
+		return resources.DescribeRequest(w.Request)
+	}
+	strategy := cmp.Or(w.Gang.GetStrategy(), apiv1.Gang_PACK)
+	return fmt.Sprintf("%s gang of %s", strategy, DescribeRequests(w.Gang.GetBundles()))
+}
+
+// DescribeRequests lists requests with their counts, merging neighbours that are alike.
+func DescribeRequests(requests []*apiv1.Request) string {
+	const mostShapes = 3
+	var parts []string
+	for i := 0; i < len(requests); {
+		if len(parts) == mostShapes {
+			return strings.Join(parts, " + ") + " + …"
+		}
+		shape, count := resources.DescribeRequest(requests[i]), int64(0)
+		for ; i < len(requests) && resources.DescribeRequest(requests[i]) == shape; i++ {
+			count += resources.Count(requests[i])
+		}
+		parts = append(parts, fmt.Sprintf("%d × (%s)", count, shape))
+	}
+	return strings.Join(parts, " + ")
+}
+
+// Blocked returns what keeps the wait from being served, if anything does.
+func (w *Wait) Blocked(snapshot *apiv1.Snapshot) (count int64, cause apiv1.Unmet_Cause, reason string) {
+	if w.Request.GetStuck() != nil {
+		return w.Count, apiv1.Unmet_STUCK, stuckReason(snapshot, w.Request)
+	}
+	return w.Unmet, w.Obstacle.GetCause(), w.Obstacle.GetReason()
+}
+
+func stuckReason(snapshot *apiv1.Snapshot, request *apiv1.Request) string {
+	stuck := request.GetStuck()
+	reason := "held on node " + stuck.GetNodeId()
+	if node := FindNode(snapshot, stuck.GetNodeId()); node != nil {
+		reason = "held on node " + node.GetId()
+		for _, name := range Amounts(request.GetResources()).Names() {
+			var free []string
+			for _, used := range DeviceShares(snapshot.GetConfig(), node, name) {
+				free = append(free, resources.FormatQuantity(name, 1-used))
+			}
+			if len(free) > 0 {
+				reason += fmt.Sprintf(", where the free share of each %s is %s", name, strings.Join(free, ", "))
+			}
+		}
+	}
+	reason += "; it would not move to a new node, so none is bought"
+	if stuck.GetRemedy() != "" {
+		reason += "; " + stuck.GetRemedy()
+	}
+	return reason
+}
+
+// waiting lists what waits under the snapshot's newest decision.
+func waiting(snapshot *apiv1.Snapshot) (list []*apiv1.Waiting, omitted *int64) {
+	var plan *apiv1.Plan
+	if Planned(snapshot) {
+		plan = snapshot.GetLastDecision().GetPlan()
+	}
+	waits, omitted := listed(slices.DeleteFunc(Waits(snapshot, plan), func(w *Wait) bool { return w.Standing() && w.Unmet == 0 }))
+	otherwise := unblockedReason(snapshot)
+	for _, wait := range waits {
+		unmet, cause, reason := wait.Blocked(snapshot)
+		list = append(list, &apiv1.Waiting{
+			Name: wait.Name, Id: wait.ID(), Description: wait.Describe(),
+			Count: &wait.Count, Unmet: &unmet, Cause: cause, Reason: cmp.Or(reason, otherwise),
+		})
+	}
+	return list, omitted
+}
+
+// unblockedReason says why a request waits that no plan calls unmet. Only the planner knows which node it would take.
+func unblockedReason(snapshot *apiv1.Snapshot) string {
+	switch {
+	case snapshot.GetStale():
+		return "nothing is launched while the view is stale"
+	case snapshot.GetPaused():
+		return "nothing is launched while scaling is paused"
+	case !Planned(snapshot):
+		return "the scheduler has not planned it"
+	case snapshot.GetDryRun() && len(snapshot.GetLastDecision().GetPlan().GetLaunch()) > 0:
+		return "would be served, but a dry run launches nothing"
+	case slices.ContainsFunc(snapshot.GetNodes(), Pending):
+		return "has room on nodes that run or are starting"
+	default:
+		return "has room; the framework has yet to place it"
+	}
+}
+
+// WaitingCount returns how many pieces of demand and bundles of gangs wait.
+func WaitingCount(snapshot *apiv1.Snapshot) (count int64) {
+	for request := range waitingRequests(snapshot) {
+		count += resources.Count(request)
+	}
+	return count
+}
+
+func waitingRequests(snapshot *apiv1.Snapshot) iter.Seq[*apiv1.Request] {
+	return func(yield func(*apiv1.Request) bool) {
+		for _, request := range snapshot.GetDemand() {
+			if !yield(request) {
+				return
+			}
+		}
+		for _, gang := range snapshot.GetGangs() {
+			for _, bundle := range gang.GetBundles() {
+				if !yield(bundle) {
+					return
+				}
+			}
+		}
+	}
+}

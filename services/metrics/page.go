@@ -1,0 +1,5 @@
+package metrics
+
+import "net/http"
+
+func (s *Service) routePage(*http.ServeMux) {}
