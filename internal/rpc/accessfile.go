@@ -16,8 +16,8 @@ type grants struct {
 	names  map[string]Rights
 }
 
-// AccessLine returns a line of an access file that grants rights to a token without revealing it.
-func AccessLine(rights Rights, token string) string {
+// accessLine returns a line of an access file that grants rights to a token without revealing it.
+func accessLine(rights Rights, token string) string {
 	return fmt.Sprintf("%s sha256:%x", rights, sha256.Sum256([]byte(token)))
 }
 
