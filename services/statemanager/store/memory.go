@@ -2,14 +2,9 @@ package store
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
-
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 // Memory is a Store that lasts as long as the process, for dry runs and tests.
@@ -17,16 +12,14 @@ import (
 type Memory struct {
 	seat chan struct{} // holds a token while a term lasts
 
-	mu        sync.Mutex
-	leader    *memoryTerm
-	meta      *internalv1.Meta
-	config    *apiv1.Config
-	instances map[string]*apiv1.Node
+	mu       sync.Mutex
+	leader   *memoryTerm
+	contents Contents
 }
 
 // NewMemory returns an empty store.
 func NewMemory() *Memory {
-	return &Memory{seat: make(chan struct{}, 1), instances: map[string]*apiv1.Node{}}
+	return &Memory{seat: make(chan struct{}, 1)}
 }
 
 // Lead implements Store.
@@ -42,22 +35,14 @@ func (m *Memory) Lead(ctx context.Context) (Term, *internalv1.Ledger, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.leader = &memoryTerm{store: m, done: make(chan struct{})}
-	return m.leader, m.ledger(), nil
+	return m.leader, m.contents.Ledger(), nil
 }
 
 // Ledger returns a copy of what is stored.
 func (m *Memory) Ledger() *internalv1.Ledger {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.ledger()
-}
-
-func (m *Memory) ledger() *internalv1.Ledger {
-	ledger := &internalv1.Ledger{Meta: proto.CloneOf(m.meta), Config: proto.CloneOf(m.config)}
-	for _, id := range slices.Sorted(maps.Keys(m.instances)) {
-		ledger.Instances = append(ledger.Instances, proto.CloneOf(m.instances[id]))
-	}
-	return ledger
+	return m.contents.Ledger()
 }
 
 // Depose ends the current term, as the expiry of a lease would. If silently, the old leader's Done
@@ -97,18 +82,7 @@ func (t *memoryTerm) Apply(ctx context.Context, change *internalv1.Change) error
 	if m.leader != t {
 		return ErrTermEnded
 	}
-	if change.GetMeta() != nil {
-		m.meta = proto.CloneOf(change.GetMeta())
-	}
-	if change.GetConfig() != nil {
-		m.config = proto.CloneOf(change.GetConfig())
-	}
-	for _, id := range change.GetDelete() {
-		delete(m.instances, id)
-	}
-	for _, node := range change.GetPut() {
-		m.instances[node.GetId()] = proto.CloneOf(node)
-	}
+	m.contents.Apply(change)
 	return nil
 }
 
