@@ -57,3 +57,12 @@ func List(items []string, most int) string {
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 }
+
+// FreeShares lists what is left of each device, given the used shares.
+func FreeShares(used []float64) string {
+	free := make([]string, len(used))
+	for i, share := range used {
+		free[i] = strconv.FormatFloat(RoundAmount(1-share), 'f', -1, 64)
+	}
+	return List(free, 16)
+}

@@ -144,12 +144,8 @@ func stuckReason(snapshot *apiv1.Snapshot, request *apiv1.Request) string {
 	if node := FindNode(snapshot, stuck.GetNodeId()); node != nil {
 		reason = "held on node " + node.GetId()
 		for _, name := range Amounts(request.GetResources()).Names() {
-			var free []string
-			for _, used := range DeviceShares(snapshot.GetConfig(), node, name) {
-				free = append(free, resources.FormatQuantity(name, 1-used))
-			}
-			if len(free) > 0 {
-				reason += fmt.Sprintf(", where the free share of each %s is %s", name, strings.Join(free, ", "))
+			if shares := DeviceShares(snapshot.GetConfig(), node, name); len(shares) > 0 {
+				reason += fmt.Sprintf(", where the free share of each %s is %s", name, FreeShares(shares))
 			}
 		}
 	}

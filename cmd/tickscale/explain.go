@@ -1,0 +1,79 @@
+package main
+
+import (
+	"io"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickscale/tickscale/internal/explain"
+	"github.com/tickscale/tickscale/internal/snapshotfile"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+// explainedEntries is how many entries of each section explain shows unless asked for all.
+const explainedEntries = 8
+
+func init() { register(newExplainCommand) }
+
+func newExplainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain [NAME...]",
+		Short: "Say why a request waits, why a type was chosen, and why a node stays",
+		Long: `Say why each request waits, why a node type was chosen over the next best, and why each node is still up.
+
+A NAME picks one thing: a node (by its id, its machine's id, its address or the framework's id for it), a node type,
+or a request or gang (by its sender's id, or by a name such as demand/0).`,
+		Example: `  tickscale explain
+  tickscale explain gpu-large
+  tickscale explain --tick decision`,
+	}
+	server, output, tick := addClientFlags(cmd), addOutputFlag(cmd), addTickFlag(cmd)
+	file := cmd.Flags().String("snapshot", "", "explain this `FILE` from \"tickscale snapshot\", and call no server")
+	all := cmd.Flags().Bool("all", false, "do not cut long lists")
+	cmd.MarkFlagsMutuallyExclusive("snapshot", "tick")
+	cmd.ValidArgsFunction = completeNodes(server)
+
+	answer := func(snapshot *apiv1.Snapshot, question explain.Question) error {
+		report, err := explain.Answer(snapshot, question)
+		if err != nil {
+			return badInput(err)
+		}
+		if output.isJSON() {
+			return printCleanJSON(cmd.OutOrStdout(), report)
+		}
+		entries := max(explainedEntries, len(question.Names))
+		if *all {
+			entries = math.MaxInt
+		}
+		columns, _ := terminalSize(cmd.OutOrStdout())
+		_, err = io.WriteString(cmd.OutOrStdout(), explain.Text(report, columns, entries))
+		return err
+	}
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if *file != "" {
+			snapshot, err := snapshotfile.Read(*file)
+			if err != nil {
+				return badInput(err)
+			}
+			if snapshot.GetConfig() == nil {
+				return badInputf("%s holds no config; use \"tickscale plan --config\" for it", *file)
+			}
+			return answer(snapshot, explain.Question{Names: names})
+		}
+		conn, err := server.dial()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		snapshot, err := tick.fetch(cmd.Context(), conn)
+		if err != nil {
+			return err
+		}
+		return answer(snapshot, explain.Question{Names: names, Past: func(tick uint64) *apiv1.Snapshot {
+			past, _ := fetchSnapshot(cmd.Context(), conn, &tick) // without it, a launch only lacks its comparison
+			return past
+		}})
+	}
+	return cmd
+}
