@@ -13,7 +13,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tickscale/tickscale/internal/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -153,26 +152,4 @@ func (s *Service) observe(e simworld.Event) {
 	if s.opts.Observe != nil {
 		s.opts.Observe(e)
 	}
-}
-
-// viewer knows what one reporter has been told.
-type viewer struct {
-	begun  bool
-	demand uint64
-}
-
-// news returns nil if nothing has changed. Nodes and demand always go together, since they were seen at one moment.
-func (v *viewer) news(w *simworld.World, now time.Time) *client.View {
-	changed, removed := w.TakeChanges()
-	view := &client.View{Nodes: &client.Nodes{AsOf: now, List: changed, Removed: removed, Partial: true}}
-	if !v.begun {
-		view.Nodes = &client.Nodes{AsOf: now, List: w.Nodes()}
-		view.Framework = &apiv1.Framework{Name: Source}
-	} else if len(changed)+len(removed) == 0 && v.demand == w.DemandVersion() {
-		return nil
-	}
-	v.begun, v.demand = true, w.DemandVersion()
-	view.Demand = w.Demand()
-	view.Demand.AsOf = timestamppb.New(now)
-	return view
 }
