@@ -1,0 +1,116 @@
+package config
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+)
+
+// The providers that tickscale has.
+const (
+	ProviderProcess = "process"
+	ProviderRemote  = "remote"
+	ProviderKubeRay = "kuberay"
+	ProviderAWS     = "aws"
+)
+
+// Ray's providers that need more than a row in the table of dialects.
+const (
+	providerGCP      = "gcp"
+	providerLocal    = "local"
+	providerExternal = "external"
+)
+
+// Provider is the file's `provider` section.
+type Provider struct {
+	// Type is empty in a file that is only good for planning.
+	Type string
+	// Address is where a `remote` provider listens.
+	Address string
+	// Namespace is a RayCluster's, if the file names one.
+	Namespace string
+	// Settings is the whole section, which may hold credentials. Whole numbers are int64.
+	Settings map[string]any
+	Line     int
+}
+
+// String keeps the settings out of messages.
+func (p Provider) String() string { return p.Type }
+
+// LogValue keeps the settings out of logs.
+func (p Provider) LogValue() slog.Value { return slog.StringValue(p.Type) }
+
+// Text returns a setting that is text, or "".
+func (p Provider) Text(key string) string {
+	text, _ := p.Settings[key].(string)
+	return text
+}
+
+// CheckProvider returns an *Error unless tickscale can launch machines with this file's provider.
+func (f *File) CheckProvider() error {
+	switch f.Provider.Type {
+	case ProviderProcess, ProviderRemote, ProviderKubeRay, ProviderAWS:
+		return nil
+	case "":
+		return f.Errorf(f.Provider.Line, "there is no provider to launch machines with: set provider.type to process, kuberay, aws or remote, "+
+			"or use --dry-run to see what tickscale would do")
+	}
+	return f.Errorf(f.Provider.Line, "tickscale has no %s provider: serve the Provider API yourself and set provider.type to remote "+
+		"(docs/providers.md), or use --dry-run to see what tickscale would do", f.Provider.Type)
+}
+
+func (r *reader) readProvider(section field) dialect {
+	provider := &r.file.Provider
+	provider.Settings, provider.Line = section.plainMap(), section.line
+	if !section.present() {
+		return dialect{}
+	}
+	kind := section.get("type").required("name a provider, such as process, kuberay, aws or remote")
+	provider.Type, provider.Line = kind.text(), kind.line
+	d, known := dialects()[provider.Type]
+	if provider.Type == "kubernetes" {
+		kind.failf("Ray no longer has the kubernetes provider: use KubeRay, and give tickscale the RayCluster")
+	} else if !known {
+		kind.failf("unknown provider %s%s", quote(provider.Type), suggestion(provider.Type, slices.Sorted(maps.Keys(dialects()))))
+	}
+	section.warnOfMisspeltKeys(providerKeys)
+	warnOfMisplacedSettings(section)
+	switch provider.Type {
+	case ProviderRemote:
+		provider.Address = section.get("address").required("give the HOST:PORT of the Provider API").text()
+	case ProviderKubeRay:
+		provider.Namespace = section.get("namespace").name()
+	case ProviderAWS:
+		checkAWSProvider(section)
+	}
+	return d
+}
+
+func checkAWSProvider(section field) {
+	for _, key := range []string{"region", "head_ip", "metadata_address", "shutdown_command"} {
+		section.get(key).text()
+	}
+	if zones := section.get("availability_zone"); zones.filled() {
+		zones.failf("must be one text with commas, such as us-west-2a,us-west-2b, not a list")
+	} else {
+		zones.text()
+	}
+	if cache := section.get("cache_stopped_nodes"); cache.boolean(true) {
+		asks := "asks"
+		if !cache.present() {
+			asks = "is true unless it is set, which asks"
+		}
+		cache.warnf("%s Ray to stop workers and reuse them, but tickscale always terminates them: set it to false", asks)
+	}
+}
+
+// providerKeys are the keys that some provider reads, ours or Ray's.
+var providerKeys = []string{
+	"type", "address", "region", "module", "head_ip", "external_head_ip", "worker_ips", "coordinator_address",
+	"use_internal_ips", "use_external_head_ip", "namespace", "location", "resource_group", "tags", "subscription_id",
+	"msi_name", "msi_resource_group", "msi_identity_id", "msi_identity_principal_id", "subnet_id", "unique_id",
+	"cache_stopped_nodes", "availability_zone", "project_id", "security_group", "security_group_rule", "key_pair",
+	"disable_node_updaters", "disable_launch_config_check", "foreground_node_launch", "worker_liveness_check",
+	"use_node_id_as_ip", "gcp_credentials", "aws_credentials", "cloudwatch", "vsphere_config", "zone_id",
+	"metadata_address", "shutdown_command",
+}
