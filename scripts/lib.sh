@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Helpers for the scripts that install tools. Source this file; it sets ROOT and TOOLS.
+# Helpers for the scripts that build and install. Source this file; it sets ROOT and TOOLS.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 TOOLS=$ROOT/.tools
@@ -45,4 +45,9 @@ conda_has() {
 		[[ $spec == *=* ]] && pattern="${spec%%=*}-${spec##*=}[.-]*"
 		compgen -G "$prefix/conda-meta/$pattern.json" >/dev/null || return 1
 	done
+}
+
+# release_version prints VERSION, or else what git calls this commit.
+release_version() {
+	echo "${VERSION:-$(git -C "$ROOT" describe --tags --always --dirty 2>/dev/null || echo devel)}"
 }

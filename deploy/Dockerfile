@@ -1,0 +1,28 @@
+# Two ways to the same image. Build from the repository's root:
+#
+#   docker build -f deploy/Dockerfile .                                                  from source
+#   scripts/image-root.sh && docker build -f deploy/Dockerfile --target prebuilt .       pulls nothing
+
+FROM scratch AS base
+ENV PATH=/usr/local/bin TICKSCALE_DATA_DIR=/data
+USER 65532:65532
+EXPOSE 7420 7421
+ENTRYPOINT ["tickscale"]
+
+# This comes before the Go stage, because the classic builder runs every stage above its target.
+FROM base AS prebuilt
+COPY bin/image/root /
+# A new volume takes the owner of the folder that it covers.
+COPY --chown=65532:65532 bin/image/owned /
+
+FROM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG VERSION
+RUN scripts/image-root.sh
+
+FROM base AS source
+COPY --from=build /src/bin/image/root /
+COPY --from=build --chown=65532:65532 /src/bin/image/owned /
