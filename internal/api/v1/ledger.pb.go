@@ -420,8 +420,10 @@ type Send struct {
 	Launch *v1.LaunchCall `protobuf:"bytes,2,opt,name=launch,proto3" json:"launch,omitempty"`
 	// If set, the instances are instead expected in REQUESTED under this call, which definitely gave them nothing.
 	ReplacesLaunchId string `protobuf:"bytes,3,opt,name=replaces_launch_id,json=replacesLaunchId,proto3" json:"replaces_launch_id,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// If not 0, the attempt that gave them nothing. The step is refused once a later one is claimed, since that may succeed.
+	ReplacesAttempt int32 `protobuf:"varint,4,opt,name=replaces_attempt,json=replacesAttempt,proto3" json:"replaces_attempt,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Send) Reset() {
@@ -473,6 +475,13 @@ func (x *Send) GetReplacesLaunchId() string {
 		return x.ReplacesLaunchId
 	}
 	return ""
+}
+
+func (x *Send) GetReplacesAttempt() int32 {
+	if x != nil {
+		return x.ReplacesAttempt
+	}
+	return 0
 }
 
 // Repeat claims the next attempt at a call that still has instances in REQUESTED.
@@ -538,7 +547,9 @@ type Answer struct {
 	// The call's id.
 	LaunchId string `protobuf:"bytes,1,opt,name=launch_id,json=launchId,proto3" json:"launch_id,omitempty"`
 	// Results for some or all of its keys.
-	Results       []*v1.LaunchResult `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	Results []*v1.LaunchResult `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	// If not 0, the attempt that is answered. Once a later one is claimed, only its machines count.
+	Attempt       int32 `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -585,6 +596,13 @@ func (x *Answer) GetResults() []*v1.LaunchResult {
 		return x.Results
 	}
 	return nil
+}
+
+func (x *Answer) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
 }
 
 // TerminateSent marks instances in TERMINATING. Each is TERMINATED by the first later list that lacks its machine.
@@ -1027,20 +1045,22 @@ const file_tickscale_internal_v1_ledger_proto_rawDesc = "" +
 	"\x06repeat\x18\x02 \x01(\v2\x1d.tickscale.internal.v1.RepeatH\x00R\x06repeat\x127\n" +
 	"\x06answer\x18\x03 \x01(\v2\x1d.tickscale.internal.v1.AnswerH\x00R\x06answer\x12M\n" +
 	"\x0eterminate_sent\x18\x04 \x01(\v2$.tickscale.internal.v1.TerminateSentH\x00R\rterminateSentB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xa0\x01\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xcb\x01\n" +
 	"\x04Send\x120\n" +
 	"\finstance_ids\x18\x01 \x03(\tB\r\xbaH\n" +
 	"\x92\x01\a\b\x01\x10\x90N\x18\x01R\vinstanceIds\x128\n" +
 	"\x06launch\x18\x02 \x01(\v2\x18.tickscale.v1.LaunchCallB\x06\xbaH\x03\xc8\x01\x01R\x06launch\x12,\n" +
-	"\x12replaces_launch_id\x18\x03 \x01(\tR\x10replacesLaunchId\"K\n" +
+	"\x12replaces_launch_id\x18\x03 \x01(\tR\x10replacesLaunchId\x12)\n" +
+	"\x10replaces_attempt\x18\x04 \x01(\x05R\x0freplacesAttempt\"K\n" +
 	"\x06Repeat\x12'\n" +
 	"\tlaunch_id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\blaunchId\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"g\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x81\x01\n" +
 	"\x06Answer\x12'\n" +
 	"\tlaunch_id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\blaunchId\x124\n" +
-	"\aresults\x18\x02 \x03(\v2\x1a.tickscale.v1.LaunchResultR\aresults\"2\n" +
+	"\aresults\x18\x02 \x03(\v2\x1a.tickscale.v1.LaunchResultR\aresults\x12\x18\n" +
+	"\aattempt\x18\x03 \x01(\x05R\aattempt\"2\n" +
 	"\rTerminateSent\x12!\n" +
 	"\finstance_ids\x18\x01 \x03(\tR\vinstanceIds\"D\n" +
 	"\x12TransitionResponse\x12\x1a\n" +
