@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tickscale/tickscale/internal/config/tree"
+	"github.com/tickscale/tickscale/pkg/resources"
 )
 
 // Resources that Ray knows by name.
@@ -35,7 +36,9 @@ func readAmounts(f field) map[string]float64 {
 
 // checkTotal refuses what one node cannot have.
 func checkTotal(total map[string]float64, f field) {
-	_, _ = total, f
+	if err := resources.ValidateTotal(total); err != nil {
+		f.failf("%v", err)
+	}
 }
 
 var labelWord = sync.OnceValue(func() *regexp.Regexp {

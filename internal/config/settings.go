@@ -10,6 +10,7 @@ import (
 	"github.com/tickscale/tickscale/internal/config/tree"
 	"github.com/tickscale/tickscale/internal/schedule"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/resources"
 )
 
 // PriceFromConfig is the `price_source` of a price that the file gives.
@@ -165,14 +166,12 @@ func readHeadroom(f field) []*apiv1.Request {
 		for _, condition := range item.get("selector").atMost(maxLabels).entries() {
 			request.Selector[condition.keyName(maxName)] = labelValue(condition)
 		}
-		checkRequest(request, item)
+		if err := resources.ValidateRequest(request); err != nil {
+			item.failf("%v", err)
+		}
 		requests = append(requests, request)
 	}
 	return requests
-}
-
-func checkRequest(request *apiv1.Request, f field) {
-	_, _ = request, f
 }
 
 func (r *reader) readSchedule(f field) *apiv1.Schedule {

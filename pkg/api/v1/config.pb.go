@@ -90,7 +90,7 @@ type Config struct {
 	IdleTimeout *durationpb.Duration `protobuf:"bytes,4,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
 	// The node types, by name.
 	NodeTypes map[string]*NodeType `protobuf:"bytes,5,rep,name=node_types,json=nodeTypes,proto3" json:"node_types,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Launches of a type that may be in flight, as a multiple of its running nodes. Absent means no limit.
+	// Launches of a type in any 5 seconds, as a multiple of its running nodes (at least one). Absent means no limit.
 	UpscalingSpeed *float64 `protobuf:"fixed64,6,opt,name=upscaling_speed,json=upscalingSpeed,proto3,oneof" json:"upscaling_speed,omitempty"`
 	// How long an instance may wait in each state.
 	Timeouts *Timeouts `protobuf:"bytes,7,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
