@@ -163,3 +163,8 @@ func (e *explainer) record(node *apiv1.Node) (facts []string) {
 func (e *explainer) since(moment *timestamppb.Timestamp) string {
 	return status.Duration(e.snapshot.GetTime().AsTime().Sub(moment.AsTime()))
 }
+
+// OneNode explains one of a snapshot's nodes.
+func OneNode(snapshot *apiv1.Snapshot, node *apiv1.Node) Node {
+	return newExplainer(snapshot, nil).node(node)
+}

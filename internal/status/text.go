@@ -181,16 +181,7 @@ func (p printer) table(columns []terminal.Column, rows [][]string, room int) {
 func (p printer) waiting() {
 	var lines []string
 	for _, w := range p.status.GetWaiting() {
-		line := fmt.Sprintf("%d × (%s)", w.GetCount(), w.GetDescription())
-		switch list, _, _ := strings.Cut(w.GetName(), "/"); list {
-		case "gangs":
-			line = w.GetDescription()
-		case "minimum", "headroom":
-			line = list + " of " + line
-		}
-		if w.GetId() != "" {
-			line = w.GetId() + ": " + line
-		}
+		line := DescribeWaiting(w)
 		if w.GetUnmet() > 0 {
 			line += fmt.Sprintf(", %d unmet as %s", w.GetUnmet(), w.GetCause())
 		}
@@ -200,6 +191,21 @@ func (p printer) waiting() {
 		p.Heading("No work waits.")
 	}
 	p.section("Waiting: "+Plural(p.status.GetWaitingCount(), "request"), lines, p.status.GetWaitingOmitted())
+}
+
+// DescribeWaiting says what waits, without why.
+func DescribeWaiting(w *apiv1.Waiting) string {
+	line := fmt.Sprintf("%d × (%s)", w.GetCount(), w.GetDescription())
+	switch list, _, _ := strings.Cut(w.GetName(), "/"); list {
+	case "gangs":
+		line = w.GetDescription()
+	case "minimum", "headroom":
+		line = list + " of " + line
+	}
+	if w.GetId() != "" {
+		return w.GetId() + ": " + line
+	}
+	return line
 }
 
 func (p printer) dryRun() {

@@ -12,15 +12,11 @@ import (
 
 // types prints the table of node types, the largest first, and under it what does not fit a column.
 func (p printer) types() {
-	types := slices.Clone(p.status.GetNodeTypes())
-	slices.SortStableFunc(types, func(a, b *apiv1.TypeStatus) int {
-		return cmp.Compare(b.GetActive()+b.GetPending()+Ending(b), a.GetActive()+a.GetPending()+Ending(a))
-	})
 	var rows [][]string
 	var resting, notes []string
-	for _, t := range types {
-		if !t.GetRemoved() || t.GetActive()+t.GetPending()+Ending(t) > 0 {
-			rows = append(rows, typeRow(t))
+	for _, t := range TypesBySize(p.status) {
+		if numbers, source := TypeCells(t); numbers != nil {
+			rows = append(rows, slices.Concat([]string{TypeLabel(t.GetName())}, numbers, []string{source}))
 		}
 		if text := DescribeAvailability(t); text != "" {
 			resting = append(resting, t.GetName()+" "+text)
@@ -37,7 +33,19 @@ func (p printer) types() {
 	p.section("Failing types", resting, 0)
 }
 
-func typeRow(t *apiv1.TypeStatus) []string {
+// TypesBySize returns the node types, those with the most workers first.
+func TypesBySize(status *apiv1.Status) []*apiv1.TypeStatus {
+	return slices.SortedStableFunc(slices.Values(status.GetNodeTypes()), func(a, b *apiv1.TypeStatus) int {
+		return cmp.Compare(workers(b), workers(a))
+	})
+}
+
+// TypeCells returns a type's active, idle and pending workers, its limits, its price in all and for one node,
+// and where that price came from. A type that is only the name of a head or an unmanaged node has none.
+func TypeCells(t *apiv1.TypeStatus) (numbers []string, source string) {
+	if t.GetRemoved() && workers(t) == 0 {
+		return nil, ""
+	}
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	limits, each, source := "-", "-", "at launch"
 	if !t.GetRemoved() {
@@ -48,15 +56,15 @@ func typeRow(t *apiv1.TypeStatus) []string {
 			limits += "any"
 		}
 	}
-	return []string{TypeLabel(t.GetName()), count(t.GetActive()), count(t.GetIdle()), count(t.GetPending()), limits, Money(t.GetPricePerHour()), each, source}
+	return []string{count(t.GetActive()), count(t.GetIdle()), count(t.GetPending()), limits, Money(t.GetPricePerHour()), each}, source
 }
 
 // TypeLabel names the type of a node that was reported without one.
 func TypeLabel(name string) string { return cmp.Or(name, "(no type)") }
 
-// Ending returns how many of a type's workers have stopped and still have a machine.
-func Ending(t *apiv1.TypeStatus) int64 {
-	return t.GetStates()[apiv1.Node_STOPPED.String()] + t.GetStates()[apiv1.Node_TERMINATING.String()]
+// workers returns how many of a type's workers still exist.
+func workers(t *apiv1.TypeStatus) int64 {
+	return t.GetActive() + t.GetPending() + t.GetStates()[apiv1.Node_STOPPED.String()] + t.GetStates()[apiv1.Node_TERMINATING.String()]
 }
 
 // DescribeNodes counts a type's nodes that are anything but plain running workers.
@@ -77,7 +85,7 @@ func DescribeNodes(t *apiv1.TypeStatus) string {
 	add(t.GetProtected(), "protected")
 	add(t.GetDrifted(), "drifted")
 	add(t.GetUnmanaged(), "unmanaged")
-	if t.GetRemoved() && t.GetActive()+t.GetPending()+Ending(t) > 0 {
+	if t.GetRemoved() && workers(t) > 0 {
 		parts = append(parts, "type not in the config")
 	}
 	return List(parts, len(parts))

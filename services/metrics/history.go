@@ -72,12 +72,19 @@ func extend(samples []sample, s sample, span time.Duration) []sample {
 	return append(slices.DeleteFunc(samples, outside), s)
 }
 
-// samples returns a copy of the coarse or the fine history, and the time between its samples.
-func (h *history) samples(coarse bool) ([]sample, time.Duration) {
+// chart is a copy of a history, for the page.
+type chart struct {
+	Samples     []sample  `json:"samples"`
+	StepSeconds float64   `json:"stepSeconds"`
+	Now         time.Time `json:"now"`
+}
+
+func (h *history) chart(coarse bool) chart {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	samples, step := h.fine, fineStep
 	if coarse {
-		return slices.Clone(h.coarse), coarseStep
+		samples, step = h.coarse, coarseStep
 	}
-	return slices.Clone(h.fine), fineStep
+	return chart{Samples: append([]sample{}, samples...), StepSeconds: step.Seconds(), Now: time.Now()}
 }
