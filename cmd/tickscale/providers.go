@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/services/instancemanager"
+	"github.com/tickscale/tickscale/services/instancemanager/provider"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/process"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/remote"
+)
+
+// providerFlags say where the config is, and how to reach the provider that it names.
+type providerFlags struct {
+	config        string
+	rayExecutable string
+	remote        *clientFlags
+}
+
+func addProviderFlags(cmd *cobra.Command) *providerFlags {
+	f := &providerFlags{remote: addCredentialFlags(cmd, "provider-", "the remote provider")}
+	flags := cmd.Flags()
+	flags.StringVar(&f.config, "config", "", "the cluster's config `FILE`, which is reloaded when it changes; not needed as KubeRay's sidecar")
+	flags.StringVar(&f.rayExecutable, "ray-executable", "ray", "the `COMMAND` with which the process provider starts workers")
+	return f
+}
+
+// sidecar says whether the KubeRay operator has started this process as a cluster's autoscaler.
+func (f *providerFlags) sidecar() bool {
+	return f.config == "" && os.Getenv("RAY_CLUSTER_NAME") != "" && os.Getenv("RAY_HEAD_POD_NAME") != ""
+}
+
+// providerSetup is what a provider is built from.
+type providerSetup struct {
+	flags      *providerFlags
+	file       *config.File
+	log        *slog.Logger
+	dataDir    string
+	rayAddress string
+	dryRun     bool
+}
+
+// providerBuilders has an entry for each `provider.type` whose config is a file. What one opens is closed when ctx ends.
+var providerBuilders = map[string]func(context.Context, providerSetup) (provider.Provider, error){
+	config.ProviderProcess: newProcessProvider,
+	config.ProviderRemote:  newRemoteProvider,
+}
+
+func (f *providerFlags) instanceManager(
+	ctx context.Context, state grpc.ClientConnInterface, log *slog.Logger, dataDir, rayAddress string, dryRun bool,
+) (*instancemanager.Service, error) {
+	p, source, err := openProvider(ctx, providerSetup{flags: f, log: log, dataDir: dataDir, rayAddress: rayAddress, dryRun: dryRun})
+	if err != nil {
+		return nil, err
+	}
+	return instancemanager.New(instancemanager.Options{State: state, Provider: p, Config: source, Log: log}), nil
+}
+
+// openProvider returns no provider for a dry run on a cloud that we lack.
+func openProvider(ctx context.Context, setup providerSetup) (provider.Provider, instancemanager.ConfigSource, error) {
+	if setup.flags.config == "" {
+		return nil, nil, badInputf("--config is required")
+	}
+	var err error
+	if setup.file, err = config.Load(setup.flags.config); err != nil {
+		return nil, nil, badInput(err)
+	}
+	source := instancemanager.FileSource(setup.flags.config)
+	build := providerBuilders[setup.file.Provider.Type]
+	switch {
+	case build != nil:
+	case setup.dryRun:
+		return nil, source, nil
+	default:
+		if err = setup.file.CheckProvider(); err == nil {
+			err = setup.file.Errorf(setup.file.Provider.Line, "this build lacks provider %q", setup.file.Provider.Type)
+		}
+		return nil, nil, badInput(err)
+	}
+	p, err := build(ctx, setup)
+	if errors.As(err, new(*config.Error)) {
+		err = badInput(err)
+	}
+	return p, source, err
+}
+
+func newProcessProvider(_ context.Context, setup providerSetup) (provider.Provider, error) {
+	if !setup.dryRun {
+		if setup.rayAddress == "" {
+			return nil, badInputf("the process provider starts Ray workers, so it needs the head's address: give --ray HOST:PORT")
+		}
+		if _, err := process.FindRay(setup.flags.rayExecutable); err != nil {
+			return nil, badInput(err)
+		}
+	}
+	return process.New(process.Options{
+		Dir: filepath.Join(setup.dataDir, "workers"), HeadAddress: setup.rayAddress, Executable: setup.flags.rayExecutable, Log: setup.log,
+	})
+}
+
+func newRemoteProvider(ctx context.Context, setup providerSetup) (provider.Provider, error) {
+	conn, err := setup.flags.remote.dialAt(setup.file.Provider.Address)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { conn.Close() })
+	return remote.New(conn), nil
+}
