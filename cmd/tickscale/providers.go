@@ -13,7 +13,7 @@ import (
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/services/instancemanager"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
-	"github.com/tickscale/tickscale/services/instancemanager/provider/process"
+	processprovider "github.com/tickscale/tickscale/services/instancemanager/provider/process"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/remote"
 )
 
@@ -96,11 +96,11 @@ func newProcessProvider(_ context.Context, setup providerSetup) (provider.Provid
 		if setup.rayAddress == "" {
 			return nil, badInputf("the process provider starts Ray workers, so it needs the head's address: give --ray HOST:PORT")
 		}
-		if _, err := process.FindRay(setup.flags.rayExecutable); err != nil {
+		if _, err := processprovider.FindRay(setup.flags.rayExecutable); err != nil {
 			return nil, badInput(err)
 		}
 	}
-	return process.New(process.Options{
+	return processprovider.New(processprovider.Options{
 		Dir: filepath.Join(setup.dataDir, "workers"), HeadAddress: setup.rayAddress, Executable: setup.flags.rayExecutable, Log: setup.log,
 	})
 }
