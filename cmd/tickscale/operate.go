@@ -42,7 +42,7 @@ func newPauseCommand() *cobra.Command {
 	}
 	reason := cmd.Flags().String("reason", "", "`TEXT` for status to show")
 	return operate(cmd, func(ctx context.Context, state apiv1.StateServiceClient, _ []string) (acknowledgement, string, error) {
-		response, err := state.Pause(ctx, &apiv1.PauseRequest{Reason: *reason})
+		response, err := state.Pause(ctx, &apiv1.PauseRequest{Reason: strings.ToValidUTF8(*reason, "\uFFFD")})
 		return response, "scaling is paused", err
 	})
 }
@@ -73,7 +73,8 @@ func newUnprotectCommand() *cobra.Command {
 
 func newRetireCommand() *cobra.Command {
 	cmd := nodeCommand("retire", "Drain nodes, busy or not, and end them",
-		"Drain nodes, busy or not, and end them. Work has until the drain's time-out to finish. This cannot be undone.")
+		`Drain nodes, busy or not, and end them, as the disruption budget allows. Work has until the drain's time-out to finish.
+Until a node's drain begins, "tickscale protect" takes this back.`)
 	return operate(cmd, func(ctx context.Context, state apiv1.StateServiceClient, nodes []string) (acknowledgement, string, error) {
 		response, err := state.Retire(ctx, &apiv1.RetireRequest{NodeIds: nodes})
 		return response, "retiring " + status.List(nodes, 5), err

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -94,14 +95,19 @@ func (e *explainer) unless(sentence string) string {
 // due explains a node that should go and has not begun to.
 func (e *explainer) due(node *apiv1.Node, reason string) string {
 	sentence := "is due to end: " + reason
-	controls := e.summary.GetControls()
-	switch cause := e.ended[node.GetId()].GetCause(); {
+	cause, controls := e.ended[node.GetId()].GetCause(), e.summary.GetControls()
+	budget := int64(math.MaxInt64)
+	if controls != nil && controls.MaxBusyDraining != nil {
+		budget = controls.GetMaxBusyDraining()
+	} else if cause == apiv1.Termination_DRIFTED {
+		budget = 1
+	}
+	switch {
 	case e.held() != "" || !status.Working(node):
 		return e.unless(sentence)
-	case controls != nil && controls.MaxBusyDraining != nil && controls.GetBusyDraining() >= controls.GetMaxBusyDraining():
-		return fmt.Sprintf("%s; it is busy and waits for the disruption budget, with %d of %d draining",
-			sentence, controls.GetBusyDraining(), controls.GetMaxBusyDraining())
-	case cause != apiv1.Termination_UNSPECIFIED:
+	case controls.GetBusyDraining() >= budget:
+		return fmt.Sprintf("%s; it is busy and waits for the disruption budget, with %d of %d draining", sentence, controls.GetBusyDraining(), budget)
+	case !node.GetInstance().GetRetiring():
 		return sentence + "; it is busy, so it drains once the config has stood for 2 minutes"
 	default:
 		return sentence

@@ -32,8 +32,7 @@ func controls(snapshot *apiv1.Snapshot) *apiv1.Controls {
 
 func busyDraining(snapshot *apiv1.Snapshot) (count int64) {
 	for _, node := range snapshot.GetNodes() {
-		draining := node.GetState() == apiv1.Node_STOP_REQUESTED || node.GetState() == apiv1.Node_STOPPING
-		if draining && node.GetInstance().GetDrain().GetForce() && Working(node) {
+		if Active(node) && node.GetInstance().GetDrain().GetForce() {
 			count++
 		}
 	}

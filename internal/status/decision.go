@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,7 +35,7 @@ func Warnings(snapshot *apiv1.Snapshot) []*apiv1.Warning {
 	}
 	return slices.Concat([]*apiv1.Warning{{
 		Code:    SchedulerSilent,
-		Message: fmt.Sprintf("no plan has been accepted for %s; check that the scheduler runs", Duration(age)),
+		Message: fmt.Sprintf("no plan has been accepted for %s; if this lasts, check that the scheduler runs", Duration(age)),
 	}}, snapshot.GetWarnings())
 }
 
@@ -55,9 +54,11 @@ func DescribeActions(decision *apiv1.Decision) string {
 			causes = append(causes, cause)
 		}
 	}
-	if len(terminations) > 0 {
-		// The list is cut in a past decision, and the count is 0 in a dry run.
-		count := cmp.Or(decision.GetTerminated(), int64(len(terminations)))
+	count := decision.GetTerminated()
+	if count+decision.GetLaunched() == 0 {
+		count = int64(len(terminations)) // a dry run applies nothing
+	}
+	if count > 0 {
 		actions = append(actions, fmt.Sprintf("end %s (%s)", Plural(count, "node"), strings.Join(causes, ", ")))
 	}
 	return strings.Join(actions, "; ")

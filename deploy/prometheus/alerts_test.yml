@@ -1,0 +1,145 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a stale view fires once for two copies, and a short one does not
+    interval: 1m
+    input_series:
+      - {series: 'tickscale_stale{job="a",instance="1"}', values: 0 1 0 1 1 1 0}
+      - {series: 'tickscale_stale{job="a",instance="2"}', values: 0 1 0 1 1 1 0}
+      - {series: 'tickscale_stale{job="b",instance="1"}', values: 0+0x6}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: TickscaleViewStale, exp_alerts: []}
+      - eval_time: 5m
+        alertname: TickscaleViewStale
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a}
+            exp_annotations:
+              summary: The view of the cluster is stale, so nothing is launched or ended. `tickscale status` says why.
+      - {eval_time: 6m, alertname: TickscaleViewStale, exp_alerts: []}
+
+  - name: an old snapshot fires only when no copy has a recent one
+    interval: 1m
+    input_series:
+      - {series: 'tickscale_snapshot_age_seconds{job="a",instance="1"}', values: 60+60x5}
+      - {series: 'tickscale_snapshot_age_seconds{job="a",instance="2"}', values: 1 1 1 30 90 1}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: TickscaleSnapshotOld, exp_alerts: []}
+      - eval_time: 4m
+        alertname: TickscaleSnapshotOld
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a}
+            exp_annotations:
+              summary: The state-manager sends no snapshots. Nothing scales, and the gauges are withheld.
+      - {eval_time: 5m, alertname: TickscaleSnapshotOld, exp_alerts: []}
+
+  - name: no metrics at all
+    interval: 1m
+    input_series:
+      - {series: 'tickscale_snapshot_tick{job="a"}', values: 1 2 3 stale}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: TickscaleDown, exp_alerts: []}
+      - eval_time: 5m
+        alertname: TickscaleDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No tickscale answers Prometheus, so none of its other alerts can fire.
+
+  - name: a type that rests again and again fires, and one that fails once does not
+    interval: 1m
+    input_series:
+      - {series: 'tickscale_node_type_availability{job="a",node_type="spot"}', values: 1 0 0.1 0 0 0.1 0 0 0 0 0.1 0 1}
+      - {series: 'tickscale_node_type_availability{job="a",node_type="once"}', values: 1 0 0.05+0.1x9 1}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: TickscaleTypeResting, exp_alerts: []}
+      - eval_time: 11m
+        alertname: TickscaleTypeResting
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, node_type: spot}
+            exp_annotations:
+              summary: Node type spot keeps failing and resting. `tickscale status` gives the cloud's reason.
+      - {eval_time: 12m, alertname: TickscaleTypeResting, exp_alerts: []}
+
+  - name: demand that is unmet for long fires by cause
+    interval: 1m
+    input_series:
+      - {series: 'tickscale_unmet_requests{job="a",cause="LIMIT"}', values: 0 7+0x15 0}
+      - {series: 'tickscale_unmet_requests{job="a",cause="UNAVAILABLE"}', values: 3+0x9 0+0x7}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: TickscaleDemandUnmet, exp_alerts: []}
+      - eval_time: 16m
+        alertname: TickscaleDemandUnmet
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, cause: LIMIT}
+            exp_annotations:
+              summary: 7 requests have been unmet as LIMIT for 15 minutes. `tickscale explain` says why.
+      - {eval_time: 17m, alertname: TickscaleDemandUnmet, exp_alerts: []}
+
+  - name: each warning fires its own alert
+    interval: 1m
+    input_series:
+      - {series: 'tickscale_warnings{job="a",code="config_rejected"}', values: 0 1 1 0+0x3}
+      - {series: 'tickscale_warnings{job="a",code="termination_stuck"}', values: 2+0x6}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TickscaleConfigRejected, exp_alerts: []}
+      - eval_time: 2m
+        alertname: TickscaleConfigRejected
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a}
+            exp_annotations:
+              summary: The config was rejected, and the last good one stays. `tickscale status` names the line.
+      - {eval_time: 5m, alertname: TickscaleConfigRejected, exp_alerts: []}
+      - {eval_time: 4m, alertname: TickscaleTerminationStuck, exp_alerts: []}
+      - eval_time: 5m
+        alertname: TickscaleTerminationStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a}
+            exp_annotations:
+              summary: A machine that was ended still exists, and may still be paid for. `tickscale status` names it.
+
+  - name: a scheduler that stops fires
+    interval: 1m
+    input_series:
+      - {series: 'tickscale_stale{job="a"}', values: 0+0x5}
+      - {series: 'tickscale_paused{job="a"}', values: 0+0x5}
+      - {series: 'tickscale_decision_age_seconds{job="a"}', values: 1 1 50 110 170 1}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: TickscaleSchedulerSilent, exp_alerts: []}
+      - eval_time: 4m
+        alertname: TickscaleSchedulerSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a}
+            exp_annotations:
+              summary: No plan is accepted, so nothing scales. Check that the scheduler runs.
+      - {eval_time: 5m, alertname: TickscaleSchedulerSilent, exp_alerts: []}
+
+  - name: a scheduler that never ran fires
+    interval: 1m
+    input_series:
+      - {series: 'tickscale_stale{job="a"}', values: 0+0x2}
+      - {series: 'tickscale_paused{job="a"}', values: 0+0x2}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: TickscaleSchedulerSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a}
+            exp_annotations:
+              summary: No plan is accepted, so nothing scales. Check that the scheduler runs.
+
+  - name: a pause is no silent scheduler, and fires after an hour
+    interval: 1m
+    input_series:
+      - {series: 'tickscale_stale{job="a"}', values: 0+0x60}
+      - {series: 'tickscale_paused{job="a"}', values: 1+0x60}
+      - {series: 'tickscale_decision_age_seconds{job="a"}', values: 0+60x60}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: TickscaleSchedulerSilent, exp_alerts: []}
+      - {eval_time: 59m, alertname: TickscalePausedForLong, exp_alerts: []}
+      - eval_time: 60m
+        alertname: TickscalePausedForLong
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a}
+            exp_annotations:
+              summary: Scaling has been paused for an hour. `tickscale resume` ends the pause.
