@@ -1,0 +1,106 @@
+package cluster_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tickscale/tickscale/internal/cluster"
+	"github.com/tickscale/tickscale/internal/lifecycle"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+func TestLateCommitsAreRefused(t *testing.T) {
+	for name, meanwhile := range map[string]func(*rig){
+		"the config changed": func(r *rig) { r.configure(func(c *apiv1.Config) { c.MaxWorkers = proto.Int64(9) }) },
+		"31 seconds passed":  func(r *rig) { r.pass(31 * time.Second) },
+		"the leader changed": func(r *rig) { r.restart(); r.tick() },
+		"a pause began":      func(r *rig) { r.c.Pause(r.now, &apiv1.PauseRequest{}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, cluster.Options{})
+			tick := r.snap.GetTick()
+			meanwhile(r)
+			equal(t, "refused", errors.Is(r.commitAt(tick, launchOf("cpu", 1)), cluster.ErrRefused), true)
+			equal(t, "workers", r.room(), 0)
+		})
+	}
+}
+
+func TestOtherChangesDoNotVoidACommit(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	id, n := r.worker(nil)
+	tick := r.snap.GetTick()
+	n.Used = amounts{"CPU": 1}
+	r.tick()
+	n.Used = nil
+	r.pass(10 * time.Second)
+	p := launchOf("big", 1)
+	p.Terminate = endOf(apiv1.Termination_IDLE, id).GetTerminate()
+	r.must(r.commitAt(tick, p))
+	equal(t, "launches", len(r.in(lifecycle.Queued)), 1)
+	r.want(id, lifecycle.Running) // it has worked since the plan found it idle
+}
+
+func TestARepeatedPlanCausesNoTick(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	p := &apiv1.Plan{Unmet: []*apiv1.Unmet{{Request: "demand/0", Cause: apiv1.Unmet_INFEASIBLE}}}
+	for _, want := range []bool{true, false} {
+		_, err := r.c.Commit(r.now, r.snap.GetTick(), p, "")
+		r.must(err)
+		equal(t, "news", r.c.Changed(), want)
+		r.cut()
+	}
+}
+
+func TestThePriceCapCountsMachinesOnTheirWayOut(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	r.configure(func(c *apiv1.Config) { c.MaxPricePerHour = proto.Float64(3) })
+	id, n := r.worker(nil)
+	n.Status = apiv1.ReportedNode_DEAD
+	r.tick()
+	r.want(id, lifecycle.Terminating)
+	equal(t, "refused", errors.Is(r.commitAt(r.snap.GetTick(), launchOf("big", 1)), cluster.ErrRefused), true)
+	r.terminateSent(id)
+	r.machines = nil
+	r.tick()
+	equal(t, "launches", len(r.queue("big", 1)), 1)
+}
+
+func TestALowerLimitStopsQueuedLaunchesAtOnce(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	ids := r.queue("cpu", 3)
+	r.configure(func(c *apiv1.Config) { c.NodeTypes["cpu"].MaxWorkers = proto.Int64(1) })
+	equal(t, "still queued", fmt.Sprint(r.in(lifecycle.Queued)), fmt.Sprint(ids[:1]))
+}
+
+func TestTheDisruptionBudgetHoldsAcrossCommitsAndRetirements(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	a, node := r.worker(amounts{"CPU": 1})
+	b, _ := r.worker(amounts{"CPU": 1})
+	r.configure(func(c *apiv1.Config) { c.MaxWorkers, c.MaxBusyDraining = proto.Int64(0), proto.Int64(1) })
+	r.pass(2 * time.Minute)
+	r.commit(endOf(apiv1.Termination_CLUSTER_LIMIT, a, b))
+	r.must(r.c.Retire(r.now, &apiv1.RetireRequest{NodeIds: []string{"m-" + b}}))
+	r.tick()
+	r.want(a, lifecycle.StopRequested)
+	r.want(b, lifecycle.Running)
+	node.Status = apiv1.ReportedNode_DEAD
+	r.tick()
+	r.want(b, lifecycle.StopRequested)
+}
+
+func TestADryRunShowsDecisionsAndAppliesNone(t *testing.T) {
+	r := newRig(t, cluster.Options{DryRun: true})
+	r.nodes = append(r.nodes, &apiv1.ReportedNode{Id: "theirs", NodeType: "cpu"})
+	r.tick()
+	equal(t, "unmanaged", r.node("theirs").GetUnmanaged(), false)
+	r.commit(launchOf("cpu", 2))
+	r.commit(launchOf("cpu", 2))
+	equal(t, "shown", r.snap.GetLastDecision().GetPlan().GetLaunch()[0].GetCount(), 2)
+	equal(t, "recent decisions", len(r.snap.GetRecentDecisions()), 1)
+	equal(t, "workers", r.room(), 1)
+}

@@ -1,0 +1,125 @@
+package cluster_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/cluster"
+	"github.com/tickscale/tickscale/internal/lifecycle"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+func TestALostAnswerIsMadeGoodByTheList(t *testing.T) {
+	for _, keyless := range []bool{false, true} {
+		r := newRig(t, cluster.Options{})
+		ids := r.queue("cpu", 2)
+		r.claim("l", ids...)
+		r.keyless, r.machines = keyless, []*apiv1.Machine{{Id: "m", NodeType: "cpu", Key: "l-1"}}
+		want := ids[1]
+		if keyless {
+			r.machines[0].Key, want = "", ids[0]
+		}
+		r.tick()
+		equal(t, "machine", r.node(want).GetInstance().GetMachineId(), "m")
+		equal(t, "room", r.room(), 2)
+	}
+}
+
+func TestALateRefusalYieldsToALaterAttempt(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	id := r.queue("cpu", 1)[0]
+	r.claim("l", id)
+	repeat := &internalv1.Step{Kind: &internalv1.Step_Repeat{Repeat: &internalv1.Repeat{LaunchId: "l", Attempt: 1}}}
+	equal(t, "first repeat", r.transition(repeat), "")
+	equal(t, "second repeat wins too", r.transition(repeat) == "", false)
+	r.answer("l", 1, refusal(apiv1.Failure_STOCK_OUT))
+	r.answer("l", 2, refusal(apiv1.Failure_THROTTLED))
+	r.want(id, lifecycle.Requested)
+	equal(t, "score", r.score("cpu"), 1)
+}
+
+func TestWithTheStoreLostWorkersAreAdopted(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	id, _ := r.worker(amounts{"CPU": 1})
+	r.must(r.c.Protect(r.now, &apiv1.ProtectRequest{NodeIds: []string{id}}))
+	backup := r.c.Backup()
+
+	r.stored, r.snap = &internalv1.Ledger{}, nil
+	r.restart()
+	r.configure(func(*apiv1.Config) {})
+	r.pass(time.Hour)
+	adopted := r.in(lifecycle.Running)
+	equal(t, "workers", len(adopted), 1)
+	equal(t, "machine", r.node(adopted[0]).GetInstance().GetMachineId(), "m-"+id)
+
+	restored, err := r.c.Restore(r.now, backup)
+	r.must(err)
+	r.tick()
+	equal(t, "restored", restored, 1)
+	equal(t, "workers", fmt.Sprint(r.in(lifecycle.Running)), fmt.Sprint([]string{id}))
+	equal(t, "protected", r.node(id).GetProtected(), true)
+	equal(t, "tick is past the backup's", r.snap.GetTick() > backup.GetMeta().GetReservedTick(), true)
+}
+
+func TestAnOldBackupBuysNothingAgain(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	ids := r.queue("cpu", 2)
+	r.claim("l", ids[0])
+	backup := r.c.Backup()
+	r = newRig(t, cluster.Options{})
+	_, err := r.c.Restore(r.now, backup)
+	r.must(err)
+	r.tick()
+	equal(t, "room", r.room(), 0)
+}
+
+func TestAStrayIsKeptWhileANodeIsUnclaimed(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	r.machines = []*apiv1.Machine{{Id: "stray", NodeType: "cpu"}}
+	r.nodes = append(r.nodes, &apiv1.ReportedNode{Id: "unlinked", Used: amounts{"CPU": 1}})
+	r.pass(time.Hour)
+	equal(t, "unmanaged", r.node("unlinked").GetUnmanaged(), true)
+	equal(t, "kept", len(r.in(lifecycle.Allocated)), 1)
+	r.nodes = r.nodes[:1]
+	r.tick()
+	equal(t, "ended", len(r.in(lifecycle.Terminating)), 1)
+}
+
+func TestAMachineThatIsListedLateIsNotGone(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	id := r.queue("cpu", 1)[0]
+	r.allocate(id)
+	r.machines = nil
+	r.pass(4 * time.Minute)
+	r.want(id, lifecycle.Allocated)
+	r.pass(2 * time.Minute)
+	r.want(id, lifecycle.Terminated)
+}
+
+func TestAMachineThatOutlivesItsTerminationIsEndedAgain(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	id, n := r.worker(nil)
+	n.Status = apiv1.ReportedNode_DEAD
+	r.tick()
+	r.terminateSent(id)
+	machines := r.machines
+	r.machines = nil
+	r.tick()
+	r.want(id, lifecycle.Terminated)
+	r.machines = machines
+	r.pass(6 * time.Minute)
+	r.want(id, lifecycle.Terminating)
+	equal(t, "reported as stuck", r.warning("termination_stuck") != "", true)
+}
+
+func TestTheHeadIsNeverAdopted(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	r.machines = []*apiv1.Machine{{Id: "head", NodeType: "head"}}
+	r.restart()
+	r.list() // before any report says which machine is the head
+	r.pass(time.Hour)
+	equal(t, "nodes", len(r.snap.GetNodes()), 1)
+	equal(t, "head", r.node("head").GetHead(), true)
+}
