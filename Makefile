@@ -1,14 +1,44 @@
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/lint/bin:$(PATH)
 
-.PHONY: build generate e2e
+PACKAGES := ./... ./test/...
+PYTHON_SOURCE = $(shell find examples -name '*.py')
+# The commit of the last release, which the API must stay compatible with.
+RELEASE = $(shell grep -v '^\#' proto/RELEASE)
+
+.PHONY: help build test soak e2e bench lint generate dist lint-tools
+
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-9s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/tickscale.
 	go build -o bin/tickscale ./cmd/tickscale
 
-generate: ## Regenerate the Go code from proto/.
+test: ## Run the unit tests and the whole-system simulation. Needs only Go and a C compiler, for -race.
+	go test -race $(PACKAGES)
+
+e2e: ## Run the tests against real parts, as root; SUITE=name runs one.
+	test/e2e/run.sh $(SUITE)
+
+lint: lint-tools ## Check formatting, types, the API and the generated code.
+	@unformatted=$$(gofmt -l cmd examples internal pkg services test); \
+		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	go vet -tags e2e $(PACKAGES)
+	golangci-lint run $(PACKAGES)
+	buf lint
+	buf format --diff --exit-code proto
+	scripts/check-generated.sh
+	$(if $(RELEASE),buf breaking --against '.git#ref=$(RELEASE)')
+	ruff check .
+	ruff format --check .
+	mypy $(PYTHON_SOURCE)
+
+generate: lint-tools ## Regenerate the Go code from proto/.
 	buf format -w proto
 	buf generate
 
-e2e: ## Run the end-to-end tests; SUITE=name runs one.
-	test/e2e/run.sh $(SUITE)
+dist: ## Build release archives into dist/.
+	scripts/dist.sh
+
+lint-tools:
+	@scripts/install-lint.sh
