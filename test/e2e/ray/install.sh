@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+set -euo pipefail
+source "$(dirname "$0")/../../../scripts/lib.sh"
+bash "$ROOT/test/internal/raytest/install.sh"
+conda_install redis redis-server
