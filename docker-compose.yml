@@ -22,6 +22,7 @@ x-environment: &environment
   # Reading is open, so that the page and `tickscale status` work from this host. Every change needs a token.
   TICKSCALE_ACCESS_FILE: /tokens/access
   TICKSCALE_ANONYMOUS_READ: "true"
+  TICKSCALE_DATA_DIR: /data
   TICKSCALE_DRY_RUN:
   TICKSCALE_LOG_LEVEL:
   OTEL_EXPORTER_OTLP_ENDPOINT:

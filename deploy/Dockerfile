@@ -4,7 +4,7 @@
 #   scripts/image-root.sh && docker build -f deploy/Dockerfile --target prebuilt .       pulls nothing
 
 FROM scratch AS base
-ENV PATH=/usr/local/bin TICKSCALE_DATA_DIR=/data
+ENV PATH=/usr/local/bin
 USER 65532:65532
 EXPOSE 7420 7421
 ENTRYPOINT ["tickscale"]
@@ -14,6 +14,7 @@ FROM base AS prebuilt
 COPY bin/image/root /
 # A new volume takes the owner of the folder that it covers.
 COPY --chown=65532:65532 bin/image/owned /
+WORKDIR /data
 
 FROM golang:1.26 AS build
 WORKDIR /src
@@ -26,3 +27,4 @@ RUN scripts/image-root.sh
 FROM base AS source
 COPY --from=build /src/bin/image/root /
 COPY --from=build --chown=65532:65532 /src/bin/image/owned /
+WORKDIR /data

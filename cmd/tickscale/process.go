@@ -42,7 +42,7 @@ type process struct {
 	closers         []func()
 }
 
-// runProcess opens what the flags name, lets wire add services, and runs them until the command's context ends.
+// runProcess lets wire add services, listens where the flags say, and runs them until the command's context ends.
 func runProcess(cmd *cobra.Command, name string, flags *serverFlags, wire func(*process) error) error {
 	p, err := newProcess(flags.log.logger(cmd), flags.security)
 	if err != nil {
@@ -54,13 +54,17 @@ func runProcess(cmd *cobra.Command, name string, flags *serverFlags, wire func(*
 		return badInput(err)
 	}
 	p.onClose(stopExport)
+	// Ports are opened last, so that bad input is named even where they are taken.
+	if err := errors.Join(p.checkAddress("--listen", flags.listen), p.checkAddress("--http", flags.http)); err != nil {
+		return err
+	}
+	if err := wire(p); err != nil {
+		return err
+	}
 	if p.grpcListener, err = p.listen("--listen", flags.listen); err != nil {
 		return err
 	}
 	if p.httpListener, err = p.listen("--http", flags.http); err != nil {
-		return err
-	}
-	if err := wire(p); err != nil {
 		return err
 	}
 	p.log.Info("started", "name", name, "version", buildVersion(), "grpc", addressOf(p.grpcListener), "http", addressOf(p.httpListener))
@@ -84,14 +88,21 @@ func newProcess(log *slog.Logger, security rpc.Security) (*process, error) {
 	return &process{log: log, server: server, registry: registry, web: web}, nil
 }
 
+func (p *process) checkAddress(flag, address string) error {
+	if address == "" {
+		return nil
+	}
+	if _, err := p.server.Resolve(address); err != nil {
+		return badInputf("%s: %w", flag, err)
+	}
+	return nil
+}
+
 func (p *process) listen(flag, address string) (net.Listener, error) {
 	if address == "" {
 		return nil, nil
 	}
 	listener, err := p.server.Listen(address)
-	if errors.Is(err, rpc.ErrAddress) {
-		return nil, badInputf("%s: %w", flag, err)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}

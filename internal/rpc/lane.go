@@ -56,7 +56,7 @@ func takeTurn(ctx context.Context, request any, info *grpc.UnaryServerInfo, next
 	case <-ctx.Done():
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}
-	if wait := time.Until(l.paidUntil) - laneShare*laneBurst; wait > 0 {
+	if wait := time.Until(l.paidUntil.Add(-laneShare * laneBurst)); wait > 0 {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():

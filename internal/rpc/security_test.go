@@ -3,7 +3,6 @@ package rpc
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -238,7 +237,7 @@ func TestOnlyLoopbackIsOpenWithoutCredentials(t *testing.T) {
 	cert, key := rpctest.NewAuthority(t).Issue(t, "server.test")
 	for name, security := range map[string]Security{"nothing": {}, "TLS alone": {CertFile: cert, KeyFile: key}, "anonymous read": {AnonymousRead: true}} {
 		for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
-			if _, err := newServer(t, ServerOptions{Security: security}, nil).Listen(address); !errors.Is(err, ErrAddress) || !strings.Contains(err.Error(), "--insecure") {
+			if _, err := newServer(t, ServerOptions{Security: security}, nil).Listen(address); err == nil || !strings.Contains(err.Error(), "--insecure") {
 				t.Errorf("%s on %s: %v", name, address, err)
 			}
 		}

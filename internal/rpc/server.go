@@ -29,9 +29,6 @@ const (
 	stopGrace = 3 * time.Second
 )
 
-// ErrAddress marks an address that is malformed, or that the server's Security does not allow.
-var ErrAddress = errors.New("cannot listen")
-
 // ServerOptions configure a Server. The zero value works.
 type ServerOptions struct {
 	Security Security
@@ -112,25 +109,29 @@ func (r registrar) RegisterService(desc *grpc.ServiceDesc, implementation any) {
 	r.server.readiness.checks[desc.ServiceName] = r.ready
 }
 
-// Listen opens HOST:PORT, for gRPC or HTTP, if the server's Security allows it.
-func (s *Server) Listen(address string) (net.Listener, error) {
+// Resolve looks up HOST:PORT, and fails unless the server's Security allows listening there.
+func (s *Server) Resolve(address string) (*net.TCPAddr, error) {
 	if err := checkHostPort(address); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrAddress, err)
+		return nil, err
 	}
 	resolved, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%w on %s: %w", ErrAddress, address, err)
+	if err == nil && !resolved.IP.IsLoopback() && !s.guard.checksCallers() && !s.guard.Insecure {
+		return nil, fmt.Errorf("%s is not a loopback address, so it needs credentials: give --access-file or --client-ca, or let anyone in with --insecure", address)
 	}
+	return resolved, err
+}
+
+// Listen opens HOST:PORT, for gRPC or HTTP, if Resolve allows it.
+func (s *Server) Listen(address string) (net.Listener, error) {
+	resolved, err := s.Resolve(address)
 	switch {
+	case err != nil:
+		return nil, err
 	case resolved.IP.IsLoopback():
-	case s.guard.checksCallers() && s.guard.tls == nil:
-		s.log.Warn("tokens cross the network in plain text; give --server-cert unless the network is private", "address", address)
-	case s.guard.checksCallers():
-	case s.guard.Insecure:
+	case !s.guard.checksCallers():
 		s.log.Warn("anyone who reaches this address may use it", "address", address)
-	default:
-		return nil, fmt.Errorf("%w on %s, which is not loopback, without credentials: give --access-file or --client-ca, or allow anyone with --insecure",
-			ErrAddress, address)
+	case s.guard.tls == nil:
+		s.log.Warn("tokens cross the network in plain text; give --server-cert unless the network is private", "address", address)
 	}
 	return net.Listen("tcp", resolved.String())
 }
