@@ -31,11 +31,11 @@ func awaitsList(n *apiv1.Node) bool {
 }
 
 // restarted says whether the state-manager may have lost what it does not store between two snapshots.
-// It comes back stale; and if it was stale before, its ticks jump to a new block.
+// It comes back stale, and its ticks jump to a new block.
 func restarted(before, after *apiv1.Snapshot) bool {
 	const longestSkip = 20
 	return before.GetLedgerId() != after.GetLedgerId() ||
-		after.GetStale() && (!before.GetStale() || after.GetTick() > before.GetTick()+longestSkip)
+		after.GetStale() && !before.GetStale() || after.GetTick() > before.GetTick()+longestSkip
 }
 
 // ledgerOf is the snapshot as a provider.Scaler needs it.

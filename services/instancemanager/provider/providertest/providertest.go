@@ -46,7 +46,7 @@ func Run(ctx context.Context, subject Subject, report func(Result)) error {
 	if err := s.restart(ctx); err != nil {
 		return err
 	}
-	defer s.stop()
+	defer func() { s.stop() }()
 	if machines, err := s.list(ctx); err != nil {
 		return err
 	} else if len(machines) > 0 {
