@@ -28,14 +28,19 @@ const (
 	longestMessage = 400
 )
 
-// Text renders a Status for a person. It lists fewer entries in each section until the whole fits the rows, or is down to one each.
+// Text renders a Status for a person. To fit the rows it lists fewer entries in each section, then
+// closes the gaps between sections, and at last leaves out the end, where the least urgent ones stand.
 func Text(status *apiv1.Status, layout Layout) string {
 	if layout.All {
 		return render(status, layout.Columns, math.MaxInt32, math.MaxInt32).String()
 	}
 	for entries := entriesPerSection; ; entries-- {
 		page := render(status, layout.Columns, entries, longestMessage)
-		if layout.Rows == 0 || len(page.Lines()) <= layout.Rows || entries == 1 {
+		if layout.Rows == 0 || len(page.Lines()) <= layout.Rows {
+			return page.String()
+		}
+		if entries == 1 {
+			page.Squeeze(layout.Rows, "… more with --all")
 			return page.String()
 		}
 	}
@@ -53,8 +58,8 @@ func render(status *apiv1.Status, columns, entries, longest int) *terminal.Page 
 	p.warnings()
 	p.types()
 	p.resources()
-	p.waiting()
 	p.dryRun()
+	p.waiting()
 	p.section("Controls", DescribeControls(status), 0)
 	p.decisions()
 	return p.Page

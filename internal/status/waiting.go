@@ -47,6 +47,11 @@ func Waits(snapshot *apiv1.Snapshot, plan *apiv1.Plan) []*Wait {
 	add("headroom", snapshot.GetConfig().GetHeadroom())
 	waits = slices.DeleteFunc(waits, func(w *Wait) bool { return w.Count == 0 })
 	attachUnmet(waits, plan.GetUnmet())
+	for _, wait := range waits {
+		if wait.Request.GetStuck() != nil {
+			wait.Unmet = wait.Count
+		}
+	}
 	slices.SortStableFunc(waits, func(a, b *Wait) int {
 		return cmp.Or(cmp.Compare(b.Unmet, a.Unmet), cmp.Compare(b.Count, a.Count))
 	})

@@ -45,6 +45,14 @@ func (p *Page) Break() {
 	}
 }
 
+// Squeeze drops the empty lines and, if there are still more than the rows, puts a notice in place of the last ones.
+func (p *Page) Squeeze(rows int, notice string) {
+	p.lines = slices.DeleteFunc(p.lines, func(line string) bool { return line == "" })
+	if len(p.lines) > rows {
+		p.lines = append(p.lines[:max(rows-1, 0)], notice)
+	}
+}
+
 // Heading starts a section.
 func (p *Page) Heading(format string, args ...any) {
 	p.Break()
@@ -132,9 +140,9 @@ func (p *Page) columnWidths(columns []Column, rows [][]string) []int {
 // Redraw returns what paints clean lines over the screen in place, without flicker, and at most as many as the rows.
 func Redraw(text string, rows int) string {
 	const home, eraseLine, eraseBelow = "\x1b[H", "\x1b[2K", "\x1b[J"
-	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
-	if len(lines) > rows {
-		lines = append(lines[:max(rows-1, 0)], "…")
+	page := Page{lines: strings.Split(strings.TrimSuffix(text, "\n"), "\n")}
+	if len(page.lines) > rows {
+		page.Squeeze(rows, "…")
 	}
-	return home + eraseLine + strings.Join(lines, "\n"+eraseLine) + "\n" + eraseBelow
+	return home + eraseLine + strings.Join(page.lines, "\n"+eraseLine) + "\n" + eraseBelow
 }
