@@ -61,8 +61,8 @@ class Driver:
     def _options(self, options: dict[str, Any]) -> dict[str, Any]:
         if group := options.pop("in_group", None):
             options["scheduling_strategy"] = PlacementGroupSchedulingStrategy(self._groups[group])
-        if node := options.pop("on_node", None):
-            options["scheduling_strategy"] = NodeAffinitySchedulingStrategy(node, soft=False)
+        if node := options.pop("prefer_node", None):
+            options["scheduling_strategy"] = NodeAffinitySchedulingStrategy(node, soft=True, _spill_on_unavailable=True)
         return options
 
     def tasks(self, name: str, count: int, options: dict[str, Any]) -> float:
