@@ -31,8 +31,9 @@ func (g *guard) authorize(ctx context.Context, method string) error {
 	return g.admit(c, needed)
 }
 
-func (g *guard) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-	if err := g.authorize(ctx, info.FullMethod); err != nil {
+func (g *guard) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	method, _ := grpc.Method(ctx)
+	if err := g.authorize(ctx, method); err != nil {
 		return nil, err
 	}
 	return next(ctx, request)
