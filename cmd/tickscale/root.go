@@ -39,6 +39,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 	root.InitDefaultCompletionCmd()
 	rejectUnknownSubcommands(root)
+	rejectUnknownHelp(root)
 
 	// cobra gives its complaints about arguments and flags no type, but it makes them all before a command runs.
 	accepted := false
@@ -78,5 +79,16 @@ func rejectUnknownSubcommands(root *cobra.Command) {
 			return fmt.Errorf("%s needs one of %v, not %q", group.Name(), names, args[0])
 		}
 		group.Run = func(*cobra.Command, []string) {} // Args is only checked on a command that can run
+	}
+}
+
+// rejectUnknownHelp does the same for "help NAME".
+func rejectUnknownHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = func(_ *cobra.Command, args []string) error {
+			_, _, err := root.Find(args)
+			return err
+		}
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -42,6 +43,9 @@ func (p *process) addStateManager(flags *storeFlags, dataDir string, dryRun bool
 	if !dryRun {
 		if dataDir == "" && flags.endpoints == "" {
 			return badInputf("the ledger needs a place: give --data-dir or --etcd")
+		}
+		if info, err := os.Stat(dataDir); err == nil && !info.IsDir() {
+			return badInputf("--data-dir: %s is not a folder", dataDir)
 		}
 		opened, closer, err := flags.open(dataDir, log)
 		if err != nil {
