@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tickscale/tickscale/services/metrics"
-	"github.com/tickscale/tickscale/services/scheduler"
 	"github.com/tickscale/tickscale/services/simulator"
 	"github.com/tickscale/tickscale/services/statemanager"
 	"github.com/tickscale/tickscale/services/statemanager/store"
@@ -63,7 +62,7 @@ func (p *process) addStateManager(flags *storeFlags, dataDir string, dryRun bool
 }
 
 func (p *process) addScheduler(state grpc.ClientConnInterface) {
-	p.add(schedulerName, scheduler.New(scheduler.Options{State: state, Log: p.logFor(schedulerName)}))
+	p.log.Warn("this build has no scheduler")
 }
 
 func (p *process) addMetrics(state grpc.ClientConnInterface) {
