@@ -5,7 +5,7 @@
 #
 # A suite is a folder here: a Go package with the build tag e2e, and an install.sh if it needs more than Go.
 # It runs in network and PID namespaces of its own, so its ports are free, it can reach nothing outside,
-# and no process outlives it. With no name, every suite runs.
+# and no process outlives it. With no name, every suite runs. A path such as ../bench/loop works too.
 set -euo pipefail
 source "$(dirname "$0")/../../scripts/lib.sh"
 cd "$ROOT/test/e2e"
@@ -21,7 +21,7 @@ done
 # A test binary takes go test's flags with a prefix.
 flags=(-test.v -test.timeout=15m)
 for arg; do
-	[[ $arg =~ ^--?((run|skip|count|timeout|parallel|failfast|short|list|v)(=.*)?)$ ]] && arg=-test.${BASH_REMATCH[1]}
+	[[ $arg =~ ^--?((run|skip|count|timeout|parallel|failfast|short|list|v|bench|benchtime|benchmem)(=.*)?)$ ]] && arg=-test.${BASH_REMATCH[1]}
 	flags+=("$arg")
 done
 
@@ -37,13 +37,13 @@ export TICKSCALE_E2E_ROOT=$ROOT TICKSCALE_E2E_BINARY=$work/tickscale
 go build -C "$ROOT" -o "$TICKSCALE_E2E_BINARY" ./cmd/tickscale
 
 run_suite() {
-	local suite=$1
+	local suite=$1 binary=$work/${1##*/}.test
 	if [[ -f $suite/install.sh ]]; then
 		bash "$suite/install.sh" || return
 	fi
-	go test -c -vet=off -tags e2e -o "$work/$suite.test" "./$suite" || return
+	go test -c -vet=off -tags e2e -o "$binary" "./$suite" || return
 	# The shell stays as process 1, to reap the orphans of processes that a test kills.
-	(cd "$suite" && "${isolate[@]}" bash -c 'ip link set lo up && { "$@" & wait $!; }' init "$work/$suite.test" "${flags[@]}")
+	(cd "$suite" && "${isolate[@]}" bash -c 'ip link set lo up && { "$@" & wait $!; }' init "$binary" "${flags[@]}")
 }
 
 summary=() status=0

@@ -121,9 +121,7 @@ func tlsClient(t *testing.T, authority, cert, key string) *http.Client {
 }
 
 func TestSIGTERMEndsWatchesAndExitsWithZero(t *testing.T) {
-	server := harness.Serve(t, "state-manager", nil, "serve", "state-manager")
-	conn := dial(t, server.GRPC, rpc.Credentials{})
-	harness.AwaitSnapshot(t, conn, "a snapshot", func(*apiv1.Snapshot) error { return nil })
+	server, conn := startStateManager(t)
 	watch, err := apiv1.NewStateServiceClient(conn).Watch(t.Context(), &apiv1.WatchRequest{})
 	if err != nil {
 		t.Fatal(err)
