@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	grpcstatus "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/status"
@@ -102,7 +103,8 @@ func operate(cmd *cobra.Command, change operation) *cobra.Command {
 		response, outcome, err := change(ctx, apiv1.NewStateServiceClient(conn), nodes)
 		switch {
 		case err != nil:
-			return fmt.Errorf("%s: %w", cmd.Name(), err)
+			refusal := grpcstatus.Convert(err) // it may quote the names of nodes
+			return fmt.Errorf("%s: %w", cmd.Name(), grpcstatus.Error(refusal.Code(), terminal.Clean(refusal.Message())))
 		case output.isJSON():
 			return printJSON(cmd.OutOrStdout(), response)
 		}

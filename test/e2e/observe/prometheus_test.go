@@ -143,7 +143,8 @@ func (p prometheus) runDashboard() {
 	}
 	for _, variable := range dashboard.Templating.List {
 		if variable.Type == "query" {
-			p.await(regexp.MustCompile(`^label_values\((.*), (\w+)\)$`).ReplaceAllString(variable.Query, `label_replace($1, "v", "set", "$2", ".+") and on(v) label_replace(vector(1), "v", "set", "", "")`))
+			// Grafana's label_values, as the series that have that label.
+			p.await(regexp.MustCompile(`^label_values\((.*), (\w+)\)$`).ReplaceAllString(variable.Query, "$1 unless on($2) vector(1)"))
 		}
 	}
 	for _, panel := range dashboard.Panels {
