@@ -137,7 +137,11 @@ func (r *Reading) readRequests(requests []*ray.ResourceRequestByCount) []Waiting
 			list = append(list, Waiting{shape, min(entry.GetCount(), resources.MaxCount)})
 		}
 	}
-	return capped(r, merged(list), "shapes")
+	if list = merged(list); len(list) > maxRequests {
+		r.setAside("only the first %d shapes are planned", maxRequests)
+		return list[:maxRequests]
+	}
+	return list
 }
 
 // merged sorts the list and adds up equal shapes.
@@ -152,16 +156,6 @@ func merged(list []Waiting) []Waiting {
 		}
 	}
 	return out
-}
-
-// capped leaves room under the API's limit for requests that are split by the nodes that hold them.
-func capped[T any](r *Reading, list []T, what string) []T {
-	const most = maxRequests / 2
-	if len(list) > most {
-		r.setAside("only the first %d waiting %s are planned", most, what)
-		return list[:most]
-	}
-	return list
 }
 
 func (r *Reading) readGangs(requests []*ray.GangResourceRequest, previous *Reading) {
@@ -185,7 +179,14 @@ func (r *Reading) readGangs(requests []*ray.GangResourceRequest, previous *Readi
 	}
 	// Ray lists groups by their next retry, which would change the plan from one poll to the next.
 	slices.SortFunc(r.Gangs, func(a, b *Gang) int { return cmp.Or(a.seenAt.Compare(b.seenAt), strings.Compare(a.id, b.id)) })
-	r.Gangs = capped(r, r.Gangs, "placement groups")
+	entries := 0
+	for i, gang := range r.Gangs {
+		if entries += 1 + len(gang.bundles); entries > maxRequests {
+			r.setAside("only the first %d waiting placement groups are planned", i)
+			r.Gangs = r.Gangs[:i]
+			return
+		}
+	}
 }
 
 func translateGang(request *ray.GangResourceRequest) (*Gang, error) {
@@ -207,7 +208,7 @@ func translateGang(request *ray.GangResourceRequest) (*Gang, error) {
 		}
 		gang.bundles = append(gang.bundles, Waiting{shape, 1})
 	}
-	if gang.bundles = merged(gang.bundles); len(gang.bundles) > maxRequests {
+	if gang.bundles = merged(gang.bundles); len(gang.bundles) >= maxRequests {
 		return nil, errors.New("it has too many bundles")
 	}
 	return gang, nil

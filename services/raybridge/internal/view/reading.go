@@ -21,7 +21,8 @@ const (
 	maxValueBytes = 65536
 	maxEntries    = 65536
 	maxLabels     = 1024
-	maxRequests   = 100_000
+	// maxRequests is for each of demand, gangs and minimum, which share a limit of 100,000.
+	maxRequests = 30_000
 )
 
 // Reading is one reply of the GCS in tickscale's terms. It never changes.
