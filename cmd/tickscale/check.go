@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
 )
 
 func init() { register(newCheckCommand) }
@@ -24,6 +25,9 @@ func newCheckCommand() *cobra.Command {
 	strict := cmd.Flags().Bool("strict", false, "exit with status 2 if there is a warning")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := config.Load(args[0])
+		if err == nil && file.Provider.Type == config.ProviderAWS {
+			err = userdata.Check(file)
+		}
 		if err != nil {
 			return badInput(err)
 		}

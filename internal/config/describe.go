@@ -84,7 +84,16 @@ func (f *File) typeRows(s Summary) [][]string {
 }
 
 func (f *File) describeOffer(t TypeSummary) string {
-	offer := resources.Describe(t.Resources)
+	var amounts []string // zeros too, which Describe leaves out
+	for _, name := range slices.Sorted(maps.Keys(t.Resources)) {
+		if t.Resources[name] == 0 {
+			amounts = append(amounts, "0 "+name)
+		}
+	}
+	if len(amounts) == 0 || len(amounts) < len(t.Resources) {
+		amounts = append(amounts, resources.Describe(t.Resources))
+	}
+	offer := strings.Join(amounts, ", ")
 	if f.Provider.Type == ProviderAWS && len(t.Resources) == 0 {
 		offer = "from EC2"
 	} else if f.Provider.Type == ProviderAWS {

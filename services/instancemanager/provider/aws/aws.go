@@ -1,0 +1,116 @@
+// Package aws is the provider for EC2. It takes the config that `ray up` leaves on the head.
+//
+// A call's id is its client token, and all that may vary between two attempts is in the call's stored parameters, so a
+// repeat starts nothing new. Machines carry Ray's own tags, and only one tagged as a worker of this cluster is listed or
+// ended. What the provider remembers only saves calls or adds patience; a new process needs none of it.
+package aws
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	sdkconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/services/instancemanager/provider"
+)
+
+// maxBatch is the size of launch that AWS suggests.
+const maxBatch = 100
+
+// Options are what the config does not say.
+type Options struct {
+	// HeadAddress is the GCS's HOST:PORT. Workers use its host if no running instance is tagged as the head.
+	HeadAddress string
+}
+
+// ec2API is all that the provider calls, and so all that its IAM policy must allow.
+type ec2API interface {
+	ec2.DescribeInstancesAPIClient
+	ec2.DescribeInstanceTypesAPIClient
+	ec2.DescribeSpotPriceHistoryAPIClient
+	RunInstances(context.Context, *ec2.RunInstancesInput, ...func(*ec2.Options)) (*ec2.RunInstancesOutput, error)
+	TerminateInstances(context.Context, *ec2.TerminateInstancesInput, ...func(*ec2.Options)) (*ec2.TerminateInstancesOutput, error)
+}
+
+// Provider launches and ends EC2 instances in one Region.
+type Provider struct {
+	ec2      ec2API
+	region   string
+	headHost string
+
+	mu         sync.Mutex
+	taggedHead string
+	launched   map[string]launchRecord
+	hardware   map[string]types.InstanceTypeInfo
+	spotPrices map[string]float64
+}
+
+// launchRecord says that this process launched a machine, which EC2 may not show yet.
+type launchRecord struct {
+	cluster string
+	at      time.Time
+}
+
+var _ interface {
+	provider.Provider
+	provider.Preparer
+	provider.Batcher
+	provider.Configurer
+} = (*Provider)(nil)
+
+// New checks the file and sets up the SDK, without a call to AWS. For a file that cannot work it returns a *config.Error.
+func New(ctx context.Context, file *config.File, opts Options) (*Provider, error) {
+	if err := check(file); err != nil {
+		return nil, err
+	}
+	settings, err := sdkconfig.LoadDefaultConfig(ctx, sdkconfig.WithRegion(file.Provider.Text("region")), credentialsFrom(file))
+	if err != nil {
+		return nil, fmt.Errorf("load the AWS settings: %w", err)
+	}
+	if settings.Region == "" {
+		return nil, file.Errorf(file.Provider.Line, "provider.region is missing: name the cluster's Region, such as us-west-2")
+	}
+	return newProvider(ec2.NewFromConfig(settings), settings.Region, opts), nil
+}
+
+func newProvider(api ec2API, region string, opts Options) *Provider {
+	host, _, err := net.SplitHostPort(opts.HeadAddress)
+	if err != nil {
+		host = opts.HeadAddress
+	}
+	return &Provider{
+		ec2: api, region: region, headHost: host,
+		launched: map[string]launchRecord{}, hardware: map[string]types.InstanceTypeInfo{}, spotPrices: map[string]float64{},
+	}
+}
+
+// credentialsFrom honours Ray's `provider.aws_credentials`. Without it, the SDK's standard chain applies.
+func credentialsFrom(file *config.File) func(*sdkconfig.LoadOptions) error {
+	return func(options *sdkconfig.LoadOptions) error {
+		written, _ := file.Provider.Settings["aws_credentials"].(map[string]any)
+		text := func(key string) string { value, _ := written[key].(string); return value }
+		keys := sdk.Credentials{AccessKeyID: text("aws_access_key_id"), SecretAccessKey: text("aws_secret_access_key"), SessionToken: text("aws_session_token")}
+		if keys.HasKeys() {
+			options.Credentials = sdk.CredentialsProviderFunc(func(context.Context) (sdk.Credentials, error) { return keys, nil })
+		}
+		return nil
+	}
+}
+
+// MaxBatch implements provider.Batcher.
+func (*Provider) MaxBatch() int { return maxBatch }
+
+// headIP is the address at which workers reach the head, or "" if none is known.
+func (p *Provider) headIP(file *config.File) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return cmp.Or(file.Provider.Text("head_ip"), p.taggedHead, p.headHost)
+}

@@ -1,0 +1,67 @@
+package aws
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/aws/smithy-go"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/instancemanager/provider"
+)
+
+var classes = map[string]apiv1.Failure_Class{
+	"InsufficientInstanceCapacity":         apiv1.Failure_STOCK_OUT,
+	"InsufficientCapacity":                 apiv1.Failure_STOCK_OUT,
+	"InsufficientHostCapacity":             apiv1.Failure_STOCK_OUT,
+	"InsufficientReservedInstanceCapacity": apiv1.Failure_STOCK_OUT,
+	"UnfulfillableCapacity":                apiv1.Failure_STOCK_OUT,
+	"ReservationCapacityExceeded":          apiv1.Failure_STOCK_OUT,
+	"SpotMaxPriceTooLow":                   apiv1.Failure_STOCK_OUT,
+
+	"Unsupported":                       apiv1.Failure_ZONE,
+	"InsufficientFreeAddressesInSubnet": apiv1.Failure_ZONE,
+
+	"VcpuLimitExceeded":            apiv1.Failure_QUOTA,
+	"MaxSpotInstanceCountExceeded": apiv1.Failure_QUOTA,
+	"InstanceLimitExceeded":        apiv1.Failure_QUOTA,
+	"VolumeLimitExceeded":          apiv1.Failure_QUOTA,
+
+	"RequestLimitExceeded":  apiv1.Failure_THROTTLED,
+	"EC2ThrottledException": apiv1.Failure_THROTTLED,
+	"Throttling":            apiv1.Failure_THROTTLED,
+	"ThrottlingException":   apiv1.Failure_THROTTLED,
+
+	"InternalError": apiv1.Failure_UNKNOWN_OUTCOME,
+	"Unavailable":   apiv1.Failure_UNKNOWN_OUTCOME,
+	"UnknownError":  apiv1.Failure_UNKNOWN_OUTCOME, // the SDK's name for a reply that is not EC2's, such as a gateway's
+}
+
+// classify sorts an error of the SDK's, and keeps EC2's own words. The code decides before the HTTP status,
+// since a stock-out comes with 500.
+func classify(err error) *provider.Error {
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	if !ok {
+		return &provider.Error{Class: apiv1.Failure_UNKNOWN_OUTCOME, Message: err.Error()}
+	}
+	class, known := classes[refusal.ErrorCode()]
+	if !known {
+		class = apiv1.Failure_UNKNOWN_OUTCOME
+		var reply interface{ HTTPStatusCode() int }
+		if errors.As(err, &reply) && isRefusal(reply.HTTPStatusCode()) {
+			class = apiv1.Failure_CONFIGURATION
+		}
+	}
+	return &provider.Error{Class: class, Message: refusal.ErrorCode() + ": " + refusal.ErrorMessage()}
+}
+
+// isRefusal is true for a status that says the request was understood and not carried out.
+func isRefusal(status int) bool {
+	return status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
+}
+
+func hasCode(err error, prefix string) bool {
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	return ok && strings.HasPrefix(refusal.ErrorCode(), prefix)
+}

@@ -1,0 +1,198 @@
+package aws
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/tickscale/tickscale/internal/config"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/instancemanager/provider"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
+)
+
+// A call's stored parameters.
+const (
+	paramSubnet   = "subnet"
+	paramZone     = "zone"
+	paramHead     = "head_ip"
+	paramUserData = "user_data_sha256"
+)
+
+// Prepare implements provider.Preparer. A call starts in the type's first subnet, as Ray's does, which keeps workers close.
+func (p *Provider) Prepare(cluster provider.Cluster, nodeType string) map[string]string {
+	node, err := readNodeConfig(cluster.File, nodeType)
+	if err != nil {
+		return nil // Launch reports it
+	}
+	parameters := map[string]string{paramHead: p.headIP(cluster.File)}
+	if name, places := node.places(cluster.File); len(places) > 0 {
+		parameters[name] = places[0]
+	}
+	if data, err := userdata.Build(cluster.File, nodeType, parameters[paramHead]); err == nil {
+		digest := sha256.Sum256(data)
+		parameters[paramUserData] = hex.EncodeToString(digest[:])
+	}
+	return parameters
+}
+
+// Launch implements provider.Provider with one RunInstances.
+func (p *Provider) Launch(ctx context.Context, cluster provider.Cluster, call provider.Call) (provider.Outcome, error) {
+	input, err := runInput(cluster.File, call)
+	if err != nil {
+		return p.refuseUnlessStarted(ctx, cluster, call, err.Error())
+	}
+	// The SDK would send a stock-out three times. The instance-manager repeats what should be repeated.
+	reply, err := p.ec2.RunInstances(ctx, input, func(o *ec2.Options) { o.Retryer = sdk.NopRetryer{} })
+	if err == nil && len(reply.Instances) == 0 {
+		err = errors.New("EC2's reply names no instance")
+	}
+	if err == nil {
+		return p.answer(cluster, call, reply.Instances), nil
+	}
+	failure := classify(err)
+	switch {
+	case hasCode(err, "Idempotent"):
+		return p.recoverCall(ctx, cluster, call, err)
+	case failure.Class == apiv1.Failure_CONFIGURATION:
+		return p.refuseUnlessStarted(ctx, cluster, call, failure.Message)
+	case failure.Class == apiv1.Failure_STOCK_OUT, failure.Class == apiv1.Failure_ZONE:
+		outcome := call.Refuse(failure.Class, failure.Message)
+		outcome.RetryParameters = nextPlace(cluster.File, call)
+		return outcome, nil
+	}
+	return provider.Outcome{}, failure
+}
+
+// runInput depends on nothing but its arguments, so that a repeat is the identical request.
+func runInput(file *config.File, call provider.Call) (*ec2.RunInstancesInput, error) {
+	node, err := readNodeConfig(file, call.NodeType)
+	if err != nil {
+		return nil, err
+	}
+	if call.Parameters[paramHead] == "" {
+		return nil, errors.New("the head's address is unknown, since no running instance is tagged as this cluster's head: set provider.head_ip")
+	}
+	data, err := userdata.Build(file, call.NodeType, call.Parameters[paramHead])
+	if err != nil {
+		return nil, err
+	}
+	node.place(call.Parameters)
+	input := &node.RunInstancesInput
+	input.ClientToken = &call.ID
+	input.MinCount, input.MaxCount = new(int32(1)), new(int32(len(call.Keys)))
+	if file.Config.GetNodeTypes()[call.NodeType].GetGroupSize() > 1 {
+		input.MinCount = input.MaxCount // a partial fill could split a group
+	}
+	input.UserData = new(base64.StdEncoding.EncodeToString(data))
+	input.TagSpecifications = mergeTags(workerTags(file.Config, call), input.TagSpecifications)
+	if input.InstanceInitiatedShutdownBehavior == "" && !userdata.IsSpot(file.Launch[call.NodeType]) {
+		input.InstanceInitiatedShutdownBehavior = types.ShutdownBehaviorTerminate // or a failed worker would stay, stopped
+	}
+	return input, nil
+}
+
+// nextPlace returns the parameters for the subnet or zone after the call's, or nil after the last.
+func nextPlace(file *config.File, call provider.Call) map[string]string {
+	node, err := readNodeConfig(file, call.NodeType)
+	if err != nil {
+		return nil
+	}
+	name, places := node.places(file)
+	next := slices.Index(places, call.Parameters[name]) + 1
+	if next == len(places) {
+		return nil
+	}
+	parameters := maps.Clone(call.Parameters)
+	delete(parameters, paramSubnet)
+	delete(parameters, paramZone)
+	parameters[name] = places[next]
+	return parameters
+}
+
+// recoverCall answers a call whose token EC2 has seen before but will not replay: the config has changed since the
+// first attempt, or a machine has ended.
+func (p *Provider) recoverCall(ctx context.Context, cluster provider.Cluster, call provider.Call, cause error) (provider.Outcome, error) {
+	instances, err := p.startedBy(ctx, cluster, call)
+	switch {
+	case err != nil:
+		return provider.Outcome{}, provider.Errorf(apiv1.Failure_UNKNOWN_OUTCOME, "%v", err)
+	case len(instances) > 0:
+		return p.answerFound(cluster, call, instances), nil
+	}
+	return provider.Outcome{}, provider.Errorf(apiv1.Failure_UNKNOWN_OUTCOME, "%v; its machines are not listed", classify(cause))
+}
+
+// refuseUnlessStarted reports a configuration error, unless an earlier attempt of the same call got through.
+func (p *Provider) refuseUnlessStarted(ctx context.Context, cluster provider.Cluster, call provider.Call, cause string) (provider.Outcome, error) {
+	// If the search fails as well, the refusal is the better answer: it tells the operator what to fix.
+	if instances, _ := p.startedBy(ctx, cluster, call); len(instances) > 0 {
+		return p.answerFound(cluster, call, instances), nil
+	}
+	return call.Refuse(apiv1.Failure_CONFIGURATION, cause), nil
+}
+
+func (p *Provider) startedBy(ctx context.Context, cluster provider.Cluster, call provider.Call) ([]types.Instance, error) {
+	instances, err := p.describe(ctx, filter("tag:"+tagCall, call.ID))
+	return slices.DeleteFunc(instances, func(i types.Instance) bool { return !is(kindWorker, cluster.Name(), i) }), err
+}
+
+// answerFound answers from a search, which may lag: while the launch is recent, a key without a machine stays open.
+func (p *Provider) answerFound(cluster provider.Cluster, call provider.Call, instances []types.Instance) provider.Outcome {
+	outcome := p.answer(cluster, call, instances)
+	if time.Since(sdk.ToTime(instances[0].LaunchTime)) < listLag {
+		outcome.Results = slices.DeleteFunc(outcome.Results, func(r *apiv1.LaunchResult) bool { return r.GetMachine() == nil })
+	}
+	return outcome
+}
+
+// answer gives each instance the key at its launch index, which is also how a list finds the key.
+func (p *Provider) answer(cluster provider.Cluster, call provider.Call, instances []types.Instance) provider.Outcome {
+	p.remember(cluster.Name(), instances)
+	unfilled := fmt.Sprintf("EC2 had capacity for %d of %d instances", len(instances), len(call.Keys))
+	outcome := call.Refuse(apiv1.Failure_UNFILLED, unfilled)
+	// A reply need not repeat the tags.
+	tags := workerTags(cluster.File.Config, call)
+	for _, instance := range instances {
+		i := int(sdk.ToInt32(instance.AmiLaunchIndex))
+		if i < 0 || i >= len(call.Keys) || outcome.Results[i].GetMachine() != nil {
+			i = slices.IndexFunc(outcome.Results, func(r *apiv1.LaunchResult) bool { return r.GetMachine() == nil })
+		}
+		if i < 0 {
+			break // more than were asked for: a list will show them, and they are adopted
+		}
+		if tagValue(instance.Tags, tagCall) == "" {
+			instance.Tags = tags
+		}
+		instance.AmiLaunchIndex = new(int32(i))
+		outcome.Results[i] = provider.Started(call.Keys[i], machine(instance))
+	}
+	return outcome
+}
+
+func (p *Provider) remember(cluster string, instances []types.Instance) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.launched, func(_ string, record launchRecord) bool { return time.Since(record.at) > listLag })
+	for _, instance := range instances {
+		p.launched[sdk.ToString(instance.InstanceId)] = launchRecord{cluster, time.Now()}
+	}
+}
+
+// justLaunched says whether this process launched the machine so recently that EC2 may deny it exists.
+func (p *Provider) justLaunched(cluster, id string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	record, ok := p.launched[id]
+	return ok && record.cluster == cluster && time.Since(record.at) <= listLag
+}

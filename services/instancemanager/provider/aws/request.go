@@ -1,0 +1,148 @@
+package aws
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/services/instancemanager/provider"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
+)
+
+const useBootstrapFile = "tickscale does not fill it in, but `ray up` does: use ~/ray_bootstrap_config.yaml from the head"
+
+// nodeConfig is a type's `node_config`: the parameters of RunInstances, and one key of Ray's.
+type nodeConfig struct {
+	ec2.RunInstancesInput
+	SubnetIds []string
+}
+
+// check refuses a file whose workers could not be launched, or not be found again.
+func check(file *config.File) error {
+	if err := userdata.Check(file); err != nil {
+		return err
+	}
+	if file.Config.GetClusterName() == "" {
+		return file.Errorf(file.Provider.Line, "cluster_name is empty, but it is what marks this cluster's machines")
+	}
+	for _, name := range userdata.Launchable(file) {
+		if _, err := readNodeConfig(file, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readNodeConfig returns a new value each time, which the caller may change.
+func readNodeConfig(file *config.File, typeName string) (*nodeConfig, error) {
+	launch := file.Launch[typeName]
+	if launch == nil {
+		return nil, fmt.Errorf("node type %q is no longer in the config", typeName)
+	}
+	refuse := func(key, cause string) error {
+		line, written := launch.NodeConfigLines[key]
+		if !written {
+			line = launch.Line
+		}
+		return file.Errorf(line, "available_node_types.%s.node_config.%s: %s", typeName, key, cause)
+	}
+	node := &nodeConfig{}
+	for _, key := range slices.Sorted(maps.Keys(launch.NodeConfig)) {
+		if err := node.decode(key, launch.NodeConfig[key]); err != nil {
+			return nil, refuse(key, err.Error())
+		}
+	}
+	ours := workerTags(file.Config, provider.Call{NodeType: typeName})
+	merged := mergeTags(slices.Clone(ours), node.TagSpecifications)[0].Tags
+	switch image := sdk.ToString(node.ImageId); {
+	case node.InstanceType == "":
+		return nil, refuse("InstanceType", "is missing")
+	case image == "" && node.LaunchTemplate == nil, strings.EqualFold(image, "latest_dlami"):
+		return nil, refuse("ImageId", "must name an AMI; "+useBootstrapFile)
+	case node.isPersistentSpot():
+		return nil, refuse("InstanceMarketOptions", "a persistent spot request starts a new machine for each that is ended: use SpotInstanceType one-time")
+	}
+	for _, key := range identityTags {
+		if tagValue(merged, key) != tagValue(ours, key) {
+			return nil, refuse("TagSpecifications", "the tag "+key+" is how the cluster's machines are found: remove it")
+		}
+	}
+	return node, nil
+}
+
+// decode sets one parameter. Its error never repeats a value.
+func (n *nodeConfig) decode(key string, value any) error {
+	data, err := json.Marshal(map[string]any{key: value})
+	if err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(n)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("RunInstances takes %s as %s", strings.TrimPrefix(mismatch.Field, "RunInstancesInput."), mismatch.Type.Kind())
+	}
+	if err != nil {
+		if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+			return fmt.Errorf("RunInstances has no parameter %s", name)
+		}
+		return errors.New("RunInstances does not take this value")
+	}
+	return nil
+}
+
+func (n *nodeConfig) isPersistentSpot() bool {
+	market := n.InstanceMarketOptions
+	return market != nil && market.SpotOptions != nil && market.SpotOptions.SpotInstanceType == types.SpotInstanceTypePersistent
+}
+
+// places returns where a type may be launched, in the order to try, and the parameter that holds the choice.
+// It returns none when the node_config leaves no choice.
+func (n *nodeConfig) places(file *config.File) (parameter string, places []string) {
+	switch {
+	case len(n.NetworkInterfaces) > 0:
+	case len(n.SubnetIds) > 0:
+		return paramSubnet, distinct(n.SubnetIds)
+	case n.SubnetId == nil && (n.Placement == nil || n.Placement.AvailabilityZone == nil):
+		return paramZone, zones(file) // in the default VPC
+	}
+	return "", nil
+}
+
+func (n *nodeConfig) place(parameters map[string]string) {
+	if len(n.NetworkInterfaces) > 0 {
+		n.SubnetId, n.SecurityGroupIds = nil, nil // each interface has its own
+	} else if subnet := parameters[paramSubnet]; subnet != "" {
+		n.SubnetId = &subnet
+	}
+	if zone := parameters[paramZone]; zone != "" {
+		if n.Placement == nil {
+			n.Placement = &types.Placement{}
+		}
+		n.Placement.AvailabilityZone = &zone
+	}
+}
+
+func zones(file *config.File) []string {
+	return distinct(strings.Fields(strings.ReplaceAll(file.Provider.Text("availability_zone"), ",", " ")))
+}
+
+// distinct keeps the order. A place that stood twice would be tried for ever.
+func distinct(values []string) []string {
+	var kept []string
+	for _, value := range values {
+		if value != "" && !slices.Contains(kept, value) {
+			kept = append(kept, value)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,176 @@
+// Package userdata writes the script with which an EC2 worker sets itself up and joins Ray.
+//
+// It does no I/O and does not import the AWS SDK. The same input gives the same bytes, as a repeated launch needs.
+// Only commands and run options are code; every name, label and resource stays text. The result may hold secrets.
+package userdata
+
+import (
+	"cmp"
+	"crypto/sha256"
+	_ "embed" // for the script's steps
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/pkg/plan"
+)
+
+const (
+	// maxBytes is EC2's limit, before encoding.
+	maxBytes = 16 << 10
+	// reservedBytes is for what is not known offline: the head's address and the resources that EC2 reports.
+	reservedBytes = 512
+
+	defaultMetadataAddress = "http://169.254.169.254"
+	defaultShutdownCommand = "shutdown -h now"
+)
+
+//go:embed steps.bash
+var steps string
+
+// Check returns a *config.Error if the file asks for something that user data cannot do.
+func Check(file *config.File) error {
+	if file.SyncedFilesLine != 0 {
+		return file.Errorf(file.SyncedFilesLine, "file_mounts and cluster_synced_files need SSH, and tickscale's workers set themselves up from user data: "+
+			"put the files in the AMI or the Docker image, or fetch them from an object store in setup_commands")
+	}
+	for _, name := range Launchable(file) {
+		data, err := Build(file, name, "")
+		if err != nil {
+			return err
+		}
+		if size := len(data) + reservedBytes; size > maxBytes {
+			return file.Errorf(file.Launch[name].Line, "node type %q needs %d bytes of user data, and EC2 allows 16 KB (%d bytes): "+
+				"move its commands into the AMI or the Docker image, or into a script that a short command fetches from an object store", name, size, maxBytes)
+		}
+	}
+	return nil
+}
+
+// Launchable returns, in order, the node types that may have workers.
+func Launchable(file *config.File) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(file.Launch)), func(name string) bool { return plan.MaxWorkers(file.Config, name) == 0 })
+}
+
+// IsSpot says whether a node type asks for spot instances.
+func IsSpot(launch *config.Launch) bool {
+	market, _ := launch.NodeConfig["InstanceMarketOptions"].(map[string]any)
+	return market["MarketType"] == "spot"
+}
+
+// Build returns the user data, not yet encoded, for the workers of one of the file's node types.
+func Build(file *config.File, typeName, headIP string) ([]byte, error) {
+	launch := file.Launch[typeName]
+	variables, err := startVariables(file, typeName)
+	if err != nil {
+		return nil, err
+	}
+	var s script
+	s.WriteString("#!/bin/bash\n# tickscale wrote this script. It sets up a Ray worker.\n")
+	s.text("user", launch.User)
+	s.text("head_ip", headIP)
+	s.text("metadata_address", strings.TrimRight(cmp.Or(file.Provider.Text("metadata_address"), defaultMetadataAddress), "/"))
+	s.text("shutdown_command", cmp.Or(file.Provider.Text("shutdown_command"), defaultShutdownCommand))
+	s.flag("spot", IsSpot(launch))
+	s.container(launch.Docker)
+	s.list("initialization", launch.InitializationCommands)
+	s.list("setup", launch.SetupCommands)
+	s.list("start", launch.StartCommands)
+	s.list("start_variables", variables)
+	s.WriteString("\n" + steps)
+	if strings.ContainsRune(s.String(), 0) {
+		return nil, file.Errorf(launch.Line, "node type %q has a NUL character in a name or a command, which a shell cannot hold", typeName)
+	}
+	if own, _ := launch.NodeConfig["UserData"].(string); own != "" {
+		return combine(own, s.String()), nil
+	}
+	return []byte(s.String()), nil
+}
+
+func startVariables(file *config.File, typeName string) ([]string, error) {
+	nodeType := file.Config.GetNodeTypes()[typeName]
+	instanceType, _ := file.Launch[typeName].NodeConfig["InstanceType"].(string)
+	variables := []string{"RAY_NODE_TYPE_NAME=" + typeName, "RAY_CLOUD_INSTANCE_TYPE_NAME=" + instanceType}
+	resources, resourcesErr := json.Marshal(nodeType.GetResources())
+	labels, labelsErr := json.Marshal(nodeType.GetLabels())
+	if len(nodeType.GetResources()) > 0 {
+		variables = append(variables, "RAY_OVERRIDE_RESOURCES="+string(resources))
+	}
+	if len(nodeType.GetLabels()) > 0 {
+		variables = append(variables, "RAY_OVERRIDE_LABELS="+string(labels))
+	}
+	return variables, cmp.Or(resourcesErr, labelsErr)
+}
+
+// script is a list of assignments in Bash.
+type script struct{ strings.Builder }
+
+func (s *script) text(name, value string) { s.WriteString(name + "=" + quote(value) + "\n") }
+
+func (s *script) flag(name string, value bool) {
+	s.WriteString(name + "=" + strconv.FormatBool(value) + "\n")
+}
+
+func (s *script) list(name string, values []string) {
+	s.WriteString(name + "=(\n")
+	for _, value := range values {
+		s.WriteString("\t" + quote(value) + "\n")
+	}
+	s.WriteString(")\n")
+}
+
+func (s *script) container(docker *config.Docker) {
+	if docker == nil {
+		s.text("container", "")
+		return
+	}
+	engine, options := "docker", strings.Join(docker.RunOptions, " ")
+	if docker.Podman {
+		engine = "podman"
+	}
+	s.text("container", docker.ContainerName)
+	s.text("engine", engine)
+	s.text("image", docker.Image)
+	s.text("run_options", options)
+	s.flag("pull", docker.PullBeforeRun)
+	s.flag("detect_runtime", docker.DetectRuntime)
+	s.flag("detect_shm", docker.DetectShmSize && !strings.Contains(options, "--shm-size"))
+}
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// combine keeps a node type's own user data, as the first part of a message that cloud-init takes apart.
+// cloud-init runs scripts in the order of their names, so ours has one that comes last.
+func combine(own, ours string) []byte {
+	// `ray up` copies a launch template's user data in its encoded form.
+	if decoded, err := base64.StdEncoding.DecodeString(own); err == nil && (strings.HasPrefix(string(decoded), "#") || isMIME(string(decoded))) {
+		own = string(decoded)
+	}
+	if !isMIME(own) {
+		own = "Content-Type: text/plain; charset=utf-8\n\n" + own // which has cloud-init go by the first line
+	}
+	digest := sha256.Sum256([]byte(own + ours))
+	return fmt.Appendf(nil, `Content-Type: multipart/mixed; boundary="%[1]x"
+MIME-Version: 1.0
+
+--%[1]x
+%[2]s
+--%[1]x
+Content-Type: text/x-shellscript; charset=utf-8
+Content-Transfer-Encoding: base64
+Content-Disposition: attachment; filename="zz-tickscale.sh"
+
+%[3]s
+--%[1]x--
+`, digest[:16], own, base64.StdEncoding.EncodeToString([]byte(ours)))
+}
+
+func isMIME(data string) bool {
+	start := strings.ToLower(data[:min(len(data), 16)])
+	return strings.HasPrefix(start, "content-type:") || strings.HasPrefix(start, "mime-version:")
+}
