@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -22,19 +22,15 @@ type providerFlags struct {
 	config        string
 	rayExecutable string
 	remote        *clientFlags
+	kubeRay       *kubeRayFlags
 }
 
 func addProviderFlags(cmd *cobra.Command) *providerFlags {
-	f := &providerFlags{remote: addCredentialFlags(cmd, "provider-", "the remote provider")}
+	f := &providerFlags{remote: addCredentialFlags(cmd, "provider-", "the remote provider"), kubeRay: addKubeRayFlags(cmd)}
 	flags := cmd.Flags()
 	flags.StringVar(&f.config, "config", "", "the cluster's config `FILE`, which is reloaded when it changes; not needed as KubeRay's sidecar")
 	flags.StringVar(&f.rayExecutable, "ray-executable", "ray", "the `COMMAND` with which the process provider starts workers")
 	return f
-}
-
-// sidecar says whether the KubeRay operator has started this process as a cluster's autoscaler.
-func (f *providerFlags) sidecar() bool {
-	return f.config == "" && os.Getenv("RAY_CLUSTER_NAME") != "" && os.Getenv("RAY_HEAD_POD_NAME") != ""
 }
 
 // providerSetup is what a provider is built from.
@@ -65,24 +61,36 @@ func (f *providerFlags) instanceManager(
 
 // openProvider returns no provider for a dry run on a cloud that we lack.
 func openProvider(ctx context.Context, setup providerSetup) (provider.Provider, instancemanager.ConfigSource, error) {
-	if setup.flags.config == "" {
-		return nil, nil, badInputf("--config is required")
-	}
+	f, live := setup.flags, setup.flags.sidecar() || setup.flags.kubeRay.cluster != ""
 	var err error
-	if setup.file, err = config.Load(setup.flags.config); err != nil {
-		return nil, nil, badInput(err)
+	if f.config != "" {
+		if setup.file, err = config.Load(f.config); err != nil {
+			return nil, nil, badInput(err)
+		}
+		if live && setup.file.Provider.Type != config.ProviderKubeRay {
+			return nil, nil, badInputf("--kuberay-cluster makes the RayCluster the config, and %s is for another provider: give one of the two", f.config)
+		}
+		live = setup.file.Provider.Type == config.ProviderKubeRay
+	} else if !live {
+		return nil, nil, badInputf("give --config FILE, or --kuberay-cluster NAME")
 	}
+	if live {
+		if p, err := openKubeRay(setup); err != nil {
+			return nil, nil, badInput(err)
+		} else if p != nil {
+			return p, p, nil
+		}
+	}
+	return openFileProvider(ctx, setup)
+}
+
+func openFileProvider(ctx context.Context, setup providerSetup) (provider.Provider, instancemanager.ConfigSource, error) {
 	source := instancemanager.FileSource(setup.flags.config)
 	build := providerBuilders[setup.file.Provider.Type]
-	switch {
-	case build != nil:
-	case setup.dryRun:
+	if build == nil && setup.dryRun {
 		return nil, source, nil
-	default:
-		if err = setup.file.CheckProvider(); err == nil {
-			err = setup.file.Errorf(setup.file.Provider.Line, "this build lacks provider %q", setup.file.Provider.Type)
-		}
-		return nil, nil, badInput(err)
+	} else if build == nil {
+		return nil, nil, badInput(cmp.Or(setup.file.CheckProvider(), errors.ErrUnsupported))
 	}
 	p, err := build(ctx, setup)
 	if errors.As(err, new(*config.Error)) {

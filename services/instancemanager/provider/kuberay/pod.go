@@ -1,0 +1,139 @@
+package kuberay
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/tickscale/tickscale/internal/config"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/instancemanager/provider"
+)
+
+// longestOverstay is how long past its grace period a Pod may stay before it counts as stuck.
+const longestOverstay = time.Minute
+
+// pod is the part of a Pod that scaling needs.
+type pod struct {
+	Metadata struct {
+		Name              string
+		CreationTimestamp time.Time
+		DeletionTimestamp time.Time // the end of the grace period
+		Labels            struct {
+			Group   string `json:"ray.io/group"`
+			Replica string `json:"ray.io/worker-group-replica-name"`
+		}
+	}
+	Spec struct {
+		NodeName, RestartPolicy string
+		Containers              []struct{ Name string }
+	}
+	Status struct {
+		Phase, Reason                            string
+		PodIP                                    string
+		Conditions                               []condition
+		InitContainerStatuses, ContainerStatuses []containerStatus
+	}
+}
+
+type containerStatus struct {
+	Name  string
+	State struct {
+		Waiting    *struct{ Reason string }
+		Terminated *struct {
+			Reason   string
+			ExitCode int
+		}
+	}
+}
+
+func (p *pod) name() string  { return p.Metadata.Name }
+func (p *pod) deleted() bool { return !p.Metadata.DeletionTimestamp.IsZero() }
+
+func (p *pod) stuck(wait time.Duration, now time.Time) bool {
+	return p.deleted() && now.Sub(p.Metadata.DeletionTimestamp) > min(wait, longestOverstay)
+}
+
+// exit says why Ray will never run in the Pod again, or is empty. Ray's container is the first in the spec, not in the status.
+func (p *pod) exit() string {
+	over := p.Status.Phase == "Failed" || p.Status.Phase == "Succeeded"
+	for _, c := range p.Status.ContainerStatuses {
+		isRay := len(p.Spec.Containers) > 0 && c.Name == p.Spec.Containers[0].Name
+		if t := c.State.Terminated; isRay && t != nil && (over || p.Spec.RestartPolicy == "Never") {
+			return fmt.Sprintf("Ray's container exited with status %d (%s)", t.ExitCode, cmp.Or(p.Status.Reason, t.Reason))
+		}
+	}
+	if over {
+		return "the Pod has ended: " + cmp.Or(p.Status.Reason, p.Status.Phase)
+	}
+	return ""
+}
+
+// obstacle is what keeps a pending Pod from starting, if that is anything but time.
+func (p *pod) obstacle(wait time.Duration) *apiv1.Failure {
+	waited := config.FormatDuration(wait)
+	if p.Spec.NodeName == "" {
+		c, _ := find(p.Status.Conditions, "PodScheduled", "False")
+		class := apiv1.Failure_STOCK_OUT
+		if c.Reason == "SchedulingGated" { // as Kueue holds a Pod for quota
+			class = apiv1.Failure_QUOTA
+		}
+		cause := cmp.Or(c.Message, c.Reason, "no scheduler has looked at it")
+		return &apiv1.Failure{Class: class, Message: fmt.Sprintf("Pod %s was not scheduled within %s: %s", p.name(), waited, cause)}
+	}
+	for _, statuses := range [][]containerStatus{p.Status.InitContainerStatuses, p.Status.ContainerStatuses} {
+		for _, c := range statuses {
+			if c.State.Waiting == nil {
+				continue
+			}
+			switch reason := c.State.Waiting.Reason; reason {
+			case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError":
+				return &apiv1.Failure{
+					Class:   apiv1.Failure_CONFIGURATION,
+					Message: fmt.Sprintf("container %s of Pod %s did not start within %s: %s", c.Name, p.name(), waited, reason),
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pod) machine(grouped bool, wait time.Duration, now time.Time) *apiv1.Machine {
+	m := &apiv1.Machine{Id: p.name(), NodeType: p.Metadata.Labels.Group, Address: p.Status.PodIP}
+	if grouped {
+		m.Group = p.Metadata.Labels.Replica
+	}
+	disruption, disrupted := find(p.Status.Conditions, "DisruptionTarget", "True")
+	switch exit := p.exit(); {
+	case disrupted && (p.deleted() || exit != ""):
+		m.Status = apiv1.Machine_TERMINATING
+		m.Failure = &apiv1.Failure{Class: apiv1.Failure_INTERRUPTED, Message: "Kubernetes is taking the Pod back: " + disruption.Reason}
+	case exit != "":
+		m.Status, m.Failure = apiv1.Machine_TERMINATING, &apiv1.Failure{Class: apiv1.Failure_LOST, Message: exit}
+	case p.deleted():
+		m.Status = apiv1.Machine_TERMINATING
+	case p.Status.Phase == "Pending" && now.Sub(p.Metadata.CreationTimestamp) > wait:
+		m.Failure = p.obstacle(wait)
+	}
+	if m.GetStatus() == apiv1.Machine_UNSPECIFIED && p.Spec.NodeName != "" {
+		m.Status = apiv1.Machine_INSTALLING
+	}
+	return m
+}
+
+func listingOf(pods []pod, cfg *apiv1.Config, wait time.Duration, now time.Time) provider.Listing {
+	var listing provider.Listing
+	for i := range pods {
+		p := &pods[i]
+		nodeType := cfg.GetNodeTypes()[p.Metadata.Labels.Group]
+		listing.Machines = append(listing.Machines, p.machine(nodeType == nil || nodeType.GetGroupSize() > 1, wait, now))
+		if p.stuck(wait, now) {
+			listing.Warnings = append(listing.Warnings, &apiv1.Warning{
+				Code: "pod_stuck_terminating", Subject: p.name(),
+				Message: fmt.Sprintf("Pod %s is stuck terminating, and the operator starts no Pod of group %s until it is gone; "+
+					"check its node and its finalizers", p.name(), p.Metadata.Labels.Group),
+			})
+		}
+	}
+	return listing
+}
