@@ -7,6 +7,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/tickscale/tickscale/internal/terminal"
 )
 
 const (
@@ -59,4 +61,13 @@ func errorText(err error) string {
 	default:
 		return text
 	}
+}
+
+// printable keeps the lines of a message, but no escape sequence that a server or a file put in it.
+func printable(message string) string {
+	lines := strings.Split(strings.TrimRight(message, "\n"), "\n")
+	for i, line := range lines {
+		lines[i] = terminal.Clean(strings.ReplaceAll(line, "\t", "  "))
+	}
+	return strings.Join(lines, "\n")
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/tickscale/tickscale/internal/terminal"
 )
 
 // choice is a flag that takes one of a few words.
@@ -55,8 +58,13 @@ func printJSON(w io.Writer, value any) error {
 		}
 		value = json.RawMessage(data) // protojson varies its white space on purpose
 	}
-	encoder := json.NewEncoder(w)
+	var document bytes.Buffer
+	encoder := json.NewEncoder(&document)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := w.Write(terminal.CleanJSON(document.Bytes()))
+	return err
 }

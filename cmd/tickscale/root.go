@@ -53,10 +53,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case err == nil:
 		return exitDone
 	case !accepted:
-		fmt.Fprintf(stderr, "tickscale: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		fmt.Fprintf(stderr, "tickscale: %s\nRun '%s --help' for usage.\n", printable(err.Error()), cmd.CommandPath())
 		return exitBadInput
 	default:
-		fmt.Fprintf(stderr, "tickscale: %s\n", errorText(err))
+		fmt.Fprintf(stderr, "tickscale: %s\n", printable(errorText(err)))
 		return exitStatus(err)
 	}
 }

@@ -46,7 +46,7 @@ func TestBadFlagsAndFilesExitWithTwoAndLeaveNothing(t *testing.T) {
 		}
 	}
 	for line, want := range map[string]string{
-		"stauts":                          "Did you mean this?\n\tstatus",
+		"stauts":                          "Did you mean this?\n  status",
 		"version extra":                   `unknown command "extra"`,
 		"version --colour":                "unknown flag: --colour",
 		"version --output yaml":           "must be one of text, json",
@@ -92,6 +92,12 @@ func TestFailuresExitWithOne(t *testing.T) {
 		t.Errorf("a server that does not answer: status %d, %q", status, stderr)
 	}
 	taken.Close()
+}
+
+func TestErrorsCarryNoTerminalEscapes(t *testing.T) {
+	if _, _, stderr := commandLine(t, "", "health --token-file \x1b[2Jmissing"); strings.Contains(stderr, "\x1b") || !strings.Contains(stderr, "missing") {
+		t.Errorf("error: %q", stderr)
+	}
 }
 
 func TestVariablesStandInForFlags(t *testing.T) {
