@@ -182,8 +182,10 @@ type Plan struct {
 	Kept []*Kept `protobuf:"bytes,6,rep,name=kept,proto3" json:"kept,omitempty"`
 	// The price of all the launches.
 	LaunchPricePerHour *float64 `protobuf:"fixed64,7,opt,name=launch_price_per_hour,json=launchPricePerHour,proto3,oneof" json:"launch_price_per_hour,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// Placements were asked for and are left out, because there would be more than a million.
+	PlacementsOmitted bool `protobuf:"varint,8,opt,name=placements_omitted,json=placementsOmitted,proto3" json:"placements_omitted,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
@@ -263,6 +265,13 @@ func (x *Plan) GetLaunchPricePerHour() float64 {
 		return *x.LaunchPricePerHour
 	}
 	return 0
+}
+
+func (x *Plan) GetPlacementsOmitted() bool {
+	if x != nil {
+		return x.PlacementsOmitted
+	}
+	return false
 }
 
 // Launch is a number of new nodes of one type.
@@ -734,7 +743,7 @@ var File_tickscale_v1_plan_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickscale/v1/plan.proto\x12\ftickscale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\"\xf6\x02\n" +
+	"\x17tickscale/v1/plan.proto\x12\ftickscale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\"\xa5\x03\n" +
 	"\x04Plan\x12,\n" +
 	"\x06launch\x18\x01 \x03(\v2\x14.tickscale.v1.LaunchR\x06launch\x127\n" +
 	"\tterminate\x18\x02 \x03(\v2\x19.tickscale.v1.TerminationR\tterminate\x12)\n" +
@@ -744,7 +753,8 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"placements\x12)\n" +
 	"\x10planning_seconds\x18\x05 \x01(\x01R\x0fplanningSeconds\x12&\n" +
 	"\x04kept\x18\x06 \x03(\v2\x12.tickscale.v1.KeptR\x04kept\x126\n" +
-	"\x15launch_price_per_hour\x18\a \x01(\x01H\x00R\x12launchPricePerHour\x88\x01\x01B\x18\n" +
+	"\x15launch_price_per_hour\x18\a \x01(\x01H\x00R\x12launchPricePerHour\x88\x01\x01\x12-\n" +
+	"\x12placements_omitted\x18\b \x01(\bR\x11placementsOmittedB\x18\n" +
 	"\x16_launch_price_per_hour\"\x82\x01\n" +
 	"\x06Launch\x12\x1b\n" +
 	"\tnode_type\x18\x01 \x01(\tR\bnodeType\x12\x19\n" +

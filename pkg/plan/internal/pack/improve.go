@@ -1,0 +1,109 @@
+package pack
+
+import (
+	"math"
+	"slices"
+)
+
+// improve empties a few nodes at a time, packs their pieces again with the values jolted, and keeps the result unless
+// it is worse. This shrinks and merges the last nodes, where rounding loses most.
+func (s *solver) improve(p *packing) {
+	var placed int64
+	for _, b := range p.batches {
+		placed += min(1000, min(b.Count, 1000)*min(b.Load.pieces(), 1000))
+	}
+	patience := int(min(P[11], float64(placed)*P[12]))
+	trial, values := &packing{}, make([]float64, len(s.Items))
+	var emptied []int
+	for idle := 0; idle < patience && s.spent < s.Effort && len(p.batches) > 0 && !s.reachesBound(p); idle++ {
+		trial.setAccounts(p)
+		trial.batches = trial.batches[:0]
+		emptied = s.ruin(p, trial, emptied[:0])
+		s.complete(trial, s.joltedGuide(p, trial, values))
+		s.spent += int64(60 + len(s.Items)/8 + len(s.Supplies)/8)
+
+		order := s.compare(trial, p)
+		if order > 0 {
+			for _, at := range emptied {
+				p.batches[at].Count++
+			}
+			continue
+		}
+		if order < 0 {
+			idle = 0
+			debug("lns", trial.cost, s.spent)
+		}
+		p.setAccounts(trial)
+		p.batches = append(slices.DeleteFunc(p.batches, func(b Batch) bool { return b.Count == 0 }), trial.batches...)
+	}
+	debug("end", p.cost, s.spent)
+}
+
+// ruin takes a few nodes out of p's batches and gives their pieces back to the trial. It returns the batch of each.
+func (s *solver) ruin(p, trial *packing, emptied []int) []int {
+	empty := func(at int) {
+		if b := &p.batches[at]; b.Count > 0 {
+			b.Count--
+			trial.book(b.Supply, b.Load, -1)
+			emptied = append(emptied, at)
+		}
+	}
+	first := s.wasteful(p, int(P[13]))
+	empty(first)
+	// Nothing is saved until a whole group is empty.
+	supply := p.batches[first].Supply
+	for at := range p.batches {
+		for trial.bought == p.bought && s.Supplies[supply].Cost > 0 && p.batches[at].Supply == supply && p.batches[at].Count > 0 {
+			empty(at)
+		}
+	}
+	for range s.random.IntN(int(P[14])) {
+		if s.random.IntN(2) == 0 {
+			empty(s.wasteful(p, int(P[15])))
+		} else {
+			empty(s.random.IntN(len(p.batches)))
+		}
+	}
+	return emptied
+}
+
+// wasteful returns, of a few batches drawn at random, the one whose load is worth least against its cost.
+func (s *solver) wasteful(p *packing, draws int) (worst int) {
+	most := math.Inf(-1)
+	for range 1 + s.random.IntN(min(draws, len(p.batches))) {
+		at := s.random.IntN(len(p.batches))
+		b := &p.batches[at]
+		if waste := s.Supplies[b.Supply].Cost + s.surcharge[b.Supply] - b.Load.value(s.values); waste > most && b.Count > 0 {
+			worst, most = at, waste
+		}
+		s.spent += 4
+	}
+	return worst
+}
+
+func (s *solver) joltedGuide(p, trial *packing, values []float64) guide {
+	g := guide{values: values, firstPaid: -1, ceiling: math.Inf(1)}
+	source := s.values
+	if s.random.Float64() < P[16] {
+		source = s.estimate
+	} else {
+		g.surcharge = s.surcharge
+	}
+	jolt := P[17] * s.random.Float64()
+	for item := range trial.waiting.all {
+		values[item] = source[item] * (1 + float64(jolt*s.random.Float64()))
+	}
+	if len(s.free) > 0 {
+		g.firstFree = s.random.IntN(len(s.free))
+	}
+	if len(s.paid) > 0 && s.random.Float64() < P[18] {
+		g.firstPaid = s.paid[s.random.IntN(len(s.paid))]
+	}
+	if p.pieces == 0 {
+		g.ceiling = p.cost + float64(tolerance*s.dearest)
+	}
+	if s.random.IntN(4) == 0 {
+		g.perNode = s.dearest * s.random.Float64()
+	}
+	return g
+}

@@ -1,0 +1,209 @@
+// Package pack solves the planner's cutting-stock problem: put counted pieces on nodes that exist or can be bought,
+// serve as much as the limits allow, and pay as little as possible.
+//
+// Solve is pure, and its effort is counted, not timed. Floats only steer the search; every fit is decided by package
+// resources. A product that feeds a sum is wrapped in float64(), which forbids a fused multiply-add, so that every
+// processor finds the same answer.
+package pack
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+// MaxItems is the most items that one problem may have.
+const MaxItems = 256
+
+// maxFreeSupplies is the most kinds of free node that are searched. Those with the least room are filled greedily.
+const maxFreeSupplies = 48
+
+// Item is a number of identical pieces.
+type Item struct {
+	Shape *Shape
+	Count int64
+	// Urgent pieces are served before the others where limits force a choice.
+	Urgent bool
+}
+
+// Supply is a number of identical nodes.
+type Supply struct {
+	Node  *Node
+	Count int64
+	// Cost is what the search minimises, for each node. It is 0 for nodes that exist, to which the rest does not apply.
+	Cost float64
+	// Price is what each node takes from the budget.
+	Price float64
+	// Group is how many nodes must be bought at a time. Count is a multiple of it.
+	Group int64
+}
+
+// Problem is what to pack, and on what. The order of its lists breaks ties.
+type Problem struct {
+	Items    []Item
+	Supplies []Supply
+	// Slots is how many nodes may be bought in all.
+	Slots int64
+	// Budget caps the sum of their prices.
+	Budget float64
+	// Effort bounds the search, in steps of a few nanoseconds. With none, the answer is greedy.
+	Effort int64
+}
+
+// Step is some pieces of one item.
+type Step struct {
+	Item  int
+	Count int64
+}
+
+// Load is what one node takes. Taken in this order, it fits; an item may occur more than once.
+type Load []Step
+
+// With returns the load with more pieces at its end.
+func (l Load) With(item int, count int64) Load {
+	if last := len(l) - 1; last >= 0 && l[last].Item == item {
+		l[last].Count += count
+		return l
+	}
+	return append(l, Step{item, count})
+}
+
+// Batch is a number of nodes of one supply with the same load.
+type Batch struct {
+	Supply int
+	Load   Load
+	Count  int64
+}
+
+// Solve returns the best packing that it finds, and the effort that it spent.
+// No piece is left out that an unused node within the limits would hold.
+func Solve(problem Problem) (batches []Batch, spent int64) {
+	s := newSolver(problem)
+	start := s.newPacking()
+	batches = s.fillScraps(start)
+	s.spent = 0
+
+	best := start.clone()
+	s.complete(best, s.plainGuide())
+	if s.worthSearching(start, best) {
+		best = s.dive(start, best)
+		s.improve(best)
+	}
+	return append(batches, best.batches...), s.spent
+}
+
+type solver struct {
+	Problem
+	spent  int64
+	random *rand.Rand
+
+	free, paid []int     // the supplies that are searched
+	holds      []itemSet // by supply, the items of which it holds a piece
+	dearest    float64   // the highest cost of a supply
+
+	// By item:
+	most     []int64   // the most pieces that one node holds
+	estimate []float64 // the cost of a piece on nodes that hold nothing else
+	values   []float64 // the best guess at what a piece adds to the bill
+
+	bound     float64   // the cost of the relaxation; a packing that reaches it ends the search
+	surcharge []float64 // by supply, what the limits add to its cost in the relaxation
+
+	scratch
+}
+
+func newSolver(problem Problem) *solver {
+	s := &solver{Problem: problem, holds: make([]itemSet, len(problem.Supplies))}
+	for i, supply := range s.Supplies {
+		if supply.Cost > 0 {
+			s.paid = append(s.paid, i)
+		} else {
+			s.free = append(s.free, i)
+		}
+		s.dearest = max(s.dearest, supply.Cost)
+	}
+	if s.dearest == 0 {
+		s.dearest = 1
+	}
+	s.appraise()
+	s.values = s.estimate
+	s.scratch = newScratch(problem)
+	return s
+}
+
+// appraise finds which supplies hold which items, and a first estimate of each item's value.
+func (s *solver) appraise() {
+	s.most, s.estimate = make([]int64, len(s.Items)), make([]float64, len(s.Items))
+	for i, item := range s.Items {
+		estimate := math.Inf(1)
+		for j, supply := range s.Supplies {
+			fit := supply.Node.Fit(item.Shape, item.Count)
+			if fit == 0 {
+				continue
+			}
+			s.holds[j].add(i)
+			s.most[i] = max(s.most[i], fit)
+			if supply.Cost > 0 {
+				if fit == item.Count && item.Shape.orders == nil && len(item.Shape.size) > 0 {
+					fit = supply.Node.Fit(item.Shape, math.MaxInt64)
+				}
+				estimate = min(estimate, supply.Cost/float64(fit))
+			}
+		}
+		if math.IsInf(estimate, 1) { // no node can be bought for it, so it has the first claim on those that exist
+			estimate = 10 * s.dearest / float64(max(1, s.most[i]))
+		}
+		s.estimate[i] = estimate
+	}
+}
+
+// fillScraps orders the free supplies from the least room to the most, and fills those that are too many to search.
+func (s *solver) fillScraps(p *packing) []Batch {
+	if len(s.free) < 2 {
+		return nil
+	}
+	worth := make([]float64, len(s.Supplies))
+	for _, supply := range s.free {
+		for item := range s.holds[supply].all {
+			worth[supply] += s.estimate[item]
+		}
+		worth[supply] *= float64(s.Supplies[supply].Count)
+	}
+	slices.SortStableFunc(s.free, func(a, b int) int { return cmp.Compare(worth[a], worth[b]) })
+
+	scraps := max(0, len(s.free)-maxFreeSupplies)
+	values := s.plainGuide().values
+	for _, supply := range s.free[:scraps] {
+		s.fillFree(p, supply, values)
+	}
+	s.free = s.free[scraps:]
+	batches := p.batches
+	p.batches = nil
+	return batches
+}
+
+// worthSearching says whether anything could beat the greedy packing.
+func (s *solver) worthSearching(start, greedy *packing) bool {
+	oneChoice := len(s.Items) == 1 && len(s.paid) <= 1
+	if s.Effort <= 0 || start.pieces <= 1 || oneChoice {
+		return false
+	}
+	return greedy.pieces > 0 || greedy.cost > s.unavoidable(start)*(1+tolerance)
+}
+
+// unavoidable returns the cost of the dearest single node that some item cannot do without.
+func (s *solver) unavoidable(p *packing) (cost float64) {
+	for item := range p.waiting.all {
+		cheapest := math.Inf(1)
+		for _, supplies := range [...][]int{s.free, s.paid} {
+			for _, supply := range supplies {
+				if s.holds[supply].has(item) {
+					cheapest = min(cheapest, s.Supplies[supply].Cost)
+				}
+			}
+		}
+		cost = max(cost, cheapest)
+	}
+	return cost
+}

@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
+)
+
+const (
+	tidyRounds = 3
+	// tidyEffort bounds the fits that one pass spends on moves that then fail.
+	tidyEffort = 4_000_000
+)
+
+// tidy moves loads so that whole nodes come free. The search treats all nodes that exist as equally free; here work
+// leaves new nodes if it can, and goes to busy nodes before pending ones and to those before idle ones.
+func (l *layout) tidy() {
+	l.vacateNew()
+	for range tidyRounds {
+		if !l.vacateHosts() || !l.vacateNew() {
+			return
+		}
+	}
+}
+
+// vacateNew cancels the new nodes whose load fits elsewhere, and says whether there were any.
+func (l *layout) vacateNew() (moved bool) {
+	var m *mover
+	for at := len(l.bins) - 1; at >= 0; at-- {
+		if o := l.bins[at].offer; o == nil || o.group > 1 || len(l.bins) == 1 && l.bins[at].count == 1 {
+			continue
+		}
+		if m == nil {
+			m = l.newMover()
+		}
+		for count := l.bins[at].count; count > 0; count = min(count, l.bins[at].count) {
+			if m.move(at, count, -1) {
+				moved = true
+			} else {
+				count /= 2
+			}
+		}
+	}
+	return moved
+}
+
+// vacateHosts empties the pending and idle nodes whose load fits on nodes that are used before them.
+func (l *layout) vacateHosts() (moved bool) {
+	movable := func(b bin) bool { return b.host != nil && b.host.tier > tierBusy && len(b.load) > 0 }
+	if len(l.bins) < 2 || !slices.ContainsFunc(l.bins, movable) {
+		return false
+	}
+	l.journal = l.journal[:0]
+	byTier := func(a, b bin) int { return cmp.Compare(a.tier(), b.tier()) }
+	if firstIdle := slices.IndexFunc(l.bins, func(b bin) bool { return b.tier() == tierIdle }); firstIdle >= 0 {
+		slices.SortStableFunc(l.bins[firstIdle:], byTier)
+	}
+	m := l.newMover()
+	for at := len(l.bins) - 1; at > 0; at-- {
+		if movable(l.bins[at]) && m.move(at, 1, at) {
+			h := l.bins[at].host
+			l.bins[at], moved = bin{host: h, count: 1, node: h.node}, true
+		}
+	}
+	return moved
+}
+
+// mover moves loads during one pass, in which the bins that it may move them to only ever fill up.
+type mover struct {
+	*layout
+	first  []int   // by shape, no earlier bin has room
+	most   []int64 // by shape, if above 0: this many are known not to fit
+	effort int
+}
+
+func (l *layout) newMover() *mover {
+	return &mover{l, make([]int, len(l.shapes)), make([]int64, len(l.shapes)), tidyEffort}
+}
+
+// move takes nodes out of a bin and pours their load into the bins before `to`, or into any if that is -1.
+// If some of it does not fit, nothing changes.
+func (m *mover) move(at int, nodes int64, to int) bool {
+	load := m.bins[at].load
+	if m.effort <= 0 || slices.ContainsFunc(load, func(step pack.Step) bool { return !m.mayFit(step.Item, step.Count*nodes, to) }) {
+		return false
+	}
+	start := m.mark()
+	b := m.edit(at)
+	m.resize(b, b.count-nodes)
+	for i, step := range load {
+		if m.pour(m.shapes[step.Item], step.Count*nodes, m.first[step.Item], to) > 0 {
+			if i == 0 && to >= 0 {
+				m.most[step.Item] = step.Count * nodes
+			}
+			m.effort -= len(m.bins) - m.first[step.Item] + 100
+			m.rollBack(start)
+			return false
+		}
+	}
+	return true
+}
+
+func (m *mover) mayFit(shape int, count int64, to int) bool {
+	if to < 0 {
+		to = len(m.bins)
+	}
+	if m.most[shape] > 0 && count >= m.most[shape] {
+		return false
+	}
+	at := m.first[shape]
+	for at < to && (m.bins[at].count == 0 || m.bins[at].node.Fit(&m.shapes[shape].Shape, 1) == 0) {
+		at++
+	}
+	m.first[shape] = at
+	return at < to
+}
