@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tickscale/tickscale/services/metrics"
+	"github.com/tickscale/tickscale/services/scheduler"
 	"github.com/tickscale/tickscale/services/simulator"
 	"github.com/tickscale/tickscale/services/statemanager"
 	"github.com/tickscale/tickscale/services/statemanager/store"
@@ -62,7 +63,7 @@ func (p *process) addStateManager(flags *storeFlags, dataDir string, dryRun bool
 }
 
 func (p *process) addScheduler(state grpc.ClientConnInterface) {
-	p.log.Warn("this build has no scheduler")
+	p.add(schedulerName, scheduler.New(scheduler.Options{State: state, Log: p.logFor(schedulerName)}))
 }
 
 func (p *process) addMetrics(state grpc.ClientConnInterface) {

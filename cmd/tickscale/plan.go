@@ -1,0 +1,144 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/snapshotfile"
+	"github.com/tickscale/tickscale/internal/terminal"
+	"github.com/tickscale/tickscale/internal/whatif"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+func init() { register(newPlanCommand) }
+
+type planFlags struct {
+	server              *clientFlags
+	config, snapshot    string
+	demand              []string
+	placements, explain bool
+}
+
+func newPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what the planner would launch and end, without doing it",
+		Long: `Plan runs the scheduler's own planner and changes nothing.
+
+With --snapshot it plans that file offline. With --config and no --address it plans an empty cluster.
+Otherwise it asks the live scheduler. --config replaces the snapshot's own config, and --demand adds work.`,
+		Example: `  tickscale plan --snapshot snapshot.json
+  tickscale plan --config cluster.yaml --snapshot snapshot.json --output json --placements
+  tickscale plan --address 127.0.0.1:7420 --demand 'GPU=1,CPU=8 x20'
+  tickscale plan --config cluster.yaml --demand 'GPU=0.5,memory=16Gi @zone=in(a,b) x100'`,
+		Args: cobra.NoArgs,
+	}
+	f, flags := planFlags{server: addClientFlags(cmd)}, cmd.Flags()
+	output := addOutputFlag(cmd)
+	flags.StringVar(&f.config, "config", "", "cluster config `FILE` to plan with, in place of the snapshot's")
+	flags.StringVar(&f.snapshot, "snapshot", "", "snapshot `FILE` to plan, as \"tickscale snapshot\" writes it")
+	flags.StringArrayVar(&f.demand, "demand", nil, "more `WORK`, such as 'GPU=1,CPU=8,memory=16Gi @zone=a x20'; may be repeated")
+	flags.BoolVar(&f.placements, "placements", false, "also say where each request would go")
+	flags.BoolVar(&f.explain, "explain", false, "also say why each node stays")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		answer, err := f.answer(cmd)
+		switch {
+		case err != nil:
+			return err
+		case output.isJSON():
+			return printPlanJSON(cmd.OutOrStdout(), answer)
+		}
+		return whatif.Print(cmd.OutOrStdout(), answer)
+	}
+	return cmd
+}
+
+func (f *planFlags) answer(cmd *cobra.Command) (*apiv1.PlanResponse, error) {
+	question, err := f.question()
+	if err != nil {
+		return nil, badInput(err)
+	}
+	if f.snapshot == "" && (f.config == "" || cmd.Flags().Changed("address")) {
+		return f.askScheduler(cmd.Context(), question)
+	}
+	snapshot, notes := &apiv1.Snapshot{}, []string{"planning an empty cluster; give --address or --snapshot for a real one"}
+	if f.snapshot != "" {
+		if snapshot, notes, err = snapshotfile.Load(f.snapshot); err != nil {
+			return nil, badInput(err)
+		}
+	} else if head := question.GetConfig().GetHeadNodeType(); head != "" {
+		snapshot.Nodes = []*apiv1.Node{{Id: "head", NodeType: head, Head: true}}
+	}
+	if snapshot.GetConfig() == nil && question.GetConfig() == nil {
+		return nil, badInputf("%s has no config; give one with --config", f.snapshot)
+	}
+	if snapshot.GetStale() || snapshot.GetPaused() {
+		notes = append(notes, "the snapshot is stale or paused, so the scheduler did not act on it")
+	}
+	for _, note := range notes {
+		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), terminal.Clean(note)) // the plan matters more than its notes
+	}
+	answer, err := whatif.Answer(snapshot, question)
+	return answer, badInput(err)
+}
+
+func (f *planFlags) question() (*apiv1.PlanRequest, error) {
+	question := &apiv1.PlanRequest{Placements: f.placements, Explain: f.explain}
+	for _, text := range f.demand {
+		request, err := whatif.ParseDemand(text)
+		if err != nil {
+			return nil, fmt.Errorf("--demand %w", err)
+		}
+		question.ExtraDemand = append(question.ExtraDemand, request)
+	}
+	if f.config != "" {
+		file, err := config.Load(f.config)
+		if err != nil {
+			return nil, err
+		}
+		question.Config = file.Config
+	}
+	return question, nil
+}
+
+func (f *planFlags) askScheduler(ctx context.Context, question *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
+	conn, err := f.server.dial()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, operatorTimeout)
+	defer cancel()
+	answer, err := apiv1.NewSchedulerServiceClient(conn).Plan(ctx, question)
+	if err != nil {
+		return nil, fmt.Errorf("ask the scheduler: %w", err)
+	}
+	return answer, nil
+}
+
+// printPlanJSON prints the plan. With extra demand, it has one more field: what that demand adds.
+func printPlanJSON(w io.Writer, answer *apiv1.PlanResponse) error {
+	var document bytes.Buffer
+	if err := printJSON(&document, answer.GetPlan()); err != nil {
+		return err
+	}
+	if answer.GetBaseline() != nil {
+		fields := map[string]any{}
+		if err := json.Unmarshal(document.Bytes(), &fields); err != nil {
+			return err
+		}
+		fields["extra"] = whatif.ExtraOf(answer)
+		document.Reset()
+		if err := printJSON(&document, fields); err != nil {
+			return err
+		}
+	}
+	_, err := w.Write(terminal.CleanJSON(document.Bytes()))
+	return err
+}

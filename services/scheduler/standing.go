@@ -1,0 +1,72 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan"
+)
+
+// retry is how soon a plan whose actions changed nothing is made again: the ledger may have deferred them.
+const retry = 2 * time.Second
+
+// standing is a plan, and how long it would come out the same.
+type standing struct {
+	snapshot  *apiv1.Snapshot
+	plan      *apiv1.Plan
+	until     time.Time // on the snapshots' clock
+	committed time.Time
+}
+
+func newStanding(snapshot *apiv1.Snapshot, decided *apiv1.Plan) *standing {
+	now := snapshot.GetTime().AsTime()
+	s := &standing{snapshot: snapshot, plan: decided, until: now.Add(time.Hour)}
+	due := func(at time.Time) {
+		if !at.Before(now) && at.Before(s.until) {
+			s.until = at
+		}
+	}
+	if hasActions(decided) {
+		due(now.Add(retry))
+	}
+	for _, node := range snapshot.GetNodes() {
+		if since := node.GetIdleSince(); since != nil {
+			due(since.AsTime().Add(plan.IdleTimeout(snapshot.GetConfig(), node.GetNodeType())))
+		}
+	}
+	for _, gang := range snapshot.GetGangs() {
+		if since := gang.GetUnavailableSince(); since != nil {
+			due(since.AsTime().Add(plan.GangHold))
+		}
+	}
+	return s
+}
+
+// holdsFor says whether a later snapshot has the same inputs, and no time-out has fallen due in between.
+func (s *standing) holdsFor(later *apiv1.Snapshot) bool {
+	if s == nil || later.GetTime().AsTime().After(s.until) || later.GetTime().AsTime().Before(s.snapshot.GetTime().AsTime()) {
+		return false
+	}
+	earlier := s.snapshot
+	return sameList(earlier.GetDemand(), later.GetDemand()) &&
+		sameList(earlier.GetGangs(), later.GetGangs()) &&
+		sameList(earlier.GetMinimum(), later.GetMinimum()) &&
+		sameList(earlier.GetNodes(), later.GetNodes()) &&
+		same(earlier.GetConfig(), later.GetConfig()) &&
+		maps.Equal(earlier.GetAvailability(), later.GetAvailability()) &&
+		maps.EqualFunc(earlier.GetTypeStates(), later.GetTypeStates(), same)
+}
+
+type message interface {
+	comparable
+	proto.Message
+}
+
+// same is quick for what a delta left alone, since the two snapshots then share it.
+func same[M message](a, b M) bool { return a == b || proto.Equal(a, b) }
+
+func sameList[M message](a, b []M) bool { return slices.EqualFunc(a, b, same) }
