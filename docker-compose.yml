@@ -12,7 +12,7 @@ name: tickscale
 
 x-confined: &confined
   cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
+  security_opt: ["no-new-privileges=true"]
   restart: unless-stopped
 
 x-environment: &environment

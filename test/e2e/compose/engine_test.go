@@ -20,6 +20,9 @@ import (
 type engine struct{ env []string }
 
 func startEngine(t *testing.T) engine {
+	harness.Root(t) // fails unless run.sh has given us namespaces of our own
+	// With an empty /run, the engine cannot meet the sockets of one that the host runs.
+	harness.Run(t, harness.Command(nil, "mount", "--no-mtab", "-t", "tmpfs", "tmpfs", "/run"))
 	dir, err := os.MkdirTemp("", "engine") // short, since it holds sockets
 	if err != nil {
 		t.Fatal(err)
@@ -35,7 +38,7 @@ func startEngine(t *testing.T) engine {
 	})
 	socket := "unix://" + dir + "/sock"
 	e := engine{env: []string{"DOCKER_HOST=" + socket, "DOCKER_CONFIG=" + t.TempDir(), "DOCKER_BUILDKIT=0"}}
-	daemon := harness.Start(t, "dockerd", harness.Command(nil, "dockerd", "--config-file", harness.WriteFile(t, "daemon.json", "{}"),
+	daemon := harness.Start(t, "dockerd", harness.Command(nil, "dockerd", "--log-level", "warn", "--config-file", harness.WriteFile(t, "daemon.json", "{}"),
 		"--data-root", dir+"/data", "--exec-root", dir+"/exec", "--pidfile", dir+"/pid", "-H", socket,
 		"--exec-opt", "native.cgroupdriver=cgroupfs", "--cgroup-parent", "/"+cgroup))
 	t.Cleanup(func() { daemon.Stop() })
