@@ -60,6 +60,7 @@ type Store struct {
 
 	lastFailure atomic.Pointer[string] // gRPC's words, which the etcd client reduces to a time-out
 	abandoned   atomic.Int64           // a lease of ours that could not be revoked
+	loggedOut   atomic.Bool            // only a new client can log in again
 
 	mu     sync.Mutex
 	client *clientv3.Client
@@ -120,6 +121,10 @@ func (s *Store) connect() (*clientv3.Client, error) {
 	if s.closed {
 		return nil, errors.New("the store is closed")
 	}
+	if s.loggedOut.Swap(false) && s.client != nil {
+		_ = s.client.Close()
+		s.client = nil
+	}
 	if s.client != nil {
 		return s.client, nil
 	}
@@ -149,8 +154,14 @@ func (s *Store) connect() (*clientv3.Client, error) {
 
 func (s *Store) noteFailure(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 	err := invoke(ctx, method, req, reply, cc, opts...)
-	if err != nil {
-		s.lastFailure.Store(new(status.Convert(err).Message()))
+	if err == nil {
+		return nil
+	}
+	s.lastFailure.Store(new(status.Convert(err).Message()))
+	// The client sends its old token along when it logs in again. etcd 3.4 refuses that, and the client would go round for ever.
+	if strings.HasSuffix(method, "/Authenticate") && errors.Is(rpctypes.Error(err), rpctypes.ErrInvalidAuthToken) {
+		s.loggedOut.Store(true)
+		return errors.New("the login has expired")
 	}
 	return err
 }

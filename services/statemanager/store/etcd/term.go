@@ -61,7 +61,7 @@ func (t *term) keepAlive() {
 		switch err := t.renew(min(left, lease/2)); {
 		case err == nil:
 			t.expiry.Store(new(asked.Add(lease)))
-		case errors.Is(err, rpctypes.ErrLeaseNotFound), errors.Is(err, store.ErrTermEnded):
+		case errors.Is(err, rpctypes.ErrLeaseNotFound), errors.Is(err, store.ErrTermEnded), t.store.loggedOut.Load():
 			return
 		}
 	}
