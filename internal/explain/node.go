@@ -59,10 +59,12 @@ func (e *explainer) fate(node *apiv1.Node) string {
 	switch state := status.State(node); {
 	case status.Ended(node):
 		return "is gone: " + why
+	case node.GetProtected() && (state == apiv1.Node_STOPPED || node.GetMissing()):
+		return "stays: it has no live node, but an operator has protected it"
 	case state == apiv1.Node_STOP_REQUESTED && !instance.GetDrain().GetForce():
 		return "is asked to stop, which the framework refuses if work has arrived: " + why
 	case state == apiv1.Node_STOP_REQUESTED || state == apiv1.Node_STOPPING:
-		return "drains" + e.deadline(instance.GetDrain()) + ": " + why
+		return "drains" + e.deadline(instance.GetDrain()) + ": " + cmp.Or(instance.GetDrain().GetReason(), instance.GetEndReason(), "the framework began it")
 	case state > apiv1.Node_STOPPING:
 		return e.unless("is being ended: " + why)
 	case node.GetMissing():
