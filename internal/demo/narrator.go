@@ -93,7 +93,7 @@ func (n *narrator) tellFailures(s *apiv1.Snapshot) {
 			n.failures[name] = true
 			failed := state.GetFailedAt().AsTime()
 			n.event(failed, strings.ReplaceAll(strings.ToLower(state.GetFailure().GetClass().String()), "_", "-"),
-				"%s; the type rests for %v, and others take over", state.GetFailure().GetMessage(), state.GetRestUntil().AsTime().Sub(failed))
+				"%s; the type rests for %v", state.GetFailure().GetMessage(), state.GetRestUntil().AsTime().Sub(failed))
 		}
 	}
 }
