@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -24,6 +25,7 @@ import (
 const (
 	maxMessageSize = 512 << 20 // as in Ray
 	flowWindow     = 16 << 20  // fixed, which saves gRPC a ping with each reply
+	maxTokenBytes  = 16 << 10
 	tokenLifetime  = 10 * time.Second
 )
 
@@ -128,7 +130,12 @@ func tokenOf(getenv func(string) string) (*token, error) {
 
 func (t *token) read() error {
 	t.readAt = time.Now()
-	data, err := os.ReadFile(t.file)
+	file, err := os.Open(t.file)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxTokenBytes+1))
 	if err != nil {
 		return err
 	}
@@ -139,6 +146,9 @@ func (t *token) read() error {
 }
 
 func (t *token) set(text string) error {
+	if len(text) > maxTokenBytes {
+		return errors.New("too large for a token")
+	}
 	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	if text == "" || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return errors.New("a token must be one line of printable ASCII")
