@@ -138,6 +138,19 @@ func (t *table) readRows(reader *csv.Reader, endsWithNewline bool) error {
 	}
 }
 
+// dropTotal removes a last row that a sheet would have as the sum of the others, and returns its line or 0.
+func (t *table) dropTotal() int {
+	if len(t.rows) == 0 {
+		return 0
+	}
+	last := t.rows[len(t.rows)-1]
+	if !slices.Contains([]string{"total", "totals", "grand total", "sum"}, words(last.cells[0])) {
+		return 0
+	}
+	t.rows = t.rows[:len(t.rows)-1]
+	return last.line
+}
+
 // isComment leaves a row whose name is like "#12", and a sheet's "#REF!", to be read or refused.
 func isComment(r row) bool {
 	first := r.cells[0]

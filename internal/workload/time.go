@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,6 +27,8 @@ var (
 	clockTime   = regexp.MustCompile(`^(?:(\d+)(?: days?,? |-))?(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?$`)
 	spanPart    = regexp.MustCompile(`^([\d.]+) ?([A-Za-z]+) ?`)
 	numericDate = regexp.MustCompile(`^(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b(.*)$`)
+	dayThenName = regexp.MustCompile(`^(\d{1,2})\.?[ -]([A-Za-z]{3})[a-z]*\.?[ -](\d{4}|\d{2})\b(.*)$`)
+	nameThenDay = regexp.MustCompile(`^([A-Za-z]{3})[a-z]*\.? (\d{1,2}),? (\d{4})(.*)$`)
 	isoDate     = regexp.MustCompile(`^(\d{4})[/.-](\d{1,2})[/.-](\d{1,2})(.*)$`)
 )
 
@@ -91,6 +94,22 @@ func (s style) moment(text string, c column) (moment, error) {
 	return moment{Time: time.Time{}.Add(span)}, err
 }
 
+// A spreadsheet holds a date as a number of days, which from 2000 to 2049 is between these.
+const firstSerialDate, lastSerialDate = 36526, 54789
+
+// checkNotSerialDates refuses arrivals that may be dates which have lost their format.
+func checkNotSerialDates(t *table, columns []column) error {
+	c := columns[slices.IndexFunc(columns, func(c column) bool { return c.role == arrival })]
+	if c.unit != "" || slices.ContainsFunc(t.rows, func(r row) bool {
+		days, err := strconv.ParseFloat(strings.Replace(r.cell(c.index), ",", ".", 1), 64)
+		return err != nil || !(days >= firstSerialDate && days < lastSerialDate)
+	}) {
+		return nil
+	}
+	return fmt.Errorf("%s %q: could be seconds or a spreadsheet's date; format the column as dates, or name it arrival_seconds",
+		c.heading, t.rows[0].cell(c.index))
+}
+
 // noteDate learns the order of day and month from a date that allows only one.
 func (s *style) noteDate(text string) {
 	if m := numericDate.FindStringSubmatch(text); m != nil {
@@ -101,13 +120,17 @@ func (s *style) noteDate(text string) {
 	}
 }
 
-// date reads a date in figures, with or without a time of day. Without a zone it is in UTC.
+// date reads a date, with or without a time of day. Without a zone it is in UTC.
 func (s style) date(text string) (_ time.Time, isDate bool, err error) {
 	var year, month, day, clock string
 	if m := isoDate.FindStringSubmatch(text); m != nil && !numberWithUnit.MatchString(text) {
 		year, month, day, clock = m[1], m[2], m[3], m[4]
+	} else if m := dayThenName.FindStringSubmatch(text); m != nil {
+		year, month, day, clock = m[3], m[2], m[1], m[4]
+	} else if m := nameThenDay.FindStringSubmatch(text); m != nil {
+		year, month, day, clock = m[3], m[1], m[2], m[4]
 	} else if m := numericDate.FindStringSubmatch(text); m != nil {
-		year, month, day, clock = "20"[:4-len(m[4])]+m[4], m[1], m[3], m[5]
+		year, month, day, clock = m[4], m[1], m[3], m[5]
 		if s.dayFirst == s.monthFirst && strings.TrimLeft(month, "0") != strings.TrimLeft(day, "0") {
 			return time.Time{}, true, errors.New("could have the day or the month first; write the year first, as in 2025-03-01 09:30")
 		}
@@ -117,6 +140,10 @@ func (s style) date(text string) (_ time.Time, isDate bool, err error) {
 	} else {
 		return time.Time{}, false, nil
 	}
+	if named, err := time.Parse("Jan", month); err == nil {
+		month = strconv.Itoa(int(named.Month()))
+	}
+	year = "20"[:4-len(year)] + year
 	clock = strings.NewReplacer(" ", "", "\u202f", "", "UTC", "Z").Replace(strings.ToUpper(strings.TrimLeft(clock, "T, ")))
 	for _, layout := range []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM", ""} {
 		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {

@@ -33,6 +33,8 @@ type Workload struct {
 	Jobs []Job
 	// Ignored holds the headings of the columns that were not read.
 	Ignored []string
+	// TotalLine is the line of a last row that sums the others and was not read, or 0.
+	TotalLine int
 }
 
 // Job is one row: identical pieces of work that arrive together.
@@ -83,11 +85,15 @@ func parse(data []byte, resourceNames []string) (*Workload, error) {
 	if err != nil {
 		return nil, lineError{t.header.line, err}
 	}
+	totalLine := t.dropTotal()
 	if len(t.rows) == 0 {
 		return nil, lineError{t.header.line, errors.New("there is no work below the header")}
 	}
+	if err := checkNotSerialDates(t, columns); err != nil {
+		return nil, lineError{t.rows[0].line, err}
+	}
 	reader := rowReader{columns: columns, style: styleOf(t, columns)}
-	w, arrivals := &Workload{Ignored: ignored}, make([]moment, len(t.rows))
+	w, arrivals := &Workload{Ignored: ignored, TotalLine: totalLine}, make([]moment, len(t.rows))
 	for i, r := range t.rows {
 		job, arrival, err := reader.read(r)
 		if err == nil && i > 0 && arrival.dated != arrivals[0].dated {

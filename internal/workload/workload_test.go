@@ -41,6 +41,8 @@ func sameWork() map[string]string {
 		"ISO dates":          "arrival,end_time,cpu,gpu,memory,count\n2025-03-01T23:30:00Z,2025-03-01 23:31:30,4,0.5,16GiB,1200\n2025-03-02T01:30:00+01:00,2025/3/2 2:00,1,,,\n",
 		"US dates":           "arrival,duration,cpu,gpu,memory,count\n3/31/25 11:30 PM,90,4,0.5,16GiB,1200\n4/1/2025 0:30,5400,1,,,\n",
 		"day first":          "arrival,duration,cpu,gpu,memory,count\n31/03/2025 23:30,90,4,0.5,16GiB,1200\n01/04/2025 00:30,5400,1,,,\n",
+		"month names":        "arrival,duration,cpu,gpu,memory,count\n31-Mar-25 23:30,90,4,0.5,16GiB,1200\n\"April 1, 2025 12:30 am\",5400,1,,,\n",
+		"a total":            plain + "Total,5490,5,0.5,,1201\n",
 		"Unix times":         "arrival,duration,cpu,gpu,memory,count\n1740000000,90,4,0.5,16GiB,1200\n1740003600,5400,1,,,\n",
 	}
 }
@@ -100,7 +102,7 @@ func TestRefusesWithLineAndCause(t *testing.T) {
 		header + "0,-1,1\n":                     `duration "-1": is negative`,
 		header + "0,,1\n":                       "the duration is missing",
 		header + ",1,1\n":                       "the arrival is missing",
-		header + "Total,1,1\n":                  `arrival "Total": is not a time`,
+		header + "soon,1,1\n":                   `arrival "soon": is not a time`,
 		header + "0,1:30,1\n":                   "write H:MM:SS",
 		header + "0,9999d,1\n":                  "more than 10 years",
 		header + "0,1,0\n":                      "needs no resource",
@@ -110,6 +112,7 @@ func TestRefusesWithLineAndCause(t *testing.T) {
 		header + "0,1,1,0,5,0,1\n":              "the row has 7 cells",
 		header + "0,1,\"1\n0,1,1\n":             "w.csv:2: ",
 		header + "0,1,1,0,0,1\n5,1,1":           "w.csv:3: the file ends in the middle",
+		header + "45730.4,1,1\n45731,1,1\n":     "a spreadsheet's date",
 		header + "01/02/2025,1,1\n":             "day or the month first",
 		header + "2025-02-30,1,1\n":             "is not a date",
 		header + "2025-02-03,1,1\n5,1,1\n":      "w.csv:3: some arrivals are dates",

@@ -145,6 +145,9 @@ func (s *Study) loadWorkload(in Input) error {
 	for _, job := range work.Jobs {
 		s.Report.Pieces += resources.Count(job.Request)
 	}
+	if work.TotalLine > 0 {
+		s.note("Line %d was taken for a total, and not read.", work.TotalLine)
+	}
 	if len(work.Ignored) > 0 {
 		s.note("Columns that were not read: %s.", status.List(work.Ignored, 20))
 	}
