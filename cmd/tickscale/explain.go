@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/explain"
 	"github.com/tickscale/tickscale/internal/snapshotfile"
+	"github.com/tickscale/tickscale/internal/terminal"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -34,15 +35,19 @@ or a request or gang (by its sender's id, or by a name such as demand/0).`,
 	cmd.MarkFlagsMutuallyExclusive("snapshot", "tick")
 	cmd.ValidArgsFunction = completeNodes(server)
 
-	answer := func(snapshot *apiv1.Snapshot, question explain.Question) error {
-		report, err := explain.Answer(snapshot, question)
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		snapshot, err := snapshotToExplain(cmd, *file, server, tick)
+		if err != nil {
+			return err
+		}
+		report, err := explain.Answer(snapshot, names)
 		if err != nil {
 			return badInput(err)
 		}
 		if output.isJSON() {
-			return printCleanJSON(cmd.OutOrStdout(), report)
+			return printJSON(cmd.OutOrStdout(), report)
 		}
-		entries := max(explainedEntries, len(question.Names))
+		entries := max(explainedEntries, len(names))
 		if *all {
 			entries = math.MaxInt
 		}
@@ -50,30 +55,22 @@ or a request or gang (by its sender's id, or by a name such as demand/0).`,
 		_, err = io.WriteString(cmd.OutOrStdout(), explain.Text(report, columns, entries))
 		return err
 	}
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		if *file != "" {
-			snapshot, err := snapshotfile.Read(*file)
-			if err != nil {
-				return badInput(err)
-			}
-			if snapshot.GetConfig() == nil {
-				return badInputf("%s holds no config; use \"tickscale plan --config\" for it", *file)
-			}
-			return answer(snapshot, explain.Question{Names: names})
-		}
-		conn, err := server.dial()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		snapshot, err := tick.fetch(cmd.Context(), conn)
-		if err != nil {
-			return err
-		}
-		return answer(snapshot, explain.Question{Names: names, Past: func(tick uint64) *apiv1.Snapshot {
-			past, _ := fetchSnapshot(cmd.Context(), conn, &tick) // without it, a launch only lacks its comparison
-			return past
-		}})
-	}
 	return cmd
+}
+
+func snapshotToExplain(cmd *cobra.Command, file string, server *clientFlags, tick *tickFlag) (*apiv1.Snapshot, error) {
+	if file == "" {
+		return tick.fetch(cmd.Context(), server)
+	}
+	snapshot, warnings, err := snapshotfile.Load(file)
+	if err != nil {
+		return nil, badInput(err)
+	}
+	if snapshot.GetConfig() == nil {
+		return nil, badInputf(`%s holds no config; use "tickscale plan --config" for it`, file)
+	}
+	for _, warning := range warnings {
+		cmd.PrintErrln("warning:", terminal.Clean(warning))
+	}
+	return snapshot, nil
 }

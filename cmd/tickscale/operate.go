@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	grpcstatus "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/status"
@@ -88,9 +87,9 @@ func nodeCommand(name, short, long string) *cobra.Command {
 
 func operate(cmd *cobra.Command, change operation) *cobra.Command {
 	server, output := addClientFlags(cmd), addOutputFlag(cmd)
-	cmd.ValidArgsFunction = cobra.NoFileCompletions
-	if strings.HasSuffix(cmd.Use, "NODE...") {
-		cmd.ValidArgsFunction = completeNodes(server)
+	cmd.ValidArgsFunction = completeNodes(server)
+	if takesNone := cmd.Args(cmd, nil) == nil; takesNone {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
 	cmd.RunE = func(cmd *cobra.Command, nodes []string) error {
 		conn, err := server.dial()
@@ -103,8 +102,7 @@ func operate(cmd *cobra.Command, change operation) *cobra.Command {
 		response, outcome, err := change(ctx, apiv1.NewStateServiceClient(conn), nodes)
 		switch {
 		case err != nil:
-			refusal := grpcstatus.Convert(err) // it may quote the names of nodes
-			return fmt.Errorf("%s: %w", cmd.Name(), grpcstatus.Error(refusal.Code(), terminal.Clean(refusal.Message())))
+			return fmt.Errorf("%s: %w", cmd.Name(), err)
 		case output.isJSON():
 			return printJSON(cmd.OutOrStdout(), response)
 		}

@@ -32,15 +32,10 @@ func newSnapshotCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	server := addClientFlags(cmd)
-	addOutputFlag(cmd).value = "json" // a snapshot has one form
+	addChoiceFlag(cmd, "output", "o", "format of the output; a snapshot is JSON either way", "json", "text")
 	tick := addTickFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conn, err := server.dial()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		snapshot, err := tick.fetch(cmd.Context(), conn)
+		snapshot, err := tick.fetch(cmd.Context(), server)
 		if err != nil {
 			return err
 		}
@@ -84,7 +79,12 @@ func (f *tickFlag) Set(value string) error {
 	return nil
 }
 
-func (f *tickFlag) fetch(ctx context.Context, conn grpc.ClientConnInterface) (*apiv1.Snapshot, error) {
+func (f *tickFlag) fetch(ctx context.Context, server *clientFlags) (*apiv1.Snapshot, error) {
+	conn, err := server.dial()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
 	snapshot, err := fetchSnapshot(ctx, conn, f.number)
 	if err != nil || !f.decision {
 		return snapshot, err

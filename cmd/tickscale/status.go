@@ -61,7 +61,7 @@ Long lists are cut to fit the terminal; --all shows them whole. With --watch and
 		case c.watch:
 			return c.follow(cmd, conn, snapshot)
 		case c.output.isJSON():
-			return printCleanJSON(cmd.OutOrStdout(), status.Summarize(snapshot))
+			return printJSON(cmd.OutOrStdout(), status.Summarize(snapshot))
 		}
 		_, err = io.WriteString(cmd.OutOrStdout(), status.Text(status.Summarize(snapshot), c.layout(cmd.OutOrStdout())))
 		return err
@@ -146,19 +146,9 @@ func (c *statusCommand) frame(w io.Writer, snapshot *apiv1.Snapshot, notice stri
 	return err
 }
 
-// printCleanJSON is printJSON for a value that holds text from outside.
-func printCleanJSON(w io.Writer, value any) error {
-	var document bytes.Buffer
-	if err := printJSON(&document, value); err != nil {
-		return err
-	}
-	_, err := w.Write(terminal.CleanJSON(document.Bytes()))
-	return err
-}
-
 func printJSONLine(w io.Writer, value any) error {
 	var document, line bytes.Buffer
-	if err := printCleanJSON(&document, value); err != nil {
+	if err := printJSON(&document, value); err != nil {
 		return err
 	}
 	if err := json.Compact(&line, document.Bytes()); err != nil {

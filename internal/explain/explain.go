@@ -25,52 +25,43 @@ type Report struct {
 	Controls []string  `json:"controls"`
 }
 
-// Question is what to explain.
-type Question struct {
-	// Names are nodes, node types, requests and gangs. With none, everything is explained.
-	Names []string
-	// Past returns the snapshot that a recent decision was made from, or nil. It may be nil itself.
-	Past func(tick uint64) *apiv1.Snapshot
-}
-
 type explainer struct {
 	snapshot *apiv1.Snapshot
 	plan     *apiv1.Plan
 	summary  *apiv1.Status
 	waits    []*status.Wait
-	past     func(tick uint64) *apiv1.Snapshot
 
 	nodes      map[string]*apiv1.Node
 	kept       map[string]string
 	ended      map[string]*apiv1.Termination
 	placements map[string][]*apiv1.Placement // by the name of the wait
-	replayed   map[uint64]*apiv1.Plan
 }
 
-// Answer explains a snapshot. Its only error is a name that the snapshot lacks.
-func Answer(snapshot *apiv1.Snapshot, question Question) (*Report, error) {
-	e := newExplainer(snapshot, question.Past)
+// Answer explains the named nodes, node types, requests and gangs or, with no name, everything.
+// Its only error is a name that the snapshot lacks.
+func Answer(snapshot *apiv1.Snapshot, names []string) (*Report, error) {
+	e := newExplainer(snapshot)
 	report := &Report{
 		Tick: snapshot.GetTick(), Notices: append([]string{}, status.Banners(e.summary)...),
 		Requests: []Request{}, Types: []Type{}, Launches: []Launch{}, Nodes: []Node{},
 		Controls: append([]string{}, status.DescribeControls(e.summary)...),
 	}
-	if len(question.Names) == 0 {
+	if len(names) == 0 {
 		e.everything(report)
 	}
-	for i, name := range question.Names {
-		if !slices.Contains(question.Names[:i], name) && !e.named(report, name) {
+	for i, name := range names {
+		if !slices.Contains(names[:i], name) && !e.named(report, name) {
 			return nil, fmt.Errorf("no node, node type, request or gang is named %q at tick %d", name, snapshot.GetTick())
 		}
 	}
 	return report, nil
 }
 
-func newExplainer(snapshot *apiv1.Snapshot, past func(uint64) *apiv1.Snapshot) *explainer {
+func newExplainer(snapshot *apiv1.Snapshot) *explainer {
 	e := &explainer{
-		snapshot: snapshot, summary: status.Summarize(snapshot), past: past,
+		snapshot: snapshot, summary: status.Summarize(snapshot),
 		nodes: map[string]*apiv1.Node{}, kept: map[string]string{}, ended: map[string]*apiv1.Termination{},
-		placements: map[string][]*apiv1.Placement{}, replayed: map[uint64]*apiv1.Plan{},
+		placements: map[string][]*apiv1.Placement{},
 	}
 	// With no config every type would count as removed.
 	if snapshot.GetConfig() != nil {

@@ -25,10 +25,10 @@ func parse(t *testing.T, config, fields string) *apiv1.Snapshot {
 	return snapshot
 }
 
-func text(t *testing.T, snapshot *apiv1.Snapshot, question Question) string {
+func text(t *testing.T, snapshot *apiv1.Snapshot, names ...string) string {
 	t.Helper()
 	before := proto.CloneOf(snapshot)
-	report, err := Answer(snapshot, question)
+	report, err := Answer(snapshot, names)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,22 +53,22 @@ func TestAnswers(t *testing.T) {
 	}{
 		{"a request is followed to running, starting and new nodes", "",
 			job + `, "nodes": [{"id": "a", "node_type": "cheap", "used": {"GPU": 1}}, {"id": "b", "node_type": "cheap", "state": "ALLOCATED"}]`, "job",
-			[]string{"demand/0 (job): 5 × (1 GPU)", "room for 1 on 1 running node (a)", "room for 2 on 1 node still starting (b)", "room for 2 needs 1 new node (cheap)\n"}},
+			[]string{"demand/0 (job): 5 x {1 GPU}", "room for 1 on 1 running node (a)", "room for 2 on 1 node still starting (b)", "room for 2 needs 1 new node (cheap)\n"}},
 		{"a pause holds a launch", "", job + `, "paused": true`, "demand/0", []string{"PAUSED", "3 new nodes (cheap), but scaling is paused"}},
 		{"a limit", `"max_workers": 1,`, job, "job", []string{"3 unmet as LIMIT: ", "room for 2 needs"}},
 		{"the cap on price", `"max_price_per_hour": 2,`, job, "job", []string{"1 unmet as PRICE_CAP: ", "price cap: 0.00 of 2.00 an hour"}},
 		{"resting types and their return", "", job + `, "availability": {"cheap": 0, "dear": 0},
-			"type_states": {"cheap": {"rest_until": "2030-01-01T12:00:40Z", "failure": {"class": "QUOTA", "message": "8 vCPUs"}}}`, "job",
-			[]string{"5 unmet as UNAVAILABLE: ", "cheap rests and returns in 40s, after QUOTA: 8 vCPUs"}},
+			"type_states": {"cheap": {"rest_until": "2030-01-01T12:00:40Z", "failure": {"class": "QUOTA", "message": "8 vCPUs"}}}`, "",
+			[]string{"5 unmet as UNAVAILABLE: ", "8 vCPUs", "cheap\n", "rests and returns in 40s, after QUOTA"}},
 		{"a stuck request", "", `"demand": [{"resources": {"GPU": 0.6}, "stuck": {"node_id": "ray-1", "remedy": "use --flag"}}],
 			"nodes": [{"id": "n", "framework_id": "ray-1", "node_type": "cheap", "used": {"GPU": 1.3}, "devices": [{"resource": "GPU", "used": [0.6, 0.7]}]}]`,
 			"demand/0", []string{"1 unmet as STUCK: held on node n, where the free share of each GPU is 0.4, 0.3", "use --flag"}},
 		{"a gang, by a bundle's name", "", `"gangs": [{"id": "pg", "strategy": "STRICT_PACK", "bundles": [{"resources": {"GPU": 2}, "count": 2}]}]`,
-			"gangs/0/0", []string{"gangs/0 (pg): STRICT_PACK gang of 2 × (2 GPU)", "2 unmet as INFEASIBLE"}},
+			"gangs/0/0", []string{"gangs/0 (pg): STRICT_PACK gang of 2 x {2 GPU}", "2 unmet as INFEASIBLE"}},
 		{"headroom keeps an idle node", `"headroom": [{"resources": {"GPU": 2}}],`, idleSince("11:00:00"), "",
-			[]string{"headroom/0: 1 × (2 GPU)\n    room for 1 on 1 running node (n)\n", "n (cheap, RUNNING) stays: ", "headroom: 1 × (2 GPU)"}},
+			[]string{"headroom/0: 1 x {2 GPU}\n    room for 1 on 1 running node (n)\n", "n (cheap, RUNNING) stays: ", "headroom: 1 x {2 GPU}"}},
 		{"a type is compared with the next best", "", job, "cheap", []string{"offers 2 GPU for 1.00 an hour (priced by config)", "3 cheap, planned now", "dear"}},
-		{"a node within its idle time-out", "", idleSince("11:58:00"), "n", []string{"stays: ", "has been idle for 2m"}},
+		{"a node within its idle time-out", "", idleSince("11:58:00"), "n", []string{"stays: idle for 2m"}},
 		{"a node past it, in a dry run", "", idleSince("11:50:00") + `, "dry_run": true`, "n", []string{"is due to end: ", "because this is a dry run"}},
 		{"a drain's deadline", "", `"nodes": [` + draining + `]`, "d", []string{"drains, and is ended in 20m at the latest: over a limit"}},
 		{"the disruption budget", `"max_busy_draining": 1,`, `"nodes": [` + draining + `,` + retired + `]`, "n",
@@ -83,7 +83,7 @@ func TestAnswers(t *testing.T) {
 		{"an empty cluster", "", `"nodes": []`, "", []string{"No work waits and no node is up at tick 90."}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			got := text(t, parse(t, tc.config, tc.given), Question{Names: strings.Fields(tc.ask)})
+			got := text(t, parse(t, tc.config, tc.given), strings.Fields(tc.ask)...)
 			t.Log(got)
 			for _, want := range tc.want {
 				if !strings.Contains(got, want) {
@@ -94,20 +94,12 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
-func TestAPastLaunchIsComparedAsItWasDecided(t *testing.T) {
-	then := parse(t, "", `"demand": [{"resources": {"GPU": 2}}], "availability": {"cheap": 0}`)
-	now := parse(t, "", `"nodes": [{"id": "n", "node_type": "dear", "instance": {"decision_tick": 7}}], "recent_decisions": [
-		{"tick": 8, "plan": {"launch": [{"node_type": "dear", "count": 9}]}}, {"tick": 7, "plan": {"launch": [{"node_type": "dear", "count": 1}]}}]`)
-	for _, kept := range []*apiv1.Snapshot{then, nil} {
-		report, err := Answer(now, Question{Names: []string{"n"}, Past: func(tick uint64) *apiv1.Snapshot {
-			if tick != 7 {
-				t.Errorf("asked for tick %d", tick)
-			}
-			return kept
-		}})
-		if err != nil || len(report.Launches) != 1 || strings.Contains(report.Launches[0].Comparison, "cheap") != (kept != nil) {
-			t.Errorf("with the tick kept (%v): %+v, %v", kept != nil, report, err)
-		}
+func TestANodeIsShownWithTheLaunchThatBoughtIt(t *testing.T) {
+	snapshot := parse(t, "", `"nodes": [{"id": "n", "node_type": "dear", "instance": {"decision_tick": 7}}], "recent_decisions": [
+		{"tick": 8, "plan": {"launch": [{"node_type": "dear", "count": 9}]}},
+		{"tick": 7, "plan": {"launch": [{"node_type": "cheap", "count": 2}, {"node_type": "dear", "count": 1, "reason": "for job", "comparison": "cheap is full"}]}}]`)
+	if got := text(t, snapshot, "n"); !strings.HasSuffix(got, "Launches\n  1 dear, decided on tick 7: for job\n    cheap is full\n") {
+		t.Errorf("got\n%s", got)
 	}
 }
 
@@ -116,7 +108,7 @@ func TestIdleNodesComeFirstAndLongListsAreCut(t *testing.T) {
 	for i := range 30 {
 		snapshot.Nodes = append([]*apiv1.Node{{Id: fmt.Sprint("u", i), Unmanaged: true}}, snapshot.Nodes...)
 	}
-	if got := text(t, snapshot, Question{}); !strings.HasPrefix(got, "Nodes\n  z-idle ") || !strings.Contains(got, "… and 21 more") {
+	if got := text(t, snapshot); !strings.HasPrefix(got, "Nodes\n  z-idle ") || !strings.Contains(got, "… and 21 more") {
 		t.Errorf("got\n%s", got)
 	}
 }
@@ -124,21 +116,21 @@ func TestIdleNodesComeFirstAndLongListsAreCut(t *testing.T) {
 func TestWithoutAConfigNoNodeIsDueToEnd(t *testing.T) {
 	snapshot := parse(t, "", `"nodes": [{"id": "n", "node_type": "cheap"}], "demand": [{}]`)
 	snapshot.Config = nil
-	if got := text(t, snapshot, Question{}); strings.Count(got, "no config is loaded") != 2 {
+	if got := text(t, snapshot); strings.Count(got, "no config is loaded") != 2 {
 		t.Errorf("got\n%s", got)
 	}
 }
 
 func TestAnUnknownNameIsAnError(t *testing.T) {
 	for _, name := range []string{"other", "", "demand/1"} {
-		if _, err := Answer(parse(t, "", `"demand": [{}], "nodes": [{"id": "n", "node_type": "cheap"}]`), Question{Names: []string{name}}); err == nil {
+		if _, err := Answer(parse(t, "", `"demand": [{}], "nodes": [{"id": "n", "node_type": "cheap"}]`), []string{name}); err == nil {
 			t.Errorf("%q was explained", name)
 		}
 	}
 }
 
 func TestTheJSONHasEveryListEvenIfEmpty(t *testing.T) {
-	report, _ := Answer(parse(t, "", `"nodes": []`), Question{})
+	report, _ := Answer(parse(t, "", `"nodes": []`), nil)
 	const want = `{"tick":"90","notices":[],"requests":[],"node_types":[],"launches":[],"nodes":[],"controls":[]}`
 	if got, err := json.Marshal(report); string(got) != want {
 		t.Errorf("got %s, %v", got, err)

@@ -6,12 +6,8 @@ import (
 
 	"github.com/tickscale/tickscale/internal/status"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
-
-// mostDecisions bounds the past decisions that one question looks into, since each may have to be planned again.
-const mostDecisions = 3
 
 // Launch says what new nodes were bought for, and why their type beat the next best.
 type Launch struct {
@@ -29,47 +25,20 @@ type Type struct {
 	Facts []string `json:"facts"`
 }
 
-// addLaunches adds the wanted launches of the present plan and of the last few decisions that have any.
+// addLaunches adds the wanted launches of the present plan and of the recent decisions.
 func (e *explainer) addLaunches(report *Report, wanted func(tick uint64, nodeType string) bool) {
-	add := func(tick uint64, launches []*apiv1.Launch) (added bool) {
-		for _, launch := range launches {
+	present := &apiv1.Decision{Tick: e.snapshot.GetTick(), Plan: e.plan}
+	for _, decision := range append([]*apiv1.Decision{present}, e.snapshot.GetRecentDecisions()...) {
+		tick := decision.GetTick()
+		for _, launch := range decision.GetPlan().GetLaunch() {
 			known := func(l Launch) bool { return l.Tick == tick && l.NodeType == launch.GetNodeType() }
 			if wanted(tick, launch.GetNodeType()) && !slices.ContainsFunc(report.Launches, known) {
 				report.Launches = append(report.Launches, Launch{
-					Tick: tick, NodeType: launch.GetNodeType(), Count: launch.GetCount(),
-					Reason: launch.GetReason(), Comparison: e.comparison(tick, launch),
+					Tick: tick, NodeType: launch.GetNodeType(), Count: launch.GetCount(), Reason: launch.GetReason(), Comparison: launch.GetComparison(),
 				})
-				added = true
 			}
 		}
-		return added
 	}
-	add(e.snapshot.GetTick(), e.plan.GetLaunch())
-	decisions := 0
-	for _, decision := range e.snapshot.GetRecentDecisions() {
-		if decisions < mostDecisions && add(decision.GetTick(), decision.GetPlan().GetLaunch()) {
-			decisions++
-		}
-	}
-}
-
-// comparison plans a past tick again if its decision kept none, as the scheduler does not spend time on one.
-func (e *explainer) comparison(tick uint64, launch *apiv1.Launch) string {
-	if launch.GetComparison() != "" || e.past == nil || tick == e.snapshot.GetTick() {
-		return launch.GetComparison()
-	}
-	if _, done := e.replayed[tick]; !done {
-		e.replayed[tick] = nil
-		if past := e.past(tick); past != nil {
-			e.replayed[tick] = plan.Decide(past, plan.Options{Explain: true})
-		}
-	}
-	for _, again := range e.replayed[tick].GetLaunch() {
-		if again.GetNodeType() == launch.GetNodeType() {
-			return again.GetComparison()
-		}
-	}
-	return ""
 }
 
 func (e *explainer) nodeType(t *apiv1.TypeStatus) Type {

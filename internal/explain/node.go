@@ -133,11 +133,8 @@ func (e *explainer) usage(node *apiv1.Node) (facts []string) {
 			facts = append(facts, fmt.Sprintf("the free share of each %s is %s", name, status.FreeShares(shares)))
 		}
 	}
-	switch {
-	case len(parts) > 0:
+	if len(parts) > 0 {
 		facts = slices.Insert(facts, 0, "uses "+status.List(parts, 6))
-	case node.GetIdleSince() != nil:
-		facts = append(facts, "has been idle for "+e.since(node.GetIdleSince()))
 	}
 	return facts
 }
@@ -150,11 +147,13 @@ func (e *explainer) record(node *apiv1.Node) (facts []string) {
 	if status.State(node) != apiv1.Node_RUNNING && instance.GetStateSince() != nil {
 		facts = append(facts, fmt.Sprintf("has been %s for %s", status.State(node), e.since(instance.GetStateSince())))
 	}
-	origin := fmt.Sprintf("was bought %s ago, on tick %d", e.since(instance.GetCreatedAt()), instance.GetDecisionTick())
-	if instance.GetDecisionTick() == 0 {
-		origin = fmt.Sprintf("was adopted %s ago", e.since(instance.GetCreatedAt()))
+	if instance.GetCreatedAt() != nil {
+		origin := fmt.Sprintf("was bought %s ago, on tick %d", e.since(instance.GetCreatedAt()), instance.GetDecisionTick())
+		if instance.GetDecisionTick() == 0 {
+			origin = fmt.Sprintf("was adopted %s ago", e.since(instance.GetCreatedAt()))
+		}
+		facts = append(facts, strings.TrimSuffix(origin+": "+instance.GetReason(), ": "))
 	}
-	facts = append(facts, strings.TrimSuffix(origin+": "+instance.GetReason(), ": "))
 	if failure := instance.GetFailure(); failure != nil {
 		facts = append(facts, fmt.Sprintf("met %s: %s", failure.GetClass(), failure.GetMessage()))
 	}
@@ -174,5 +173,5 @@ func (e *explainer) since(moment *timestamppb.Timestamp) string {
 
 // OneNode explains one of a snapshot's nodes.
 func OneNode(snapshot *apiv1.Snapshot, node *apiv1.Node) Node {
-	return newExplainer(snapshot, nil).node(node)
+	return newExplainer(snapshot).node(node)
 }

@@ -25,21 +25,12 @@ func (e *explainer) request(wait *status.Wait) Request {
 	if unmet, cause, reason := wait.Blocked(e.snapshot); unmet > 0 {
 		request.Unmet, request.Cause = unmet, cause.String()
 		request.Reasons = append(request.Reasons, fmt.Sprintf("%d unmet as %s: %s", unmet, cause, reason))
-		for _, t := range e.summary.GetNodeTypes() {
-			if restsFor(wait, t) {
-				request.Reasons = append(request.Reasons, t.GetName()+" "+status.DescribeAvailability(t))
-			}
-		}
 	}
 	request.Reasons = append(request.Reasons, e.served(wait)...)
 	if len(request.Reasons) == 0 {
 		request.Reasons = []string{e.unplaced()}
 	}
 	return request
-}
-
-func restsFor(wait *status.Wait, t *apiv1.TypeStatus) bool {
-	return t.GetAvailability() < 1 && slices.Contains(wait.Obstacle.GetRestingTypes(), t.GetName())
 }
 
 func (e *explainer) unplaced() string {

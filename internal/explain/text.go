@@ -26,7 +26,7 @@ func Text(report *Report, columns, entries int) string {
 		if strings.HasPrefix(r.Name, "gangs/") {
 			page.Text(1, "%s: %s", name, r.Description)
 		} else {
-			page.Text(1, "%s: %d × (%s)", name, r.Count, r.Description)
+			page.Text(1, "%s: %d x {%s}", name, r.Count, r.Description)
 		}
 		lines(2, r.Reasons)
 	})

@@ -90,16 +90,16 @@ GPU        1.2      6  20%        2     12.6
 CPU          2     30   7%        8        3
 
 Waiting: 7 requests
-  pg: STRICT_SPREAD gang of 2 × (2 GPU), 2 unmet as PRICE_CAP: over the cap
-  big: 1 × (8 GPU), 1 unmet as INFEASIBLE: no type has 8 GPU
-  1 × (0.6 GPU), 1 unmet as STUCK: held on node a, where the free share of each
+  pg: STRICT_SPREAD gang of 2 x {2 GPU}, 2 unmet as PRICE_CAP: over the cap
+  big: 1 x {8 GPU}, 1 unmet as INFEASIBLE: no type has 8 GPU
+  1 x {0.6 GPU}, 1 unmet as STUCK: held on node a, where the free share of each
     GPU is 0.4, 0.4; it would not move to a new node, so none is bought; start
     with --ray-unstick-gpus
-  3 × (1 CPU): has room on nodes that run or are starting
+  3 x {1 CPU}: has room on nodes that run or are starting
 
 Controls
   price cap: 7.70 of 10.00 an hour
-  headroom: 2 × (1 GPU)
+  headroom: 2 x {1 GPU}
   disruption budget: 1 of 2 busy nodes draining
   priority, ahead of price: gpu 5
   drift: 1 node with old launch settings; replaced when idle
@@ -121,6 +121,23 @@ Recent decisions
 	}
 }
 
+func TestEqualRequestsEachGetTheirOwnReason(t *testing.T) {
+	for name, shift := range map[string]int{"under the same names": 0, "under other names": 1 << 20} {
+		snapshot, plan := &apiv1.Snapshot{}, &apiv1.Plan{}
+		for i := range 20_000 {
+			request := &apiv1.Request{Resources: map[string]float64{"GPU": 1}}
+			if snapshot.Demand = append(snapshot.Demand, request); i >= 5 {
+				plan.Unmet = append(plan.Unmet, &apiv1.Unmet{Request: fmt.Sprint("demand/", i+shift), Count: proto.Int64(1), Shape: request})
+			}
+		}
+		waits := Waits(snapshot, plan)
+		served := slices.IndexFunc(waits, func(w *Wait) bool { return w.Unmet == 0 })
+		if served != 19_995 || shift == 0 && waits[served].Name != "demand/0" {
+			t.Errorf("%s: %d are unmet", name, served)
+		}
+	}
+}
+
 func TestTextSaysWhyNothingHappens(t *testing.T) {
 	const (
 		demand   = `"demand": [{"resources": {"CPU": 1}}], `
@@ -133,7 +150,7 @@ func TestTextSaysWhyNothingHappens(t *testing.T) {
 		want, not   []string
 	}{
 		{"stale", `"stale": true, "stale_reason": "no demand for 31s", ` + old,
-			[]string{"STALE: no demand for 31s.", "(1 CPU): nothing is launched while the view is stale"}, []string{SchedulerSilent}},
+			[]string{"STALE: no demand for 31s.", "{1 CPU}: nothing is launched while the view is stale"}, []string{SchedulerSilent}},
 		{"paused", `"paused": true, "pause_reason": "upgrade", ` + old,
 			[]string{"PAUSED: upgrade.", "while scaling is paused"}, []string{SchedulerSilent}},
 		{"dry run", `"dry_run": true, ` + recent,

@@ -200,7 +200,7 @@ func (p printer) waiting() {
 
 // DescribeWaiting says what waits, without why.
 func DescribeWaiting(w *apiv1.Waiting) string {
-	line := fmt.Sprintf("%d × (%s)", w.GetCount(), w.GetDescription())
+	line := fmt.Sprintf("%d x {%s}", w.GetCount(), w.GetDescription())
 	switch list, _, _ := strings.Cut(w.GetName(), "/"); list {
 	case "gangs":
 		line = w.GetDescription()
@@ -230,7 +230,11 @@ func (p printer) decisions() {
 	if len(decisions) == 0 {
 		return
 	}
-	p.Heading("Recent decisions")
+	if p.status.GetDryRun() {
+		p.Heading("Recent decisions, none of them applied")
+	} else {
+		p.Heading("Recent decisions")
+	}
 	for _, decision := range decisions[:min(len(decisions), (p.entries+1)/2)] {
 		ago := p.status.GetTime().AsTime().Sub(decision.GetTime().AsTime())
 		p.Text(1, "tick %d, %s ago: %s", decision.GetTick(), Duration(ago), DescribeActions(decision))

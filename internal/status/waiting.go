@@ -21,9 +21,9 @@ type Wait struct {
 	// One of Request and Gang is set.
 	Request *apiv1.Request
 	Gang    *apiv1.Gang
-	// Count is all its pieces, and Unmet those that the plan does not serve, for the reason in Obstacle.
+	// Count is all its pieces, and Unmet those that the plan does not serve.
 	Count, Unmet int64
-	Obstacle     *apiv1.Unmet
+	obstacle     *apiv1.Unmet
 }
 
 // Waits returns all demand, gangs, minimums and headroom, the unmet first and then the largest counts.
@@ -66,25 +66,51 @@ func WaitName(request string) string {
 	return request
 }
 
+// attachUnmet trusts an entry's name if the request there is still the same, and otherwise looks for one that is.
 func attachUnmet(waits []*Wait, unmet []*apiv1.Unmet) {
 	if len(unmet) == 0 {
 		return
 	}
+	byName := make(map[string]*Wait, len(waits))
+	for _, wait := range waits {
+		byName[wait.Name] = wait
+	}
+	var moved []*apiv1.Unmet
+	for _, entry := range unmet {
+		if wait := byName[WaitName(entry.GetRequest())]; wait != nil && wait.identity() == identityOf(entry) {
+			wait.attach(entry)
+		} else {
+			moved = append(moved, entry)
+		}
+	}
+	if len(moved) == 0 {
+		return
+	}
 	alike := map[string][]*Wait{}
 	for _, wait := range waits {
-		key := identity(wait.Name, wait.Gang.GetId(), wait.Request)
-		alike[key] = append(alike[key], wait)
-	}
-	for _, entry := range unmet {
-		candidates := alike[identity(entry.GetRequest(), entry.GetGangId(), entry.GetShape())]
-		if len(candidates) == 0 {
-			continue
+		if key := wait.identity(); wait.Unmet < wait.Count {
+			alike[key] = append(alike[key], wait)
 		}
-		named := slices.IndexFunc(candidates, func(w *Wait) bool { return w.Name == WaitName(entry.GetRequest()) })
-		wait := candidates[max(named, 0)]
-		wait.Unmet = min(wait.Count, wait.Unmet+entry.GetCount())
-		wait.Obstacle = cmp.Or(wait.Obstacle, entry)
 	}
+	for _, entry := range moved {
+		key := identityOf(entry)
+		if candidates := alike[key]; len(candidates) > 0 {
+			if candidates[0].attach(entry); candidates[0].Unmet == candidates[0].Count {
+				alike[key] = candidates[1:]
+			}
+		}
+	}
+}
+
+func (w *Wait) attach(entry *apiv1.Unmet) {
+	w.Unmet = min(w.Count, w.Unmet+entry.GetCount())
+	w.obstacle = cmp.Or(w.obstacle, entry)
+}
+
+func (w *Wait) identity() string { return identity(w.Name, w.Gang.GetId(), w.Request) }
+
+func identityOf(entry *apiv1.Unmet) string {
+	return identity(entry.GetRequest(), entry.GetGangId(), entry.GetShape())
 }
 
 // identity is what stays the same of a request from tick to tick.
@@ -130,7 +156,7 @@ func DescribeRequests(requests []*apiv1.Request) string {
 		for ; i < len(requests) && resources.DescribeRequest(requests[i]) == shape; i++ {
 			count += resources.Count(requests[i])
 		}
-		parts = append(parts, fmt.Sprintf("%d × (%s)", count, shape))
+		parts = append(parts, fmt.Sprintf("%d x {%s}", count, shape))
 	}
 	return strings.Join(parts, " + ")
 }
@@ -140,7 +166,7 @@ func (w *Wait) Blocked(snapshot *apiv1.Snapshot) (count int64, cause apiv1.Unmet
 	if w.Request.GetStuck() != nil {
 		return w.Count, apiv1.Unmet_STUCK, stuckReason(snapshot, w.Request)
 	}
-	return w.Unmet, w.Obstacle.GetCause(), w.Obstacle.GetReason()
+	return w.Unmet, w.obstacle.GetCause(), w.obstacle.GetReason()
 }
 
 func stuckReason(snapshot *apiv1.Snapshot, request *apiv1.Request) string {

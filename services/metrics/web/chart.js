@@ -116,7 +116,7 @@ export class Chart {
     series.forEach((s, i) => {
       const path = shape("path", { class: s.style, d: outline(series, i, points, x, y) });
       path.style.setProperty("--colour", `var(--${s.colour})`);
-      this.svg.append(path);
+      this.svg.insertBefore(path, this.svg.querySelector(".line")); // a solid line stays on top
     });
     const pointer = this.#pointer, under = pointer === undefined ? undefined : points.findLast((point) => x(point.time) <= pointer);
     if (under) this.svg.append(shape("line", { class: "cursor", x1: x(under.time), x2: x(under.time), y1: margin.top, y2: y(0) }));

@@ -14,15 +14,16 @@ import (
 )
 
 func TestEachDecisionIsExplainedAndReproduced(t *testing.T) {
-	s := newStack(t, smallCluster, soldOut).up()
-	t.Log(s.await("status", "2 active workers, 0 pending", "6.00 an hour", "gpu-spot rests and returns in", "1 unmet as INFEASIBLE", "Waiting: 1 request\n"))
-	t.Log(s.await("explain", "1 unmet as INFEASIBLE", "(gpu, RUNNING) stays: ", "2 gpu, decided on tick"))
+	s := newStack(t, smallCluster+"  brief: {resources: {disk: 1}, price_per_hour: 0.1, idle_timeout_s: 0.5}\n",
+		soldOut+"  - {at: 0s, resources: {disk: 1}, duration: 100ms}\n").up()
+	s.await("status", "2 active workers, 0 pending", "6.00 an hour", "after STOCK_OUT", "1 unmet as INFEASIBLE", "end 1 node (idle)")
+	s.await("explain", "1 unmet as INFEASIBLE", "(gpu, RUNNING) stays: ", "2 gpu, decided on tick")
 	// A node's explanation has the launch that bought it, which names the cheaper type that it stands in for.
-	t.Log(s.await("explain "+s.running()[0].GetInstance().GetMachineId(), "was bought", "gpu-spot"))
+	s.await("explain "+s.running()[0].GetInstance().GetMachineId(), "was bought", "gpu-spot")
 
 	decisions := decode(t, s.run("status", "--output", "json"), &apiv1.Status{}).GetRecentDecisions()
-	if len(decisions) < 2 {
-		t.Fatalf("want the launch and its fallback, got %v", decisions)
+	if len(decisions) < 3 {
+		t.Fatalf("want a launch, its fallback and a termination, got %v", decisions)
 	}
 	for i, decision := range decisions {
 		tick := strconv.FormatUint(decision.GetTick(), 10)
@@ -35,7 +36,11 @@ func TestEachDecisionIsExplainedAndReproduced(t *testing.T) {
 		if !proto.Equal(again, decision.GetPlan()) {
 			t.Errorf("tick %s was decided as\n%v\nand its file is planned as\n%v", tick, decision.GetPlan(), again)
 		}
-		if err := containsAll(harness.Run(t, harness.Tickscale(t, "explain", "--snapshot", file)), "planned now"); err != nil {
+		want := "planned now"
+		if len(again.GetLaunch()) == 0 {
+			want = "is due to end"
+		}
+		if err := containsAll(harness.Run(t, harness.Tickscale(t, "explain", "--snapshot", file)), want); err != nil {
 			t.Error(err)
 		}
 	}
@@ -82,6 +87,6 @@ func TestAnOperatorsChangesOutliveAKill(t *testing.T) {
 
 func TestADryRunShowsWhatItWouldLaunch(t *testing.T) {
 	s := newStack(t, smallCluster, soldOut).up("--dry-run")
-	t.Log(s.await("status", "DRY RUN", "0 active workers, 0 pending", "Would launch\n  2 gpu-spot: "))
+	s.await("status", "DRY RUN", "0 active workers, 0 pending", "Would launch\n  2 gpu-spot: ")
 	s.await("explain", "room for 3 needs 2 new nodes (gpu-spot), but this is a dry run")
 }

@@ -69,7 +69,7 @@ func TestThePageBehindAToken(t *testing.T) {
 	b := openBrowser(t, "http://anyone:"+token("read")+"@"+s.http+"/")
 	b.awaitCount("#nodes .tile.busy i", 4)
 	b.awaitText("#figures", "75%", "6.00")
-	b.awaitText("#types", "rests and returns in")
+	b.awaitText("#types", "after STOCK_OUT")
 	b.awaitText("#waiting", "64 GPU", "1 INFEASIBLE")
 	b.awaitText("#decisions", "launch 2 gpu\n")
 	b.awaitText("#demand-legend", "in use3", "waiting64", "capacity4")
