@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -25,19 +24,17 @@ const steadyWork = "boot_time: 500ms\nwork: [{at: 0s, name: steady, resources: {
 
 var web = &http.Client{Timeout: 10 * time.Second}
 
-// steadyCluster returns the variables for the shipped config under work that needs three nodes for ever.
-func steadyCluster(t *testing.T) []string {
-	dir := t.TempDir()
-	config, err := os.ReadFile(harness.Root(t, "deploy/compose/cluster.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for name, content := range map[string][]byte{"cluster.yaml": config, "steady.yaml": []byte(steadyWork)} {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return []string{"CONFIG_DIR=" + dir, "SCENARIO=steady.yaml"}
+// steadyCluster makes a folder with the shipped config and work that needs three nodes for ever.
+func steadyCluster(t *testing.T) (dir string, env []string) {
+	dir = t.TempDir()
+	harness.Run(t, harness.Command(nil, "install", "-m", "644", harness.Root(t, "deploy/compose/cluster.yaml"), harness.WriteFile(t, "steady.yaml", steadyWork), dir))
+	harness.Run(t, harness.Command(nil, "chmod", "755", dir))
+	return dir, []string{"CONFIG_DIR=" + dir, "SCENARIO=steady.yaml"}
+}
+
+// raiseMinimum edits the config as an editor does, by putting a new file in its place.
+func raiseMinimum(t *testing.T, dir string) {
+	harness.Run(t, harness.Command(nil, "sed", "-i", `s/^  gpu-spot:$/&\n    min_workers: 1/`, filepath.Join(dir, "cluster.yaml")))
 }
 
 func dial(t *testing.T, address string) *rpc.Conn {
@@ -49,7 +46,7 @@ func dial(t *testing.T, address string) *rpc.Conn {
 	return conn
 }
 
-// sameMachines waits for a decision well after the last snapshot, and checks that nothing was launched or lost.
+// sameMachines waits for a fresh snapshot from after the call, and checks that nothing was launched or lost.
 func sameMachines(t *testing.T, conn *rpc.Conn, before *apiv1.Snapshot) *apiv1.Snapshot {
 	t.Helper()
 	since := time.Now()
@@ -78,7 +75,8 @@ func TestCompose(t *testing.T) {
 }
 
 func testDefault(t *testing.T, e engine) {
-	p := e.up(t, steadyCluster(t))
+	dir, env := steadyCluster(t)
+	p := e.up(t, env)
 	conn := dial(t, "127.0.0.1:7420")
 	snapshot := harness.AwaitSnapshot(t, conn, "three nodes", harness.RunningNodes(3))
 	checkContainers(t, e, p)
@@ -90,13 +88,8 @@ func testDefault(t *testing.T, e engine) {
 	}
 
 	// The restarted services still work together.
-	p.run("exec", "state-manager", "tickscale", "retire", snapshot.GetNodes()[0].GetId())
-	harness.AwaitSnapshot(t, conn, "the retired node's replacement", func(s *apiv1.Snapshot) error {
-		if launches := s.GetTotals().GetTypes()["cpu-16"].GetLaunches(); launches != 4 {
-			return fmt.Errorf("%d launches", launches)
-		}
-		return nil
-	})
+	raiseMinimum(t, dir)
+	harness.AwaitSnapshot(t, conn, "a fourth node", harness.RunningNodes(4))
 	harness.Eventually(t, time.Minute, "the metrics", func() error {
 		return pageHas("http://127.0.0.1:7421/metrics", `autoscaler_active_nodes{NodeType="cpu-16"`)
 	})
@@ -157,6 +150,7 @@ func checkWhoMayCall(t *testing.T, p project) {
 	if result := harness.Try(t, harness.Tickscale(t, "pause")); result.Status != 1 || !strings.Contains(result.Stderr, "operate") {
 		t.Errorf("pause without a token: %+v", result)
 	}
+	p.run("exec", "state-manager", "tickscale", "resume")
 	token := filepath.Join(t.TempDir(), "token")
 	p.run("cp", "state-manager:/tokens/operate.token", token)
 	harness.Run(t, harness.Tickscale(t, "resume", "--token-file", token))
@@ -179,7 +173,8 @@ func checkProfiles(t *testing.T, e engine, p project) {
 
 func testEtcd(t *testing.T, e engine) {
 	e.imageOf(t, "etcd:local", "", harness.Tool(t, "compose", "etcd"), harness.Tool(t, "compose", "etcdctl"))
-	p := e.up(t, append(steadyCluster(t), "COMPOSE_PROFILES=etcd", "TICKSCALE_ETCD=etcd:2379", "ETCD_IMAGE=etcd:local"))
+	dir, env := steadyCluster(t)
+	p := e.up(t, append(env, "COMPOSE_PROFILES=etcd", "TICKSCALE_ETCD=etcd:2379", "ETCD_IMAGE=etcd:local"))
 	conn := dial(t, "127.0.0.1:7420,127.0.0.1:7430")
 	snapshot := harness.AwaitSnapshot(t, conn, "three nodes", harness.RunningNodes(3))
 
@@ -189,6 +184,8 @@ func testEtcd(t *testing.T, e engine) {
 	}
 	p.run("kill", leader, "scheduler", "instance-manager", "metrics")
 	sameMachines(t, conn, snapshot)
+	raiseMinimum(t, dir)
+	harness.AwaitSnapshot(t, conn, "the second copies to launch a node", harness.RunningNodes(4))
 	harness.Eventually(t, time.Minute, "the second metrics service", func() error {
 		return pageHas("http://127.0.0.1:7431/metrics", `autoscaler_active_nodes{NodeType="cpu-16"`)
 	})
