@@ -24,10 +24,7 @@ var (
 
 // shortfallShows replays the reports into a real ledger, and says whether it ever shows work waiting beside a full node.
 func (w *world) shortfallShows() bool {
-	ledger, err := cluster.New(nil, time.Now(), cluster.Options{})
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	ledger := cluster.New(nil, time.Now(), cluster.Options{NewID: func() string { return "id" }})
 	return slices.ContainsFunc(w.reports, func(report *apiv1.ReportRequest) bool {
 		if _, err := ledger.Report(time.Now(), report); err != nil {
 			w.t.Fatal(err)
@@ -91,7 +88,9 @@ func TestAQuietClusterCostsHeartbeatsOnly(t *testing.T) {
 			}
 		})
 		for second := range int64(60) {
-			w.do(func() { w.state.NodeStates[0].IdleDurationMs = 5000 + 1000*second })
+			w.do(func() {
+				w.state.NodeStates[0].Status, w.state.NodeStates[0].IdleDurationMs = ray.NodeState_IDLE, 1000*second
+			})
 			time.Sleep(time.Second)
 		}
 		w.do(func() {

@@ -53,7 +53,7 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		test(t, &world{
 			t: t, clusterID: "first", failing: map[string]error{}, snapshot: &apiv1.Snapshot{}, calls: map[string][]proto.Message{},
-			state: &ray.ClusterResourceState{ClusterSessionName: "session_1", NodeStates: []*ray.NodeState{raylet("head", ray.NodeState_IDLE, nil, nil)}},
+			state: &ray.ClusterResourceState{ClusterSessionName: "session_1", NodeStates: []*ray.NodeState{raylet("head", ray.NodeState_RUNNING, nil, nil)}},
 			kv:    map[gcs.Key]string{v2FlagKey: "1", metadataKey: `{"ray_version": "2.54.0"}`},
 			jobs:  map[string]bool{}, groups: map[string]*ray.PlacementGroupSpec{}, drainAnswer: &ray.DrainNodeReply{IsAccepted: true},
 		})

@@ -118,7 +118,9 @@ func theWorker(check func(*apiv1.Node) bool) func(*apiv1.Snapshot) error {
 	}
 }
 
-func distinct(machines []string) int { return len(slices.Compact(slices.Sorted(slices.Values(machines)))) }
+func distinct(machines []string) int {
+	return len(slices.Compact(slices.Sorted(slices.Values(machines))))
+}
 
 func wantText(t *testing.T, what, text string, parts ...string) {
 	t.Helper()

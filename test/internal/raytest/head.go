@@ -20,7 +20,7 @@ import (
 )
 
 // Patience is how long a test waits for Ray, which is slow on a loaded machine.
-const Patience = 3 * time.Minute
+const Patience = 2 * time.Minute
 
 // smallRaylet keeps the raylets of one host small and apart.
 var smallRaylet = []string{
