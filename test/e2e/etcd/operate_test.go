@@ -54,32 +54,45 @@ func TestBackupMovesStateToEtcdAndBack(t *testing.T) {
 		return nil
 	})
 
-	for _, flags := range [][]string{{"--etcd", startEtcd(t).address}, {"--data-dir", t.TempDir()}} {
-		run("backup", file)
-		current.Stop()
-		current = up(flags...)
-		adopted := harness.AwaitSnapshot(t, conn, "adoption into an empty store", func(s *apiv1.Snapshot) error {
-			if slices.ContainsFunc(s.GetNodes(), (*apiv1.Node).GetUnmanaged) {
-				return fmt.Errorf("not all are adopted: %v", s.GetNodes())
-			}
-			return harness.RunningNodes(3)(s)
-		})
-		if adopted.GetLedgerId() == before.GetLedgerId() {
-			t.Fatal("the store was not empty")
-		}
+	restore := func() {
 		if out := run("restore", file); !strings.Contains(out, "3 of 3") || !strings.Contains(out, "paused") {
 			t.Errorf("restore printed %q", out)
 		}
 		current.Kill() // what was acknowledged is in the new store
-		current.Process = current.Again()
+	}
+	expectLedger := func() {
 		before = harness.AwaitSnapshot(t, conn, "the restored ledger", func(s *apiv1.Snapshot) error {
-			if ledgerOf(s) != ledgerOf(before) || s.GetTick() <= before.GetTick() {
+			if s.GetStale() || ledgerOf(s) != ledgerOf(before) || s.GetTick() <= before.GetTick() {
 				return fmt.Errorf("tick %d has %s, and tick %d had %s", s.GetTick(), ledgerOf(s), before.GetTick(), ledgerOf(before))
 			}
 			return nil
 		})
 		cloud.expect(t, 3, 0)
 	}
+
+	// A planned move restores into a state-manager that runs alone.
+	etcd := startEtcd(t).address
+	run("backup", file)
+	current.Stop()
+	current = harness.Serve(t, "state-manager", nil, "serve", "state-manager", "--listen", address, "--etcd", etcd)
+	current.AwaitOutput("msg=leading")
+	restore()
+	current = up("--etcd", etcd)
+	expectLedger()
+
+	// After a loss, everything runs on an empty store before the backup is at hand.
+	run("backup", file)
+	current.Stop()
+	current = up()
+	harness.AwaitSnapshot(t, conn, "adoption into an empty store", func(s *apiv1.Snapshot) error {
+		if s.GetLedgerId() == before.GetLedgerId() || slices.ContainsFunc(s.GetNodes(), (*apiv1.Node).GetUnmanaged) {
+			return fmt.Errorf("ledger %s has %v", s.GetLedgerId(), s.GetNodes())
+		}
+		return harness.RunningNodes(3)(s)
+	})
+	restore()
+	current.Again()
+	expectLedger()
 
 	piped := harness.Tickscale(t, "restore", "-", "--address", address)
 	piped.Stdin = strings.NewReader(run("backup", "-"))
