@@ -8,3 +8,6 @@ plugins:
   - local: [go, tool, protoc-gen-go-grpc]
     out: .
     opt: module=github.com/tickscale/tickscale
+  - local: [go, run, ./internal/apidoc]
+    out: .
+    strategy: all
