@@ -167,7 +167,9 @@ func (r *reader) readGroup(name string, group field, nodeType *apiv1.NodeType) {
 
 func (r *reader) readAnnotation(annotations field) {
 	for _, other := range annotations.entries() {
-		if other.key != Annotation && (strings.HasPrefix(other.key, "tickscale") || closest(other.key, []string{Annotation}) != "") {
+		// The provider keeps a note of its own in tickscale.io/tick.
+		ours := strings.HasPrefix(other.key, "tickscale") && other.key != "tickscale.io/tick"
+		if other.key != Annotation && (ours || closest(other.key, []string{Annotation}) != "") {
 			other.warnf("unknown annotation; did you mean %s?", Annotation)
 		}
 	}

@@ -4,6 +4,7 @@ package aws
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,7 +33,6 @@ func (r rayCluster) up(t *testing.T, c *cloud, h *host, topLevel string, types .
 	t.Helper()
 	topLevel += fmt.Sprintf(`
 auth: {ssh_user: %s}
-idle_timeout_minutes: 0.05
 initialization_commands: ['echo "initialize $USER $RAY_HEAD_IP" >>%s/log']
 setup_commands: ['echo "set up $(test -e /.dockerenv -a ! -e /var && echo inside || echo outside)" >>%[2]s/log']
 worker_start_ray_commands:
@@ -114,7 +114,7 @@ func testDockerWorker(t *testing.T, c *cloud, ray rayCluster) {
 	for _, path := range slices.Compact([]string{"/usr", tools, must(filepath.EvalSymlinks(tools))(t)}) {
 		mounts = append(mounts, fmt.Sprintf("'-v %s:%[1]s:ro'", path))
 	}
-	for _, path := range []string{ray.Dir, h.home} {
+	for _, path := range slices.Compact([]string{"/tmp", os.TempDir()}) { // the files of the head, the driver and the user
 		mounts = append(mounts, fmt.Sprintf("'-v %s:%[1]s'", path))
 	}
 	docker := fmt.Sprintf("docker: {image: ray-image, container_name: ray_container, pull_before_run: false, run_options: [%s]}", strings.Join(mounts, ", "))
@@ -129,13 +129,19 @@ func testDockerWorker(t *testing.T, c *cloud, ray rayCluster) {
 	if got, want := h.read(t, "log"), "initialize "+sshUser+" 127.0.0.1\nset up inside\n"; got != want {
 		t.Errorf("the commands logged %q, want %q", got, want)
 	}
-	h.interrupt(time.Now().Add(10 * time.Minute))
-	ts.AwaitSnapshot(t, "the drain", func(snapshot *apiv1.Snapshot) error {
-		if workers := raytest.Workers(snapshot); len(workers) != 1 || workers[0].GetState() != apiv1.Node_STOPPING {
+	ray.driver.Finish(t, "boxed")
+
+	// An idle worker is gone as soon as it drains, so it is never seen draining.
+	ts.AwaitSnapshot(t, "the worker to be idle", func(snapshot *apiv1.Snapshot) error {
+		if workers := raytest.Workers(snapshot); len(workers) != 1 || workers[0].GetState() != apiv1.Node_RUNNING || workers[0].GetBusy() {
 			return fmt.Errorf("the workers are %v", workers)
 		}
 		return nil
 	})
-	ray.driver.Finish(t, "boxed")
+	h.interrupt(time.Now().Add(10 * time.Minute))
 	c.awaitEnd(t, id)
+	snapshot := ts.Snapshot(t)
+	if score, scored := snapshot.GetAvailability()["spot"]; !scored || score >= 1 {
+		t.Errorf("after an interruption, availability is %v", snapshot.GetAvailability())
+	}
 }

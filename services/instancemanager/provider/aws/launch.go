@@ -58,7 +58,12 @@ func (p *Provider) Launch(ctx context.Context, cluster provider.Cluster, call pr
 		err = errors.New("EC2's reply names no instance")
 	}
 	if err == nil {
-		return p.answer(cluster, call, reply.Instances), nil
+		// What a partial fill left is asked for in the same subnet, under a new token. A refusal then moves it on.
+		outcome := p.answer(cluster, call, reply.Instances, apiv1.Failure_STOCK_OUT)
+		if len(reply.Instances) < len(call.Keys) {
+			outcome.RetryParameters = call.Parameters
+		}
+		return outcome, nil
 	}
 	failure := classify(err)
 	switch {
@@ -149,7 +154,7 @@ func (p *Provider) startedBy(ctx context.Context, cluster provider.Cluster, call
 
 // answerFound answers from a search, which may lag: while the launch is recent, a key without a machine stays open.
 func (p *Provider) answerFound(cluster provider.Cluster, call provider.Call, instances []types.Instance) provider.Outcome {
-	outcome := p.answer(cluster, call, instances)
+	outcome := p.answer(cluster, call, instances, apiv1.Failure_UNFILLED)
 	if time.Since(sdk.ToTime(instances[0].LaunchTime)) < listLag {
 		outcome.Results = slices.DeleteFunc(outcome.Results, func(r *apiv1.LaunchResult) bool { return r.GetMachine() == nil })
 	}
@@ -157,10 +162,11 @@ func (p *Provider) answerFound(cluster provider.Cluster, call provider.Call, ins
 }
 
 // answer gives each instance the key at its launch index, which is also how a list finds the key.
-func (p *Provider) answer(cluster provider.Cluster, call provider.Call, instances []types.Instance) provider.Outcome {
+// The other keys fail with the given class.
+func (p *Provider) answer(cluster provider.Cluster, call provider.Call, instances []types.Instance, rest apiv1.Failure_Class) provider.Outcome {
 	p.remember(cluster.Name(), instances)
 	unfilled := fmt.Sprintf("EC2 had capacity for %d of %d instances", len(instances), len(call.Keys))
-	outcome := call.Refuse(apiv1.Failure_UNFILLED, unfilled)
+	outcome := call.Refuse(rest, unfilled)
 	// A reply need not repeat the tags.
 	tags := workerTags(cluster.File.Config, call)
 	for _, instance := range instances {
