@@ -14,7 +14,7 @@ import (
 func (c *Cluster) Backup() *internalv1.Ledger {
 	backup := &internalv1.Ledger{Meta: c.meta(), Config: c.settings.loaded}
 	for _, in := range c.ledger.all {
-		backup.Instances = append(backup.Instances, in.record())
+		backup.Instances = append(backup.Instances, in.stored())
 	}
 	return backup
 }

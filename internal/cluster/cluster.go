@@ -130,7 +130,7 @@ func (c *Cluster) TakeChange() *internalv1.Change {
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.ledger.unsaved)) {
 		if in := c.ledger.byID[id]; in != nil {
-			change.Put = append(change.Put, in.record())
+			change.Put = append(change.Put, in.stored())
 		} else {
 			change.Delete = append(change.Delete, id)
 		}

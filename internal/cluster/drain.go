@@ -31,6 +31,8 @@ func (c *Cluster) answerDrain(answer *apiv1.DrainAnswer) {
 	case in == nil || in.state != lifecycle.StopRequested || in.info.GetDrain().GetId() != answer.GetDrainId():
 	case answer.GetAccepted():
 		c.move(in, lifecycle.Drain)
+	case in.missing() && in.info.GetRetiring():
+		// The framework cannot speak for a node that it does not list. The deadline stands.
 	default:
 		c.resume(in)
 	}
@@ -38,8 +40,7 @@ func (c *Cluster) answerDrain(answer *apiv1.DrainAnswer) {
 
 // resume puts a node back to work, and restarts its idle clock.
 func (c *Cluster) resume(in *instance) {
-	info := c.edit(in)
-	info.Drain, info.EndCause, info.EndReason, info.Failure = nil, apiv1.Termination_UNSPECIFIED, "", nil
+	clearEnd(c.edit(in))
 	in.idleFloor, in.askAgainAt, in.activityTick = c.now, c.now.Add(askAgainAfter), c.NextTick()
 	c.move(in, lifecycle.Resume)
 }

@@ -21,6 +21,7 @@ type instance struct {
 	protected           bool
 	info                *apiv1.Instance // change it through Cluster.edit
 	shared              bool            // a snapshot or the store holds info
+	lapsed              *apiv1.Instance // as it was under a drain that got no answer, and may yet take effect
 
 	// The rest is not stored. After a restart the clocks begin again, which only delays a time-out.
 	node          *node         // its node, alive or dead, if one is reported
@@ -34,11 +35,11 @@ type instance struct {
 	idleFloor     time.Time // the idle clock starts no earlier
 	activityTick  uint64    // the first tick to show its present spell of work or idleness
 	askAgainAt    time.Time
-	lapsed        *apiv1.Instance // as it was under a drain that got no answer, and may yet take effect
+	heldBackBy    apiv1.Termination_Cause // the limit for which the last repeat of its launch was refused
 }
 
 func instanceFrom(record *apiv1.Node) *instance {
-	return &instance{
+	in := &instance{
 		id:        record.GetId(),
 		nodeType:  record.GetNodeType(),
 		group:     record.GetGroup(),
@@ -47,9 +48,30 @@ func instanceFrom(record *apiv1.Node) *instance {
 		info:      cmp.Or(record.GetInstance(), &apiv1.Instance{}),
 		shared:    true,
 	}
+	if in.state == lifecycle.Running && in.info.GetDrain() != nil {
+		in.lapsed, in.info = in.info, proto.CloneOf(in.info)
+		clearEnd(in.info)
+	}
+	return in
 }
 
-// record returns the stored part of the instance.
+// stored returns what the store keeps of the instance. There, a drain on a RUNNING instance is one that has lapsed.
+func (in *instance) stored() *apiv1.Node {
+	record := in.record()
+	if in.state == lifecycle.Running && in.lapsed != nil {
+		info := proto.CloneOf(in.info)
+		info.Drain, info.EndCause, info.EndReason = in.lapsed.GetDrain(), in.lapsed.GetEndCause(), in.lapsed.GetEndReason()
+		record.Instance = info
+	}
+	return record
+}
+
+// clearEnd takes back all that was to end an instance.
+func clearEnd(info *apiv1.Instance) {
+	info.Drain, info.EndCause, info.EndReason, info.Failure = nil, apiv1.Termination_UNSPECIFIED, "", nil
+}
+
+// record returns the ledger's part of the instance's node.
 func (in *instance) record() *apiv1.Node {
 	in.shared = true
 	return &apiv1.Node{
@@ -67,6 +89,12 @@ func (in *instance) joined() bool { return in.info.GetJoinedAt() != nil }
 
 // missing says whether the reports lack a node that should be in them.
 func (in *instance) missing() bool { return in.node == nil && lifecycle.Active(in.state) }
+
+// overdue says whether the deadline of a forced drain has passed.
+func (in *instance) overdue(now time.Time) bool {
+	deadline := in.info.GetDrain().GetDeadline()
+	return deadline != nil && !now.Before(deadline.AsTime())
+}
 
 func (in *instance) idle() bool { return in.node != nil && in.node.idle() }
 

@@ -85,7 +85,8 @@ func (c *Cluster) mayReprieve(in *instance) bool {
 
 func (c *Cluster) join(in *instance) {
 	first, info := !in.joined(), c.edit(in)
-	info.EndCause, info.EndReason, info.Failure, info.Drain = apiv1.Termination_UNSPECIFIED, "", nil, nil
+	clearEnd(info)
+	in.lapsed = nil
 	if first {
 		info.JoinedAt = timestamppb.New(c.now)
 	}
@@ -130,8 +131,16 @@ func (c *Cluster) pairEarlyNodes() {
 	}
 }
 
-// mayHoldWork says whether an adopted machine with no node could be one of the nodes that nobody claims.
+// blind says whether the reports list no node although some should exist. Any machine may then have joined unseen.
+func (c *Cluster) blind() bool {
+	return len(c.reports.nodes) == 0 && (c.reports.hadHead || c.ledger.countAll(lifecycle.Active) > 0)
+}
+
+// mayHoldWork says whether a machine with no node could have joined unseen or, if it was adopted, be one of the nodes that nobody claims.
 func (c *Cluster) mayHoldWork(in *instance) bool {
+	if c.blind() {
+		return true
+	}
 	if !in.adopted() {
 		return false
 	}

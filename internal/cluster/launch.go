@@ -70,6 +70,9 @@ func (c *Cluster) send(step *internalv1.Send) error {
 			return fmt.Errorf("instance %s %w", id, err)
 		}
 	}
+	if _, reason := c.exceededLimit(batch[0].nodeType); reason != "" && step.GetReplacesLaunchId() != "" {
+		return errors.New(reason)
+	}
 	for i, in := range batch {
 		if in.state == lifecycle.Queued {
 			c.countLaunch(in)
@@ -125,6 +128,13 @@ func (c *Cluster) repeat(step *internalv1.Repeat) error {
 	}
 	if attempt := waiting[0].info.GetLaunch().GetAttempt(); attempt != step.GetAttempt() && c.has(safeguard.ClaimLaunch) {
 		return fmt.Errorf("launch %s is already at attempt %d", step.GetLaunchId(), attempt)
+	}
+	cause, reason := c.exceededLimit(waiting[0].nodeType)
+	for _, in := range waiting {
+		in.heldBackBy = cause
+	}
+	if reason != "" {
+		return errors.New(reason)
 	}
 	for _, in := range waiting {
 		launch := c.edit(in).GetLaunch()

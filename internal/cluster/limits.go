@@ -82,6 +82,20 @@ func (c *Cluster) checkLaunches(launches []*apiv1.Launch) error {
 	return nil
 }
 
+// exceededLimit names a limit that a type's instances are over, counting those that still wait for a machine.
+// Calling the provider again for one of them could then take the cluster over it.
+func (c *Cluster) exceededLimit(name string) (cause apiv1.Termination_Cause, reason string) {
+	switch {
+	case c.ledger.count(name, lifecycle.HoldsSlot) > c.typeLimit(name):
+		return apiv1.Termination_TYPE_LIMIT, "another call would exceed its type's max_workers"
+	case c.ledger.countAll(lifecycle.HoldsSlot) > c.clusterLimit():
+		return apiv1.Termination_CLUSTER_LIMIT, "another call would exceed the cluster's max_workers"
+	case plan.Price(c.nodeType(name)) > 0 && c.priceHeadroom() < 0:
+		return apiv1.Termination_CLUSTER_LIMIT, "another call would exceed max_price_per_hour"
+	}
+	return apiv1.Termination_UNSPECIFIED, ""
+}
+
 // trimQueue withdraws QUEUED instances, newest first, that a new config or an adoption has put over a limit.
 func (c *Cluster) trimQueue() {
 	if c.ledger.countAll(isQueued) == 0 {

@@ -61,7 +61,7 @@ func (c *Cluster) ReportMachines(now time.Time, req *internalv1.ReportMachinesRe
 	c.takeStrangers(strangers, req.GetKeyless())
 	for _, in := range c.ledger.all {
 		if machine := in.info.GetMachineId(); machine != "" && !listed[machine] && exists(in.state) {
-			c.followAbsence(in, asOf)
+			c.followAbsence(in, asOf, req.GetKeyless())
 		}
 	}
 	c.trimQueue()
@@ -176,21 +176,28 @@ func (c *Cluster) followMachine(in *instance, m *apiv1.Machine) {
 }
 
 // followAbsence decides whether a machine that the list lacks is gone. It never leads to a call that ends one.
-func (c *Cluster) followAbsence(in *instance, asOf uint64) {
+// A keyless provider's lists never lag.
+func (c *Cluster) followAbsence(in *instance, asOf uint64, keyless bool) {
 	if in.unlistedSince.IsZero() {
 		in.unlistedSince = c.now
 	}
 	info := in.info
-	switch age := c.now.Sub(info.GetStateSince().AsTime()); {
+	mayLag := !keyless && !info.GetListed() && c.now.Sub(info.GetStateSince().AsTime()) < listLag
+	mayFlicker := !keyless && c.now.Sub(in.unlistedSince) < listFlicker
+	switch sent := info.GetTerminateSentTick(); {
 	case asOf < info.GetStateTick():
+	case in.state == lifecycle.Terminating && sent > 0:
+		if asOf >= sent {
+			c.move(in, lifecycle.Vanish)
+		}
 	case in.state == lifecycle.Terminating:
-		if sent := info.GetTerminateSentTick(); sent > 0 && asOf >= sent {
+		// The provider may never agree to end a machine that someone has removed by hand.
+		if !in.node.alive() && !mayLag && c.now.Sub(in.unlistedSince) >= listFlicker {
 			c.move(in, lifecycle.Vanish)
 		}
 	case in.node.alive() || c.staleReason() != "":
 		// A live node outranks a list that lags.
-	case !info.GetListed() && age < listLag:
-	case lifecycle.Booting(in.state) && c.now.Sub(in.unlistedSince) < listFlicker:
+	case mayLag || (lifecycle.Booting(in.state) && mayFlicker):
 	default:
 		c.fail(in, lifecycle.Vanish, failure(apiv1.Failure_LOST, "the provider no longer lists its machine"))
 	}

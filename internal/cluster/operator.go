@@ -98,16 +98,18 @@ func (c *Cluster) retire(groups map[string][]*instance) {
 	for _, in := range c.ledger.all {
 		switch {
 		case !in.info.GetRetiring() || in.protected:
-		case in.missing():
-			c.condemn(in, apiv1.Termination_RETIRED, reason)
-			c.move(in, lifecycle.Stop)
+		case in.missing() && in.overdue(c.now):
+			c.move(in, lifecycle.Stop) // the one way to end a node that an empty view will never list again
+		case in.missing() && in.state == lifecycle.StopRequested && !in.info.GetDrain().GetForce():
+			c.setDrain(in, true, reason)
 		case in.state == lifecycle.Stopping && in.info.GetDrain().GetDeadline() == nil:
 			c.setDrain(in, true, reason)
 		case isLive(in.state):
 			members := liveMembers(in, groups)
 			busy := countBusy(members)
 			waits := func(member *instance) bool {
-				return member.protected || member.state == lifecycle.Requested || c.now.Before(member.askAgainAt)
+				return member.protected || member.state == lifecycle.Requested || c.now.Before(member.askAgainAt) ||
+					(lifecycle.Booting(member.state) && c.blind())
 			}
 			if slices.ContainsFunc(members, waits) || (busy > 0 && !c.mayDisrupt(apiv1.Termination_RETIRED, draining()+begun+busy)) {
 				continue

@@ -36,7 +36,7 @@ func (c *Cluster) sweep() {
 		if in.missing() {
 			c.timeOutMissing(in, since)
 		}
-		if in.state != lifecycle.Running && exists(in.state) {
+		if in.state != lifecycle.Running && exists(in.state) && (!lifecycle.Booting(in.state) || !c.blind()) {
 			in.waited += c.now.Sub(later(since, in.info.GetStateSince().AsTime()))
 			c.timeOut(in)
 		}
@@ -73,14 +73,7 @@ func (c *Cluster) timeOut(in *instance) {
 	limits := c.settings.timeouts
 	switch in.state {
 	case lifecycle.Requested:
-		// Only a provider that can be listed shows that the launch produced nothing.
-		if in.waited >= limits.Request && c.now.Sub(c.listing.at) < listCounts {
-			cause := failure(apiv1.Failure_TIMED_OUT, "the provider gave no machine within %v", limits.Request)
-			if last := in.info.GetFailure().GetMessage(); last != "" {
-				cause.Message += "; its last answer: " + last
-			}
-			c.fail(in, lifecycle.Deny, cause)
-		}
+		c.timeOutRequest(in)
 	case lifecycle.Allocated, lifecycle.Installing:
 		if in.waited >= limits.Join && !c.mayHoldWork(in) {
 			c.fail(in, lifecycle.Stop, failure(apiv1.Failure_TIMED_OUT, "its machine did not join within %v", limits.Join))
@@ -94,11 +87,29 @@ func (c *Cluster) timeOut(in *instance) {
 	}
 }
 
+func (c *Cluster) timeOutRequest(in *instance) {
+	limit := c.settings.timeouts.Request
+	switch {
+	case c.now.Sub(c.listing.at) >= listCounts:
+		// Only a provider that can be listed shows that the launch produced nothing.
+	case in.heldBackBy != apiv1.Termination_UNSPECIFIED:
+		// The type is not at fault, so it does not rest.
+		if in.waited >= limit || c.now.Sub(in.info.GetLaunch().GetAttemptedAt().AsTime()) >= listLag {
+			c.withdraw(in, in.heldBackBy, "its launch gave no machine, and repeating it would exceed a limit")
+		}
+	case in.waited >= limit:
+		cause := failure(apiv1.Failure_TIMED_OUT, "the provider gave no machine within %v", limit)
+		if last := in.info.GetFailure().GetMessage(); last != "" {
+			cause.Message += "; its last answer: " + last
+		}
+		c.fail(in, lifecycle.Deny, cause)
+	}
+}
+
 func (c *Cluster) timeOutDrain(in *instance) {
-	deadline := in.info.GetDrain().GetDeadline()
 	switch {
 	case in.missing():
-	case deadline != nil && !c.now.Before(deadline.AsTime()) && !in.protected:
+	case in.overdue(c.now) && !in.protected:
 		c.move(in, lifecycle.Stop)
 	case in.waited >= drainShowsWithin && !in.node.draining() && !in.machineEnding:
 		c.giveUpDrain(in)

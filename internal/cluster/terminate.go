@@ -128,7 +128,7 @@ func (c *Cluster) end(in *instance, cause apiv1.Termination_Cause, reason string
 	switch {
 	case in.state == lifecycle.Queued:
 		c.move(in, lifecycle.Withdraw)
-	case lifecycle.Booting(in.state) || in.missing() || !c.has(safeguard.DrainFirst):
+	case lifecycle.Booting(in.state) || !c.has(safeguard.DrainFirst):
 		c.move(in, lifecycle.Stop)
 	default:
 		c.setDrain(in, !in.idle(), reason)

@@ -112,7 +112,7 @@ func (c *Cluster) troubleOf(in *instance) (code, trouble string) {
 	limits := c.settings.timeouts
 	switch {
 	case in.missing() && in.state == lifecycle.Running:
-		return "node_missing", "is missing from the reports and is no room. It is ended once its source has listed other nodes without it for 2 minutes; `tickscale retire` ends it now"
+		return "node_missing", "is missing from the reports and is no room. It is ended once its source has listed other nodes without it for 2 minutes; `tickscale retire` ends it after the drain time-out in any case"
 	case in.state == lifecycle.Running && in.info.GetRetiring():
 		return "retirement_waits", "is retired, and waits for max_busy_draining, the end of a pause, or its framework to accept the drain"
 	case in.state == lifecycle.Stopping && in.waited > limits.Drain && in.info.GetDrain().GetDeadline() == nil:
