@@ -64,7 +64,7 @@ func TestFailuresShowNoSecret(t *testing.T) {
 	}
 
 	bridge := harness.Serve(t, "ray-bridge", env, "serve", "ray-bridge", "--address", up.GRPC, "--ray", harness.FreeAddress(t))
-	bridge.AwaitOutput("refused")
+	bridge.AwaitOutput("ray_unreachable")
 	broken := strings.Replace(awsConfig, `["login --password `+scriptSecret+`"]`, "{login: "+scriptSecret+"}", 1)
 	if err := os.WriteFile(config, []byte(broken), 0o600); err != nil {
 		t.Fatal(err)
