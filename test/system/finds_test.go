@@ -1,0 +1,103 @@
+package system
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tickscale/tickscale/internal/simworld"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+// Each test here is a fault that the product once had, cut down to the steps that show it.
+
+func TestRetiringANodeThatTheReportsLackWaitsForTheDeadline(t *testing.T) {
+	story(t, nil, func(r *run) {
+		r.occupy(1)
+		r.viewEmpty.Store(true)
+		r.sleep(5 * time.Second)
+		r.operator.retireMachine(first)
+		r.sleep(drainTimeout - time.Second)
+		r.expect(sparesWork, metered, 1, 1)
+		r.sleep(5 * time.Second)
+		r.expect(obeys, metered, 1, 0) // its replacement
+		r.viewEmpty.Store(false)
+	})
+}
+
+func TestATornReportDoesNotCutADrainShort(t *testing.T) {
+	story(t, nil, func(r *run) {
+		r.occupy(1)
+		r.operator.retireMachine(first)
+		r.awaitState(first, apiv1.Node_STOPPING)
+		r.viewEmpty.Store(true)
+		r.sleep(10 * time.Second)
+		r.viewEmpty.Store(false)
+		r.expect(sparesWork, metered, 1, 1)
+	})
+}
+
+func TestAnEmptyViewEndsNoMachineThatJoinedUnseen(t *testing.T) {
+	for name, meanwhile := range map[string]func(*run){
+		"its time-out passes":  func(*run) {},
+		"it is retired":        func(r *run) { r.operator.retireMachine(first) },
+		"its limit is lowered": func(r *run) { r.operator.change(func(s *settings) { s.nodeType(metered).Max = 0 }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			story(t, nil, func(r *run) {
+				r.viewEmpty.Store(true)
+				r.occupy(1)
+				meanwhile(r)
+				r.sleep(2 * joinTimeout)
+				r.awaitState(first, apiv1.Node_ALLOCATED)
+				r.expect(sparesWork, metered, 1, 1)
+				r.viewEmpty.Store(false)
+			})
+		})
+	}
+}
+
+func TestAMachineThatCouldNotBeEndedLeavesTheLedgerOnceItIsRemovedByHand(t *testing.T) {
+	story(t, nil, func(r *run) {
+		r.stuck.Store(first)
+		r.occupy(1)
+		r.windDown()
+		r.awaitState(first, apiv1.Node_TERMINATING)
+		r.converge()
+		r.sim.Do(func(w *simworld.World, now time.Time) { w.Reclaim(now, first) })
+	})
+}
+
+func TestAThrottledLaunchIsNotRepeatedOverALoweredLimit(t *testing.T) {
+	for name, lower := range map[string]func(*settings){
+		"the type's":    func(s *settings) { s.nodeType(metered).Max = 2 },
+		"the cluster's": func(s *settings) { s.maxWorkers = 2 },
+		"the price cap": func(s *settings) { s.priceCap = 0.25 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			story(t, nil, func(r *run) {
+				r.setFate(simworld.Fate{Failure: &apiv1.Failure{Class: apiv1.Failure_THROTTLED}})
+				r.occupy(5)
+				r.operator.change(lower)
+				r.sleep(5 * time.Second)
+				r.setFate(simworld.Fate{Boot: bootTime})
+				r.sleep(requestTimeout / 2)
+				r.expect(keepsLimits, metered, 0, 0)
+				r.sleep(requestTimeout / 2)
+				r.expect(converges, metered, 2, 2) // the type did not rest
+			})
+		})
+	}
+}
+
+func TestAnUnansweredDrainKeepsItsDeadlineAcrossARestart(t *testing.T) {
+	story(t, nil, func(r *run) {
+		r.occupy(1)
+		r.operator.change(func(s *settings) { s.nodeType(metered).Max = 0 })
+		r.sleep(configSettles - 3*time.Second)
+		r.reportsLost.Store(true) // the framework hears of the drain, and nobody hears of its answer
+		r.awaitState(first, apiv1.Node_STOP_REQUESTED)
+		r.awaitState(first, apiv1.Node_RUNNING)
+		r.crash(r.process("state-manager-1"), "at rest")
+		r.reportsLost.Store(false)
+	})
+}

@@ -1,0 +1,206 @@
+package system
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tickscale/tickscale/internal/simworld"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/instancemanager"
+	"github.com/tickscale/tickscale/services/simulator"
+	"github.com/tickscale/tickscale/services/statemanager/store"
+)
+
+// run is the whole system, in a bubble of virtual time.
+type run struct {
+	script
+	ctx   context.Context
+	stop  context.CancelFunc
+	tasks sync.WaitGroup
+	start time.Time
+
+	sim       *simulator.Service
+	cloud     *process
+	operator  *operator
+	reporter  reporterConn
+	processes sync.Map // name to *process
+	store     *store.Memory
+	term      atomic.Pointer[faultyTerm]
+	file      *instancemanager.MemorySource
+
+	stormy, viewPartial, viewEmpty, reportsLost atomic.Bool
+	stuck                                       atomic.Value // the id of a machine that the cloud cannot end
+	cutOff                                      atomic.Pointer[string]
+
+	// The simulator's lock guards these.
+	judge *judge
+	jobs  []simworld.JobID
+	fate  func(nodeType string) simworld.Fate
+
+	mu sync.Mutex
+	result
+}
+
+// result is what a run leaves behind.
+type result struct {
+	broke     promise // empty if all were kept
+	violation string
+	history   []string
+	struck    map[fault]int
+	// converged is the longest time that the cluster took to come to rest.
+	converged time.Duration
+}
+
+// simulate starts the system, lets play act on it, and stops it. The bubble fails the test if a goroutine is left.
+func simulate(t *testing.T, s script, play func(*run)) (out result) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &run{script: s, start: time.Now(), store: store.NewMemory(), result: result{struck: map[fault]int{}}}
+		r.ctx, r.stop = context.WithCancel(t.Context())
+		defer func() {
+			r.stop()
+			r.tasks.Wait()
+			out = r.result
+		}()
+		r.startWorld(t)
+		r.startServices()
+		play(r)
+	})
+	return out
+}
+
+func (r *run) startWorld(t *testing.T) {
+	r.judge, r.fate = newJudge(r), r.cloudFate(newDice(r.seed, "fate"))
+	var err error
+	r.sim, err = simulator.New(simulator.Options{
+		State: &r.reporter, Log: quiet, Observe: r.judge.observe, OnCall: r.judge.called,
+		Fate: func(nodeType string) simworld.Fate { return r.fate(nodeType) },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r.faults[stuckMachine] {
+		r.stuck.Store(fmt.Sprintf("sim-%05d", 2+r.seed%4))
+	}
+	r.cloud = r.newProcess("cloud", nil)
+	r.sim.Register(r.cloud)
+	r.sim.Do(func(w *simworld.World, now time.Time) {
+		r.judge.world = w
+		w.AddNode(now, simworld.OwnNode{ID: "head", NodeType: "head", Resources: amounts{"head": 1}, Head: true})
+	})
+	r.file = instancemanager.NewMemorySource("cluster.yaml", nil)
+	r.operator = newOperator(r)
+	r.operator.save()
+}
+
+// playScript is a storm of faults over the script's work, the way back to rest, and then the way down to no work.
+func playScript(r *run) {
+	r.submitWork()
+	r.sleep(3 * time.Second)
+	r.storm()
+	r.converge()
+	r.windDown()
+	r.converge()
+}
+
+func (r *run) submit(job simworld.Job) {
+	r.sim.Do(func(w *simworld.World, now time.Time) {
+		r.note("work arrives: %s %v%v for %v", job.Name, job.Request, job.Gang, job.Duration)
+		id, err := w.Submit(now, job)
+		if err != nil {
+			r.fail(keepsScaling, "%v", err)
+		}
+		r.jobs = append(r.jobs, id)
+		r.judge.countSlots()
+	})
+}
+
+func (r *run) submitWork() {
+	for _, a := range r.work {
+		r.after(a.at, func() { r.submit(a.job) })
+	}
+	if r.minimum > 0 {
+		r.sim.Do(func(w *simworld.World, now time.Time) {
+			w.SetMinimum(now, []*apiv1.Request{request(r.minimum, amounts{"CPU": minimumCPUs}, "")})
+		})
+	}
+}
+
+func (r *run) windDown() {
+	r.note("all work is cancelled, and no node is protected")
+	r.sim.Do(func(w *simworld.World, now time.Time) {
+		for _, id := range r.jobs {
+			w.Cancel(now, id)
+		}
+		w.SetMinimum(now, nil)
+		r.judge.countSlots()
+	})
+	r.operator.unprotectAll()
+}
+
+// sleep returns false if the run ended first.
+func (r *run) sleep(d time.Duration) bool { return wait(r.ctx, d) == nil }
+
+func (r *run) after(d time.Duration, fn func()) {
+	r.tasks.Go(func() {
+		if r.sleep(d) {
+			fn()
+		}
+	})
+}
+
+func (r *run) suffers(f fault) bool { return r.faults[f] && r.stormy.Load() }
+
+func (r *run) isCutOff(p *process) bool {
+	name := r.cutOff.Load()
+	return name != nil && *name == p.name
+}
+
+func (r *run) count(f fault) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.struck[f]++
+}
+
+func (r *run) strike(f fault, format string, args ...any) {
+	r.count(f)
+	r.note("FAULT: "+format, args...)
+}
+
+func (r *run) note(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.broke == "" {
+		r.history = append(r.history, fmt.Sprintf("%9.3fs  %s", time.Since(r.start).Seconds(), fmt.Sprintf(format, args...)))
+	}
+}
+
+// fail ends the run at the first broken promise.
+func (r *run) fail(p promise, format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() == nil {
+		r.broke, r.violation = p, fmt.Sprintf("at %.3fs, %s", time.Since(r.start).Seconds(), fmt.Sprintf(format, args...))
+		r.stop()
+	}
+}
+
+// mustKeepPromises fails the test with the seed and the history.
+func (r result) mustKeepPromises(t *testing.T, s script) {
+	t.Helper()
+	if r.broke == "" {
+		return
+	}
+	var faults []string
+	for _, f := range allFaults {
+		if s.faults[f] {
+			faults = append(faults, string(f))
+		}
+	}
+	t.Errorf("faults: %s\n%s\nseed %d broke %q: %s", strings.Join(faults, "; "), strings.Join(r.history, "\n"), s.seed, r.broke, r.violation)
+}
