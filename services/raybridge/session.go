@@ -19,6 +19,9 @@ const (
 	// A view in which only the time has moved is sent this often: sooner while new usage settles.
 	refreshSettling, refreshQuiet = 100 * time.Millisecond, time.Second
 
+	// devicePatience covers a worker's start: its devices are taken before it can say so.
+	devicePatience = 30 * time.Second
+
 	remedyFlag = "start tickscale with --ray-unstick-gpus to buy a node and move it there"
 )
 
@@ -89,7 +92,7 @@ func (c *session) step(ctx context.Context) {
 	c.unstick(ctx, jams)
 	c.warnings.setList(warnSetAside, "part of Ray's state is set aside: %s", r.SetAside)
 	c.warnings.setList(warnDevices, "%s. Such a node is planned with its unexplained use packed tightly, so work may wait on it "+
-		"without buying a node. Check that tickscale can reach the raylets' ports", c.inventory.Doubts(2*c.span))
+		"without buying a node. Unless a worker is still starting there, check that tickscale can reach the raylet's port", c.inventory.Doubts(c.span+devicePatience))
 	c.warnings.setList(warnUnstickFailed, "--ray-unstick-gpus could not move work of this shape, and buys no node for it while it waits: %s",
 		c.unsticker.GivenUp())
 }

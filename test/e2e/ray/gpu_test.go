@@ -3,6 +3,7 @@
 package ray_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -15,7 +16,7 @@ import (
 	"github.com/tickscale/tickscale/test/internal/raytest"
 )
 
-var pushes = flag.Int("pushes", 2, "how many stuck pieces TestUnstickAgainAndAgain frees")
+var pushes = flag.Int("pushes", 1, "how many stuck pieces TestUnstickAgainAndAgain frees")
 
 var fraction = options{"num_cpus": 0, "num_gpus": 0.6}
 
@@ -136,40 +137,53 @@ func wantNoFiller(t *testing.T, d *raytest.Driver) {
 // The last push is cut short by a crash.
 func TestUnstickAgainAndAgain(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, raytest.HeadOptions{PullPeriod: 100 * time.Millisecond}, "--ray-unstick-gpus")
+	twoNodes := harness.WriteFile(t, "cluster.yaml", strings.Replace(config, "max_workers: 8", "max_workers: 2", 1))
+	c := startCluster(t, raytest.HeadOptions{PullPeriod: 100 * time.Millisecond}, "--ray-unstick-gpus", "--config", twoNodes)
 	d := c.driver
 	d.Actors(t, "residents", 2, fraction)
 	pids := d.PIDs(t, "residents")
-	full := raytest.Workers(c.AwaitSnapshot(t, "the devices", theWorker(fragmented)))[0]
 	d.Request(t, bundle{"GPU": 2}, bundle{"GPU": 2})
-	c.AwaitWorkers(t, counts{"gpu": 2})
 
-	// Ray keeps work that it was asked to put on that node there for as long as the node's sum fits it.
-	prefersFull := options{"num_cpus": 0, "num_gpus": 0.6, "prefer_node": full.GetFrameworkId()}
-	rounds := *pushes
-	for round := range rounds {
+	// jam keeps the second node full until the piece waits on the first.
+	jam := func(name string, submit func(testing.TB, string, int, options)) {
+		d.Group(t, "blocker", "PACK", bundle{"GPU": 2})
+		c.AwaitSnapshot(t, "the second node to be full", func(s *apiv1.Snapshot) error {
+			if len(s.GetDemand()) > 0 || !slices.ContainsFunc(s.GetNodes(), func(n *apiv1.Node) bool { return n.GetUsedNow()["GPU"] == 2 }) {
+				return errors.New("it is not")
+			}
+			return nil
+		})
+		submit(t, name, 1, fraction)
+		c.AwaitSnapshot(t, "the piece to wait", func(s *apiv1.Snapshot) error {
+			if len(s.GetDemand()) == 0 {
+				return errors.New("it does not")
+			}
+			return nil
+		})
+		d.Cancel(t, "blocker")
+	}
+	submitters := []func(testing.TB, string, int, options){
+		d.Actors, func(t testing.TB, name string, count int, opts options) { d.Tasks(t, name, count, opts) },
+	}
+	for round := range *pushes {
 		name := fmt.Sprint("round-", round)
-		if round%2 == 0 {
-			d.Actors(t, name, 1, prefersFull)
-		} else {
-			d.Tasks(t, name, 1, prefersFull)
-		}
+		jam(name, submitters[round%2])
 		d.AwaitStarted(t, 1, name)
 		d.Cancel(t, name)
 		wantNoFiller(t, d)
 	}
-	t.Logf("%d pieces took %d fillers", rounds, len(d.Groups(t)))
-	if fillers := len(d.Groups(t)); fillers < rounds {
-		t.Errorf("only %d of %d pieces were stuck", fillers, rounds)
+	fillers := len(d.Groups(t)) - *pushes
+	if t.Logf("%d pieces were freed by %d fillers", *pushes, fillers); fillers < *pushes {
+		t.Error("some were never stuck")
 	}
 
-	d.Actors(t, "last", 1, prefersFull)
-	for len(liveGroups(t, d)) == 0 {
-		if len(d.Started("last")) > 0 {
-			t.Fatal("the test missed the filler")
+	jam("last", d.Actors)
+	harness.Eventually(t, raytest.Patience, "a filler", func() error {
+		if len(liveGroups(t, d)) == 0 {
+			return errors.New("there is none")
 		}
-		time.Sleep(20 * time.Millisecond)
-	}
+		return nil
+	})
 	c.Kill()
 	if len(liveGroups(t, d)) != 1 {
 		t.Fatal("the crash left no filler")

@@ -24,7 +24,15 @@ func TestScaling(t *testing.T) {
 
 	t.Run("tasks", func(t *testing.T) {
 		c.buys(t, counts{"large": 1, "small": 1}, func() {
+			c.Run(t, "pause") // or a pull may fall between two of the tasks, and buy for the first few alone
 			d.Tasks(t, "tasks", 5, options{"num_cpus": 1})
+			c.AwaitSnapshot(t, "all the tasks to show", func(s *apiv1.Snapshot) error {
+				if demand := s.GetDemand(); len(demand) != 1 || demand[0].GetCount() != 5 {
+					return fmt.Errorf("the demand is %v", demand)
+				}
+				return nil
+			})
+			c.Run(t, "resume")
 			d.AwaitStarted(t, 5, "tasks")
 			c.AwaitWorkers(t, counts{"large": 1, "small": 1})
 			c.awaitGauge(t, `autoscaler_active_nodes{NodeType="large"`, "1")

@@ -12,7 +12,7 @@ import (
 )
 
 // Options are those of Ray's `.options()`, such as num_cpus or label_selector. Beside them, in_group names a
-// group of the driver's, and prefer_node the id of a node that gets the work if its sums fit.
+// group of the driver's to run in.
 type Options map[string]any
 
 // Resources are the amounts of a bundle.

@@ -14,7 +14,7 @@ import ray
 from ray._private.metrics_agent import PrometheusServiceDiscoveryWriter
 from ray.autoscaler.sdk import request_resources
 from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 
 def announce(path: Path) -> None:
@@ -61,8 +61,6 @@ class Driver:
     def _options(self, options: dict[str, Any]) -> dict[str, Any]:
         if group := options.pop("in_group", None):
             options["scheduling_strategy"] = PlacementGroupSchedulingStrategy(self._groups[group])
-        if node := options.pop("prefer_node", None):
-            options["scheduling_strategy"] = NodeAffinitySchedulingStrategy(node, soft=True, _spill_on_unavailable=True)
         return options
 
     def tasks(self, name: str, count: int, options: dict[str, Any]) -> float:

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -91,6 +92,12 @@ func StartHead(t testing.TB, opts HeadOptions) *Head {
 func start(t testing.TB, name string, cmd *exec.Cmd) int {
 	t.Helper()
 	process := harness.Start(t, name, cmd)
+	// Ray gives its raylet a fixed 30 seconds to register, which a starved machine can miss.
+	if process.Wait(Patience) != 0 && strings.Contains(process.Output(), "timed out during startup") {
+		t.Logf("%s timed out; starting it once more", name)
+		_ = syscall.Kill(-process.PID(), syscall.SIGKILL) // the group may be gone
+		process = process.Again()
+	}
 	if status := process.Wait(Patience); status != 0 {
 		t.Fatalf("starting %s: exit status %d", name, status)
 	}

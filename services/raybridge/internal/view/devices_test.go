@@ -118,7 +118,7 @@ func TestInventoryTellsOfLastingDisagreementOnly(t *testing.T) {
 		}
 	}
 	same(t, "doubts", inv.Doubts(2*span), []string{"the devices in use on node n do not add up by the actor table"})
-	if asked > 12 {
+	if asked > 24 {
 		t.Errorf("asked %d times in two minutes", asked)
 	}
 	poll(200, onGPUs(0.6, 0.6))

@@ -15,7 +15,7 @@ import (
 const (
 	// recheckWanted is how often a layout that matters to waiting work is checked while its sum stands still.
 	recheckWanted = 10 * time.Second
-	// A layout that does not add up is checked again after as long as that has lasted, within these bounds.
+	// A layout that does not add up is checked again after a quarter of the time that this has lasted, within these bounds.
 	recheckSoonest, recheckLatest = time.Second, 30 * time.Second
 )
 
@@ -93,7 +93,7 @@ func (rec *record) outdated(n *Node, now time.Time) bool {
 	if !sameSums(rec.asked, n) {
 		return true
 	}
-	return !rec.doubtSince.IsZero() && now.Sub(rec.askedAt) >= min(max(rec.askedAt.Sub(rec.doubtSince), recheckSoonest), recheckLatest)
+	return !rec.doubtSince.IsZero() && now.Sub(rec.askedAt) >= min(max(rec.askedAt.Sub(rec.doubtSince)/4, recheckSoonest), recheckLatest)
 }
 
 func sameSums(a, b *Node) bool {
