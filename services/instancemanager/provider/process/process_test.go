@@ -261,7 +261,7 @@ func TestReusedProcessIDIsLeftAlone(t *testing.T) {
 
 func TestFailedStartIsListedWithItsCause(t *testing.T) {
 	t.Setenv("RAY_AUTH_TOKEN", "hunter2")
-	h := newHost(t, `echo "no head accepts $RAY_AUTH_TOKEN" >&2; exit 1`)
+	h := newHost(t, `printf 'no \033[1mhead\033[22m accepts %s\n' "$RAY_AUTH_TOKEN" >&2; exit 1`)
 	p := h.open()
 	defer h.run(p)()
 	ids := h.launch(p, 1)

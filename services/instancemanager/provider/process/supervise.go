@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -120,8 +121,11 @@ func (w worker) running() bool {
 	return alive && session == pid && w.held()
 }
 
+// colour matches the escapes that Ray writes even to a file.
+var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
 func lastLine(log string) string {
-	log = strings.TrimSpace(log)
+	log = strings.TrimSpace(colour.ReplaceAllString(log, ""))
 	if token := os.Getenv("RAY_AUTH_TOKEN"); token != "" {
 		log = strings.ReplaceAll(log, token, "[token]")
 	}

@@ -1,0 +1,17 @@
+# Prepares a RayCluster for the Deployments of base/, on KubeRay 1.7 or later. See docs/kuberay.md.
+#
+#   kubectl patch raycluster NAME --type merge --patch-file deployments-patch.yaml
+#
+# In-tree autoscaling stays on, since only then does the operator never pick Pods to delete by itself.
+# The sidecar that comes with it runs a second ray-bridge.
+spec:
+  enableInTreeAutoscaling: true
+  autoscalerOptions:
+    version: v2
+    image: tickscale:local
+    command: [tickscale]
+    args: [serve, ray-bridge, "--ray=127.0.0.1:6379", "--address=dns:///tickscale-state-manager:7420"]
+    env:
+      - name: TICKSCALE_TOKEN
+        valueFrom:
+          secretKeyRef: {name: tickscale-tokens, key: report.token}

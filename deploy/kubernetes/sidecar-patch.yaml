@@ -1,0 +1,11 @@
+# Makes tickscale a RayCluster's autoscaler, on KubeRay 1.7 or later. See docs/kuberay.md.
+#
+#   kubectl patch raycluster NAME --type merge --patch-file sidecar-patch.yaml
+spec:
+  enableInTreeAutoscaling: true
+  autoscalerOptions:
+    version: v2
+    image: tickscale:local # build it from deploy/Dockerfile, and push it where your cluster can pull it
+    # Set both: with only the command, Ray's start line stays as the argument.
+    command: [tickscale]
+    args: [up]
