@@ -54,6 +54,9 @@ The workload is CSV with a header, such as:
 		bar := report.NewProgress(cmd.ErrOrStderr(), len(s.Setups), time.Now)
 		s.Report.Results, err = replay.Run(cmd.Context(), s.Scenario, s.Setups, bar.Set)
 		bar.Clear()
+		if cmd.Context().Err() != nil {
+			return errors.New("the simulation was interrupted")
+		}
 		if err != nil {
 			return err
 		}

@@ -41,8 +41,8 @@ func (a *agenda) note(at time.Time, matters bool) {
 
 func (r *run) agenda() agenda {
 	counts := r.world.Counts()
-	hopeful := counts.Waiting > 0 && !r.onlyInfeasibleWaits()
-	a := agenda{now: r.now, horizon: r.horizon(hopeful)}
+	workWaits := counts.Waiting > 0
+	a := agenda{now: r.now, horizon: r.horizon(workWaits)}
 	if r.arrived < len(r.scenario.Jobs) {
 		a.note(r.scenario.Start.Add(r.scenario.Jobs[r.arrived].Arrival), true)
 		a.unfinished = true
@@ -60,35 +60,35 @@ func (r *run) agenda() agenda {
 		a.note(r.scenario.Start.Add(s.From), false)
 		a.note(r.scenario.Start.Add(s.Until), false)
 	}
-	a.note(schedule.NextChange(r.config, r.now), hopeful)
+	a.note(schedule.NextChange(r.config, r.now), workWaits)
 	for _, state := range r.snapshot.GetTypeStates() {
 		if state.GetFailure() != nil {
-			a.note(state.GetRestUntil().AsTime(), hopeful)
-			a.note(state.GetFailedAt().AsTime().Add(restingTypeProbed), hopeful)
+			a.note(state.GetRestUntil().AsTime(), workWaits)
+			a.note(state.GetFailedAt().AsTime().Add(restingTypeProbed), workWaits)
 		}
 	}
-	if hopeful && slices.ContainsFunc(r.plan.GetUnmet(), func(u *apiv1.Unmet) bool { return u.GetCause() == apiv1.Unmet_UNAVAILABLE }) {
+	if workWaits && slices.ContainsFunc(r.plan.GetUnmet(), func(u *apiv1.Unmet) bool { return u.GetCause() == apiv1.Unmet_UNAVAILABLE }) {
 		a.note(r.now.Add(restingTypeProbed), true) // types take turns at being probed
 	}
-	r.noteNodes(&a, hopeful)
+	r.noteNodes(&a, workWaits)
 	return a
 }
 
-func (r *run) noteNodes(a *agenda, hopeful bool) {
+func (r *run) noteNodes(a *agenda, workWaits bool) {
 	joinTimeout := lifecycle.TimeoutsOf(r.config).Join
 	for _, node := range r.snapshot.GetNodes() {
 		switch instance := node.GetInstance(); {
 		case instance == nil:
 		case node.GetState() == apiv1.Node_QUEUED:
-			a.note(r.now.Add(time.Second), hopeful)
+			a.note(r.now.Add(time.Second), workWaits)
 		case lifecycle.Booting(node.GetState()):
-			a.note(instance.GetStateSince().AsTime().Add(min(joinTimeout, r.scenario.bootTime(node.GetNodeType()))), hopeful || r.boughtForWork(node))
+			a.note(instance.GetStateSince().AsTime().Add(min(joinTimeout, r.scenario.bootTime(node.GetNodeType()))), workWaits || r.boughtForWork(node))
 		case node.GetState() == apiv1.Node_STOPPING && instance.GetDrain().GetDeadline() != nil:
 			a.note(instance.GetDrain().GetDeadline().AsTime(), true)
 		case node.GetState() == apiv1.Node_RUNNING && node.GetIdleSince() != nil:
 			// The planner ends a node that is idle for longer than its time-out.
 			timeout := min(plan.IdleTimeout(r.config, node.GetNodeType()), maxSpan)
-			a.note(node.GetIdleSince().AsTime().Add(timeout+time.Microsecond), hopeful || r.boughtForWork(node))
+			a.note(node.GetIdleSince().AsTime().Add(timeout+time.Microsecond), workWaits || r.boughtForWork(node))
 		}
 	}
 }
@@ -98,20 +98,10 @@ func (r *run) boughtForWork(node *apiv1.Node) bool {
 	return !node.GetInstance().GetCreatedAt().AsTime().After(r.meter.progressAt)
 }
 
-func (r *run) onlyInfeasibleWaits() bool {
-	var infeasible int64
-	for _, unmet := range r.plan.GetUnmet() {
-		if unmet.GetCause() == apiv1.Unmet_INFEASIBLE && isWork(unmet) {
-			infeasible += unmet.GetCount()
-		}
-	}
-	return infeasible >= r.world.Counts().Waiting
-}
-
 // horizon is when the replay gives up on work that waits, and on idle nodes.
-func (r *run) horizon(hopeful bool) time.Time {
+func (r *run) horizon(workWaits bool) time.Time {
 	from := r.meter.progressAt
-	if !hopeful {
+	if !workWaits {
 		return from.Add(patience)
 	}
 	for _, s := range r.scenario.Stock {

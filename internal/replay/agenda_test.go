@@ -3,6 +3,7 @@ package replay
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -28,13 +29,13 @@ available_node_types:
 	if err != nil {
 		t.Fatal(err)
 	}
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		seconds := func(most int) time.Duration { return time.Duration(1+random.IntN(most)) * time.Second }
 		s := Scenario{Start: DefaultStart, BootTime: 20 * time.Second, Stock: []Stock{{NodeType: "spot", From: seconds(60), Until: 4 * time.Minute}}}
 		var arrival time.Duration
 		for range 8 {
-			arrival += seconds(100)
+			arrival += seconds(60)
 			s.Jobs = append(s.Jobs, workload.Job{Arrival: arrival, Duration: seconds(90), Request: &apiv1.Request{
 				Resources: map[string]float64{"CPU": 3, "GPU": []float64{0, 0.6, 2}[random.IntN(3)]}, Count: new(1 + random.Int64N(4)),
 			}})
@@ -47,7 +48,8 @@ available_node_types:
 		r, err := newRun(s, file.Config)
 		for second := 0.0; err == nil && second <= jumped.Seconds; second++ {
 			now := s.Start.Add(time.Duration(second) * time.Second)
-			if err = r.step(t.Context(), now); err == nil {
+			err = r.step(t.Context(), now)
+			if err == nil && slices.ContainsFunc(r.snapshot.GetNodes(), func(n *apiv1.Node) bool { return n.GetIdleSince() != nil }) {
 				err = r.step(t.Context(), now.Add(time.Microsecond)) // idle for longer than the time-out
 			}
 		}

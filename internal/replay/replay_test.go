@@ -169,6 +169,14 @@ func TestGivesUpOnWhatNeverComes(t *testing.T) {
 	}
 }
 
+func TestHeadTakesWorkForNothing(t *testing.T) {
+	s := setup(t, "head_node_type: head", "}\n  head: {resources: {CPU: 64}, price_per_hour: 9, max_workers: 0")
+	got := run(t, scenario(t, "0,10m,64,0,2", "0,10m,65,0,3", "1m,10m,65,0,4"), s)[0]
+	if got.Cost != 0 || got.Finished != 2 || got.Wait.Max != 600 || got.Unserved != 7 || len(got.Unmet) != 1 || got.Unmet[0].Count != 7 {
+		t.Errorf("got %+v, %+v and %+v", got.Usage, got.Wait, got.Unmet)
+	}
+}
+
 func TestConfigsAreMeasuredOverOneSpan(t *testing.T) {
 	got := run(t, scenario(t, "0,10m,4,0,1"), setup(t, "", ", min_workers: 1"), setup(t, "idle_timeout_minutes: 48", ""), setup(t, "", ""))
 	for i, cost := range []float64{1.2, 1.2, 0.34} {

@@ -76,7 +76,7 @@ const periods = 300
 func (r *run) result(name string) Result {
 	m := r.meter
 	out := Result{
-		Name: name, Seconds: round(m.now.Sub(m.start).Seconds()), Finished: m.finished, Unserved: r.world.Counts().Waiting,
+		Name: name, Seconds: round(m.now.Sub(m.start).Seconds()), Finished: m.finished, Unserved: r.world.Counts().Waiting + r.misfits.pieces,
 		Unmet: []Unmet{}, NodeTypes: map[string]Usage{}, Timeline: m.timeline(),
 	}
 	for _, t := range m.order {
@@ -89,6 +89,9 @@ func (r *run) result(name string) Result {
 	}
 	out.Usage, out.PeakNodes = out.rounded(), m.peakNodes
 	out.Wait, out.WaitPercentiles = m.wait()
+	for _, misfit := range r.misfits.all {
+		out.Unmet = append(out.Unmet, *misfit)
+	}
 	for _, unmet := range r.plan.GetUnmet() {
 		if isWork(unmet) {
 			out.Unmet = append(out.Unmet, Unmet{
@@ -97,6 +100,7 @@ func (r *run) result(name string) Result {
 			})
 		}
 	}
+	slices.SortStableFunc(out.Unmet, func(a, b Unmet) int { return cmp.Compare(b.Count, a.Count) })
 	return out
 }
 

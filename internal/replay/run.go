@@ -28,6 +28,7 @@ type run struct {
 	world    *simworld.World
 	cluster  *cluster.Cluster
 	meter    *meter
+	misfits  misfits
 
 	now      time.Time
 	arrived  int // jobs
@@ -42,6 +43,7 @@ type run struct {
 
 func newRun(scenario Scenario, config *apiv1.Config) (*run, error) {
 	r := &run{scenario: scenario, config: config, now: scenario.Start, meter: newMeter(config, scenario.Start)}
+	r.misfits = misfits{config: config, byShape: map[string]*Unmet{}}
 	r.world = simworld.New(simworld.Options{
 		Fate: func(nodeType string) simworld.Fate { return simworld.Fate{Boot: scenario.bootTime(nodeType)} },
 		Observe: func(event simworld.Event) {
@@ -54,6 +56,7 @@ func newRun(scenario Scenario, config *apiv1.Config) (*run, error) {
 		return nil, err
 	}
 	if head := config.GetNodeTypes()[config.GetHeadNodeType()]; head != nil {
+		r.misfits.head = []*apiv1.Node{{Id: "head", NodeType: config.GetHeadNodeType(), Head: true}}
 		r.world.AddNode(r.now, simworld.OwnNode{
 			ID: "head", NodeType: config.GetHeadNodeType(), Resources: head.GetResources(), Labels: head.GetLabels(), Head: true,
 		})
@@ -88,7 +91,7 @@ func (r *run) untilSettled(ctx context.Context, progress func(float64)) error {
 			progress(1)
 			return nil
 		}
-		progress(float64(r.meter.started+r.meter.finished) / max(1, 2*pieces))
+		progress(float64(r.meter.started+r.meter.finished+2*r.misfits.pieces) / max(1, 2*pieces))
 		if at = next.first; at.Sub(r.scenario.Start) > maxSpan {
 			return errors.New("the work would take more than 100 years")
 		}
@@ -173,22 +176,4 @@ func (r *run) answerDrains() bool {
 		}
 	}
 	return len(r.answers) > 0
-}
-
-func (r *run) submitArrivals() error {
-	for ; r.arrived < len(r.scenario.Jobs); r.arrived++ {
-		job := r.scenario.Jobs[r.arrived]
-		if r.scenario.Start.Add(job.Arrival).After(r.now) {
-			break
-		}
-		spec := simworld.Job{Name: job.Name, Duration: job.Duration, Request: job.Request}
-		if job.Gang != apiv1.Gang_UNSPECIFIED {
-			spec.Request, spec.Gang = nil, &apiv1.Gang{Strategy: job.Gang, Bundles: []*apiv1.Request{job.Request}}
-		}
-		if _, err := r.world.Submit(r.now, spec); err != nil {
-			return err
-		}
-		r.meter.progressAt = r.now
-	}
-	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -118,8 +117,8 @@ func refusesToStart(t *testing.T, want string, flags ...string) {
 func TestDataDirectoryInUseFullOrCorrupt(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	must(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1m")) // the suite has a mount namespace of its own
-	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
+	harness.Run(t, harness.Command(nil, "mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", dir)) // the suite has a mount namespace of its own
+	t.Cleanup(func() { harness.Run(t, harness.Command(nil, "umount", "--lazy", dir)) })
 	s := harness.Serve(t, "state-manager", nil, "serve", "state-manager", "--data-dir", dir)
 	conn, state := dial(t, s.GRPC), apiv1.NewStateServiceClient(dial(t, s.GRPC))
 	pausedFor := func(reason string) func(*apiv1.Snapshot) error {

@@ -63,13 +63,15 @@ func (s *Store) currentLeader(ctx context.Context, client *clientv3.Client) (str
 			return "", err
 		}
 	}
-	for _, kv := range resp.Responses[1].GetResponseRange().Kvs {
-		if kv.Lease != 0 && kv.Lease == s.abandoned.Load() {
-			s.revoke(client, clientv3.LeaseID(kv.Lease))
-		}
-		return fmt.Sprintf("%s (lease %x)", kv.Value, kv.Lease), nil
+	leaders := resp.Responses[1].GetResponseRange().Kvs
+	if len(leaders) == 0 {
+		return "", nil
 	}
-	return "", nil
+	lease := leaders[0].Lease
+	if lease != 0 && lease == s.abandoned.Load() {
+		s.revoke(client, clientv3.LeaseID(lease))
+	}
+	return fmt.Sprintf("%s (lease %x)", leaders[0].Value, lease), nil
 }
 
 // claim tries to create the leader key. It returns no term and no error if another was quicker.
