@@ -138,7 +138,7 @@ func TestWarnings(t *testing.T) {
 func TestWhatAWarningFallsBackTo(t *testing.T) {
 	config := mustParse(t, clusterWith("gcp", "min_workers: 3\n    max_workers: 2\n    idle_timeout_s: -5\n    labels: {spot: yes}", "max_workers: 5")).Config
 	worker := config.GetNodeTypes()["worker"]
-	if config.GetMaxWorkers() != 5 || worker.GetMinWorkers() != 2 || worker.GetIdleTimeout().AsDuration() != 0 || worker.GetLabels()["spot"] != "yes" {
+	if config.GetMaxWorkers() != 5 || worker.GetMinWorkers() != 3 || worker.GetIdleTimeout().AsDuration() != 0 || worker.GetLabels()["spot"] != "yes" {
 		t.Errorf("config = %v", config)
 	}
 }

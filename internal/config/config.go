@@ -84,7 +84,7 @@ func Load(path string) (*File, error) {
 
 // Read returns a file's bytes for Parse. It stops just past the limit on size, which Parse then reports.
 func Read(path string) ([]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // the user names the file
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, unreadable(path, err)
 	}

@@ -31,6 +31,9 @@ func (f field) is(kind tree.Kind) bool { return f.present() && f.value.Kind == k
 
 func (f field) isNumber() bool { return f.is(tree.Int) || f.is(tree.Float) }
 
+// isTrue refuses nothing, for keys that Ray does not read.
+func (f field) isTrue() bool { return f.is(tree.Bool) && f.value.Bool }
+
 // filled is true for a list or a map with something in it.
 func (f field) filled() bool { return f.present() && len(f.value.Items)+len(f.value.Entries) > 0 }
 

@@ -83,7 +83,7 @@ func (r *reader) readManifest(object field, kind string) {
 		sum += nodeType.GetMaxWorkers()
 	}
 	config.MaxWorkers = &sum
-	if inTree := spec.get("enableInTreeAutoscaling"); groups.filled() && (!inTree.given() || !inTree.boolean(false)) {
+	if inTree := spec.get("enableInTreeAutoscaling"); groups.filled() && !inTree.isTrue() {
 		inTree.warnf("is off, so the operator may delete busy Pods whenever replicas falls, and adds no sidecar: set it to true, " +
 			"unless tickscale runs as its own Deployment (docs/kuberay.md)")
 	}
@@ -134,11 +134,11 @@ func (r *reader) readWorkerGroup(group field) {
 	if idle := group.get("idleTimeoutSeconds"); idle.given() {
 		setIdleTimeout(nodeType, idle)
 	}
-	if suspend := group.get("suspend"); suspend.given() && suspend.boolean(false) {
+	if suspend := group.get("suspend"); suspend.isTrue() {
 		suspend.warnf("does not change the group's limits, and with enableInTreeAutoscaling the operator stops scaling every group: " +
 			"set minReplicas and maxReplicas to 0 in its place")
 	}
-	if priority := group.get("priority"); priority.given() && priority.signed() != 0 {
+	if priority := group.get("priority"); priority.given() && priority.written() != "0" {
 		priority.warnf("is ignored, as in Ray 2.54: set node_types.%s.priority in the annotation %s", name, Annotation)
 	}
 	r.readGroup(name, group, nodeType)

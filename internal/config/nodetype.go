@@ -89,12 +89,11 @@ func (c *cluster) readNodeType(f field) {
 	c.addLaunch(name, c.typeLaunch(f), nil)
 }
 
-// setMinimum needs the type's cap to be set.
+// setMinimum needs the type's cap to be set. A minimum above it is kept as written; the planner stops at the cap.
 func setMinimum(nodeType *apiv1.NodeType, minimum int64, f field) {
 	if nodeType.MaxWorkers != nil && minimum > nodeType.GetMaxWorkers() {
-		f.warnf("asks for %d workers, but the type's maximum is %d, which wins: lower this, or raise the maximum",
+		f.warnf("comes to %d, but the type's maximum is %d, which wins: lower this, or raise the maximum",
 			minimum, nodeType.GetMaxWorkers())
-		minimum = nodeType.GetMaxWorkers()
 	}
 	nodeType.MinWorkers = &minimum
 }

@@ -125,7 +125,7 @@ func (r *reader) readClusterSettings(f field) {
 
 func readDrift(f field) apiv1.Config_Drift {
 	switch word := f.written(); {
-	case word == "when_idle", f.is(tree.Bool) && f.boolean(false):
+	case word == "when_idle", f.isTrue():
 		return apiv1.Config_WHEN_IDLE
 	case word == "within_budget":
 		return apiv1.Config_WITHIN_BUDGET

@@ -16,6 +16,8 @@ func TestValues(t *testing.T) {
 		"[!!str 1, !!float 1e3, !!int '4', 9007199254740993]":         `["1",1000,4,9007199254740993]`,
 		"m: {\n}\nl: [\n1,\n]":                                        `{"l":[1],"m":{}}`,
 		"a: &a {r: {x: 1}, k: 1}\nb: {r: {y: 2}, <<: *a}":             `{"a":{"k":1,"r":{"x":1}},"b":{"k":1,"r":{"y":2}}}`,
+		"a:\n  b: {\nc: 'd'#note\n}#note":                             `{"a":{"b":{"c":"d"}}}`,
+		`{a: &a {b: "\/"}, c: {<<: *a}, d: [no, 'no', !!str 1]}`:      `{"a":{"b":"/"},"c":{"b":"/"},"d":[false,"no","1"]}`,
 		"{<<: [{a: 1}, {a: 2, b: 2}]}":                                `{"a":1,"b":2}`,
 		"{<<: {a: 1}, <<: {a: 2}, '<<': 3}":                           `{"\u003c\u003c":3,"a":2}`,
 		"\ufeff{\r\n\t\"a\": [1e3, \"\\ud83d\\ude00\\/\", null]\r\n}": `{"a":[1000,"😀/",null]}`,
@@ -66,6 +68,10 @@ func TestRefusals(t *testing.T) {
 		{"a: 1\nb: 'c", "cut off", 2},
 		{"a: 1\nb: \xff\nc: 1", "UTF-8", 2},
 		{"a: 1\nb: {{ .Values.b }}", "template", 2},
+		{"```yaml\na: 1", "backticks", 1},
+		{"a:\u00a01\nb: 2", "no-break space", 2},
+		{"a:\n  b: 1\n  c: 2\n d: 3", "expected key", 4},
+		{"a: 'b'#note\nc: 1\nd: @", "cannot start", 3},
 		{"<<: 1", "merges a map", 1},
 	} {
 		_, _, err := Parse([]byte(tc.given))

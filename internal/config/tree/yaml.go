@@ -1,16 +1,12 @@
 package tree
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
-	"go.yaml.in/yaml/v4/plugin/loaderlimits"
+	"go.yaml.in/yaml/v3"
 )
 
 // valueOverhead is what a value counts towards the expanded size, beside its text.
@@ -31,20 +27,13 @@ type anchor struct {
 }
 
 func parseYAML(data []byte) ([]*Value, []Repeat, error) {
-	limits := loaderlimits.New(loaderlimits.DepthValue(maxDepth))
-	loader, err := yaml.NewLoader(bytes.NewReader(data), yaml.WithPlugin(limits))
+	nodes, err := compose(data)
 	if err != nil {
-		return nil, nil, syntaxError(err, data)
+		return nil, nil, err
 	}
 	r := &yamlReader{anchors: map[*yaml.Node]*anchor{}}
 	var documents []*Value
-	for {
-		var node yaml.Node
-		if err := loader.Load(&node); errors.Is(err, io.EOF) {
-			return documents, r.repeats, nil
-		} else if err != nil {
-			return nil, nil, syntaxError(err, data)
-		}
+	for _, node := range nodes {
 		for _, content := range node.Content {
 			root, err := r.value(content, 0)
 			if err != nil {
@@ -55,30 +44,7 @@ func parseYAML(data []byte) ([]*Value, []Repeat, error) {
 			}
 		}
 	}
-}
-
-func syntaxError(err error, data []byte) *Error {
-	cause, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		return &Error{Message: err.Error()}
-	}
-	lastLine := bytes.Count(bytes.TrimRight(data, "\r\n"), []byte("\n")) + 1
-	line, message := cause.Mark.Line, cause.Message
-	if line == 0 {
-		line = bytes.Count(data[:min(max(cause.Mark.Index, 0), len(data))], []byte("\n")) + 1
-	}
-	if strings.Contains(message, "max depth") {
-		return tooDeep(line)
-	}
-	if cause.ContextMsg != "" && cause.ContextMark.Line != line {
-		message += fmt.Sprintf(" %s that begins on line %d", cause.ContextMsg, cause.ContextMark.Line)
-	}
-	if line > lastLine || strings.Contains(message, "end of stream") {
-		message += "; the file ends too early, and may be cut off"
-	} else if lines := bytes.Split(data, []byte("\n")); bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")) {
-		message += "; indent with spaces, not tabs"
-	}
-	return &Error{min(line, lastLine), "not valid YAML or JSON: " + message}
+	return documents, r.repeats, nil
 }
 
 func (r *yamlReader) value(node *yaml.Node, depth int) (*Value, error) {
