@@ -106,7 +106,7 @@ func New(opts Options) (*Service, error) {
 	state := client.New(opts.State, client.WithLogger(s.log))
 	s.follower = state.NewFollower()
 	s.reporter = state.NewReporter(Source, client.ReporterOptions{OnDrain: s.drain, Follower: s.follower, MaxAge: maxViewAge})
-	s.warnings = &warnings{log: s.log, publish: s.reporter.SetWarnings}
+	s.warnings = &warnings{log: s.log, publish: s.reporter.SetWarnings, byCode: map[string]*warning{}}
 	return s, nil
 }
 

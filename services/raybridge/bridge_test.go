@@ -157,6 +157,19 @@ func TestNoViewIsRepeatedWhileTheGCSIsAway(t *testing.T) {
 	}
 }
 
+func TestTheLogFollowsTheCause(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.failing[""] = errRefused
+		w.start(Options{})
+		w.after(time.Second, func() { w.failing[""] = status.Error(codes.Unauthenticated, "InvalidAuthToken") })
+		w.after(time.Minute, func() {
+			if log := w.log.String(); strings.Count(log, "nothing listens") != 1 || strings.Count(log, "another token") != 1 {
+				t.Errorf("the log is\n%s", log)
+			}
+		})
+	})
+}
+
 func TestTheFirstRepliesOfARestartedGCSAreIgnored(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.add(raylet("worker", ray.NodeState_RUNNING, oneCPU, nil))

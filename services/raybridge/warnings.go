@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/raybridge/internal/view"
@@ -25,39 +26,57 @@ const (
 const (
 	maxWarningBytes = 4096
 	maxListed       = 3
+	logChangesEvery = 10 * time.Second
 )
 
-// warnings is what `tickscale status` shows for the bridge. Each is logged when it comes and when it goes.
+// warnings is what `tickscale status` shows for the bridge. Each is logged when it comes, changes and goes.
 type warnings struct {
 	log     *slog.Logger
 	publish func(...*apiv1.Warning)
 
 	mu     sync.Mutex
-	byCode map[string]*apiv1.Warning
+	byCode map[string]*warning
+}
+
+type warning struct {
+	message, logged string
+	loggedAt        time.Time
 }
 
 // set replaces the warning with this code. An empty message removes it.
 func (w *warnings) set(code, message string) {
-	message = view.Clip(message, maxWarningBytes)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	old := w.byCode[code]
-	switch {
-	case message == old.GetMessage():
+	current := w.byCode[code]
+	if message == "" {
+		if current != nil {
+			delete(w.byCode, code)
+			w.log.Info("a warning is over", "code", code)
+			w.publishAll()
+		}
 		return
-	case message == "":
-		delete(w.byCode, code)
-		w.log.Info("a warning is over", "code", code)
-	default:
-		if w.byCode == nil {
-			w.byCode = map[string]*apiv1.Warning{}
-		}
-		w.byCode[code] = &apiv1.Warning{Code: code, Subject: Source, Message: message}
-		if old == nil {
-			w.log.Warn(message, "code", code)
-		}
 	}
-	w.publish(slices.SortedFunc(maps.Values(w.byCode), func(a, b *apiv1.Warning) int { return strings.Compare(a.GetCode(), b.GetCode()) })...)
+	if current == nil {
+		current = &warning{}
+		w.byCode[code] = current
+	}
+	message = view.Clip(message, maxWarningBytes)
+	if message != current.logged && time.Since(current.loggedAt) >= logChangesEvery {
+		current.logged, current.loggedAt = message, time.Now()
+		w.log.Warn(message, "code", code)
+	}
+	if message != current.message {
+		current.message = message
+		w.publishAll()
+	}
+}
+
+func (w *warnings) publishAll() {
+	var list []*apiv1.Warning
+	for _, code := range slices.Sorted(maps.Keys(w.byCode)) {
+		list = append(list, &apiv1.Warning{Code: code, Subject: Source, Message: w.byCode[code].message})
+	}
+	w.publish(list...)
 }
 
 // setList shows the first few items, in a format with one verb, or removes the warning if there are none.

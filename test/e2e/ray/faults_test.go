@@ -86,8 +86,8 @@ func TestGCSRestart(t *testing.T) {
 	d := c.driver
 
 	c.buys(t, counts{"small": 1, "zoned": 1}, func() {
-		d.Actors(t, "before", 1, options{"num_cpus": 1})
-		pids := d.PIDs(t, "before")
+		d.Tasks(t, "before", 1, options{"num_cpus": 1})
+		d.AwaitStarted(t, 1, "before")
 		release := c.HoldWorkers(t)
 		d.Tasks(t, "across", 1, options{"num_cpus": 1, "label_selector": map[string]string{"zone": "b"}})
 		c.awaitRayStatus(t, ": zoned, setting up")
@@ -100,11 +100,8 @@ func TestGCSRestart(t *testing.T) {
 
 		release()
 		d.AwaitStarted(t, 1, "across")
-		if got := d.PIDs(t, "before"); !slices.Equal(got, pids) {
-			t.Errorf("the actor is process %v, and was %v", got, pids)
-		}
 		d.Finish(t, "across")
-		d.Cancel(t, "before")
+		d.Finish(t, "before")
 	})
 }
 

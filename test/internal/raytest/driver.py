@@ -13,7 +13,11 @@ from typing import Any
 import ray
 from ray._private.metrics_agent import PrometheusServiceDiscoveryWriter
 from ray.autoscaler.sdk import request_resources
-from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
+from ray.util.placement_group import (
+    placement_group,
+    placement_group_table,
+    remove_placement_group,
+)
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 
@@ -60,7 +64,9 @@ class Driver:
 
     def _options(self, options: dict[str, Any]) -> dict[str, Any]:
         if group := options.pop("in_group", None):
-            options["scheduling_strategy"] = PlacementGroupSchedulingStrategy(self._groups[group])
+            options["scheduling_strategy"] = PlacementGroupSchedulingStrategy(
+                self._groups[group]
+            )
         return options
 
     def tasks(self, name: str, count: int, options: dict[str, Any]) -> float:
@@ -114,7 +120,10 @@ class Driver:
 
     def jobs(self) -> list[str]:
         """Lists jobs as the dashboard does, for which the GCS calls each live one's driver."""
-        return [job.entrypoint for job in ray._private.worker.global_worker.gcs_client.get_all_job_info().values()]
+        return [
+            job.entrypoint
+            for job in ray._private.worker.global_worker.gcs_client.get_all_job_info().values()
+        ]
 
     def targets(self) -> list[str]:
         """Returns what Ray would list in its Prometheus discovery file."""

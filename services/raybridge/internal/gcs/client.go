@@ -85,7 +85,7 @@ func Explain(err error) string {
 		if strings.Contains(s.Message(), "connection refused") {
 			return "nothing listens there. Check that the head is up"
 		}
-		return s.Message() + ". Check the address, and that tickscale has the head's RAY_USE_TLS and RAY_TLS_* variables"
+		return s.Message() + ". Check that the head is up at that address, and that tickscale has the head's RAY_USE_TLS and RAY_TLS_* variables"
 	}
 	return s.Message()
 }
