@@ -73,10 +73,13 @@ func (r *run) startServices() {
 		})
 	}
 	// The world outlives its reporter, as a cluster outlives its bridge.
-	r.supervise("reporter", func(p *process) runner {
+	r.supervise("reporter-1", func(p *process) runner {
 		r.reporter.Store(&tearer{run: r, link: r.toState(p)})
 		return r.sim.Run
 	})
+	if copies == 2 {
+		r.supervise("reporter-2", r.pollingReporter)
+	}
 }
 
 // supervise starts a service, and starts it afresh after each crash.
@@ -102,10 +105,7 @@ func (r *run) process(name string) *process {
 }
 
 func (r *run) anyProcess(d *dice) *process {
-	name := pick(d, "state-manager-", "scheduler-", "instance-manager-", "reporter")
-	if name == "reporter" {
-		return r.process(name)
-	}
+	name := pick(d, "state-manager-", "scheduler-", "instance-manager-", "reporter-")
 	if second := r.process(name + "2"); second != nil && d.chance(0.5) {
 		return second
 	}

@@ -74,6 +74,7 @@ func (j *judge) whatIsWrong() string {
 		if in == nil {
 			return m.ID + " is a stray"
 		}
+		c.held[unit(m)] = c.held[unit(m)] || in.GetProtected()
 		stuck := m.ID == j.stuckID() && doomed(in.GetState())
 		if m.NodeType != broken || stuck || in.GetProtected() {
 			c.price += prices[m.NodeType]
@@ -88,7 +89,6 @@ func (j *judge) whatIsWrong() string {
 		if m.Phase == simworld.Alive || in.GetProtected() && counts(in.GetState()) {
 			c.ofType[m.NodeType]++
 		}
-		c.held[unit(m)] = c.held[unit(m)] || in.GetProtected()
 		c.busy[unit(m)] = c.busy[unit(m)] || m.Busy()
 	}
 	for _, check := range []func() string{c.ghosts, c.leftovers, c.excess, c.unserved, c.shortfall, c.surplus} {
