@@ -33,6 +33,7 @@ func addCredentialFlags(cmd *cobra.Command, prefix, peer string) *clientFlags {
 	flags.StringVar(&c.CertFile, prefix+"tls-cert", "", "PEM `FILE` of the client certificate to show to "+peer)
 	flags.StringVar(&c.KeyFile, prefix+"tls-key", "", "PEM `FILE` of the client certificate's key")
 	flags.StringVar(&c.ServerName, prefix+"tls-server-name", "", "`NAME` to expect in the certificate of "+peer+", in place of the address's host")
+	cmd.MarkFlagsMutuallyExclusive(prefix+"token", prefix+"token-file")
 	return f
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"github.com/tickscale/tickscale/internal/memlimit"
 	"github.com/tickscale/tickscale/internal/rpc"
 	"github.com/tickscale/tickscale/internal/telemetry"
 )
@@ -23,6 +25,11 @@ import (
 // service may also have Register(grpc.ServiceRegistrar), and with it Ready() bool.
 type service interface {
 	Run(ctx context.Context) error
+}
+
+type owner interface {
+	service
+	Ready() bool
 }
 
 type task = func(ctx context.Context) error
@@ -39,6 +46,7 @@ type process struct {
 
 	// Clients stop first, so that they can still record what they were doing.
 	clients, owners []task
+	ownerReady      func() bool
 	closers         []func()
 }
 
@@ -49,6 +57,7 @@ func runProcess(cmd *cobra.Command, name string, flags *serverFlags, wire func(*
 		return err
 	}
 	defer p.close()
+	memlimit.Apply()
 	stopExport, err := telemetry.Export(cmd.Context(), name, buildVersion(), p.log)
 	if err != nil {
 		return badInput(err)
@@ -85,7 +94,7 @@ func newProcess(log *slog.Logger, security rpc.Security) (*process, error) {
 	}
 	web := http.NewServeMux()
 	web.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	return &process{log: log, server: server, registry: registry, web: web}, nil
+	return &process{log: log, server: server, registry: registry, web: web, ownerReady: func() bool { return true }}, nil
 }
 
 func (p *process) checkAddress(flag, address string) error {
@@ -131,7 +140,9 @@ func (p *process) logFor(name string) *slog.Logger { return p.log.With("service"
 func (p *process) add(name string, s service) { p.clients = append(p.clients, p.serve(name, s)) }
 
 // addOwner adds the service that owns the state.
-func (p *process) addOwner(name string, s service) { p.owners = append(p.owners, p.serve(name, s)) }
+func (p *process) addOwner(name string, s owner) {
+	p.owners, p.ownerReady = append(p.owners, p.serve(name, s)), s.Ready
+}
 
 func (p *process) serve(name string, s service) task {
 	var registrar grpc.ServiceRegistrar = p.server
@@ -159,7 +170,25 @@ func (p *process) run(ctx context.Context) error {
 	if p.httpListener != nil {
 		servers = append(servers, func(ctx context.Context) error { return p.server.ServeWeb(ctx, p.httpListener, p.web) })
 	}
+	for _, layer := range [][]task{servers, p.clients} {
+		for i, run := range layer {
+			layer[i] = func(ctx context.Context) error {
+				p.awaitOwners(ctx)
+				return run(ctx)
+			}
+		}
+	}
 	return runInLayers(ctx, p.owners, servers, p.clients)
+}
+
+// awaitOwners gives the state-manager a moment to lead, so that a caller's first call is not refused. A stand-by never does.
+func (p *process) awaitOwners(ctx context.Context) {
+	for range 100 {
+		if ctx.Err() != nil || p.ownerReady() {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // runInLayers runs all tasks at once. It stops them a layer at a time, the last layer first.

@@ -109,6 +109,10 @@ func TestVariablesStandInForFlags(t *testing.T) {
 	if _, stdout, _ := commandLine(t, "", "version --output text"); !strings.HasPrefix(stdout, "tickscale ") {
 		t.Errorf("the flag must win: %q", stdout)
 	}
+	t.Setenv("TICKSCALE_TOKEN", "from-the-variable")
+	if _, _, stderr := commandLine(t, t.TempDir(), "health --token-file DIR/none"); !strings.Contains(stderr, "no such file") {
+		t.Errorf("a flag must also win over the variable of a flag that it excludes: %q", stderr)
+	}
 	t.Setenv("TICKSCALE_TIMEOUT", "soon")
 	if status, _, stderr := commandLine(t, "", "health"); status != exitBadInput || !strings.Contains(stderr, "TICKSCALE_TIMEOUT") {
 		t.Errorf("a bad variable: status %d, %q", status, stderr)
