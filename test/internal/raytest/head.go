@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -88,9 +89,14 @@ func StartHead(t testing.TB, opts HeadOptions) *Head {
 	return h
 }
 
+// starting lets parallel tests take turns at Ray's start, which needs all the CPU that it can get.
+var starting sync.Mutex
+
 // start runs `ray start`, whose daemons stay in its process group, and returns that group.
 func start(t testing.TB, name string, cmd *exec.Cmd) int {
 	t.Helper()
+	starting.Lock()
+	defer starting.Unlock()
 	process := harness.Start(t, name, cmd)
 	// Ray gives its raylet a fixed 30 seconds to register, which a starved machine can miss.
 	if process.Wait(Patience) != 0 && strings.Contains(process.Output(), "timed out during startup") {
