@@ -16,6 +16,15 @@ build: ## Build bin/tickscale.
 
 test: ## Run the unit tests and the whole-system simulation. Needs only Go and a C compiler, for -race.
 	go test -race $(PACKAGES)
+	@# The race detector allows only a few seeds, so the hundreds run without it.
+	go test ./test/system
+
+soak: ## Run the whole-system simulation on 10,000 seeds.
+	go test ./test/system -run TestPromisesHoldUnderFaults -timeout 0 -seeds 10000
+
+bench: ## Run the benchmarks of docs/performance.md, as root, on an otherwise idle machine.
+	go test -run '^$$' -bench . ./pkg/plan
+	test/e2e/run.sh ../bench/loop ../bench/ray -bench . -benchtime 1x -timeout 60m
 
 e2e: ## Run the tests against real parts, as root; SUITE=name runs one.
 	test/e2e/run.sh $(SUITE)
