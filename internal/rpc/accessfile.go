@@ -32,8 +32,9 @@ func readAccessFile(path string) (*grants, error) {
 // parseAccess reads lines of the form "read,report token:SECRET". Its errors never quote a line.
 func parseAccess(name, text string) (*grants, error) {
 	g := &grants{tokens: map[[sha256.Size]byte]Rights{}, names: map[string]Rights{}}
-	for i, line := range strings.Split(strings.TrimPrefix(text, byteOrderMark), "\n") {
-		line, _, _ = strings.Cut(strings.ReplaceAll(" "+line, "\t", " "), " #")
+	text = strings.NewReplacer(byteOrderMark, "", "\r\n", "\n", "\r", "\n", "\t", " ").Replace(text)
+	for i, line := range strings.Split(text, "\n") {
+		line, _, _ = strings.Cut(" "+line, " #")
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}

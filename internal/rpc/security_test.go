@@ -283,7 +283,7 @@ func TestTokensRotateWithoutARestart(t *testing.T) {
 
 func TestAccessFile(t *testing.T) {
 	const secret = "s3cret-s3cret-s3cret"
-	granted, err := parseAccess("f", "\ufeff# rights\r\n\r\n\tread,report\ttoken:"+secret+" # a bridge\r\n"+accessLine(Operate, secret)+"\nread cert:Team A")
+	granted, err := parseAccess("f", "\ufeff# rights\r\n\r\n\tread,report\ttoken:"+secret+" # a bridge\r\n"+accessLine(Operate, secret)+"\rread cert:Team A")
 	if err != nil || len(granted.tokens) != 1 || granted.names["Team A"] != Read {
 		t.Fatalf("got %+v, %v", granted, err)
 	}
