@@ -54,12 +54,23 @@ func DescribeActions(decision *apiv1.Decision) string {
 			causes = append(causes, cause)
 		}
 	}
-	count := decision.GetTerminated()
-	if count+decision.GetLaunched() == 0 {
-		count = int64(len(terminations)) // a dry run applies nothing
-	}
-	if count > 0 {
-		actions = append(actions, fmt.Sprintf("end %s (%s)", Plural(count, "node"), strings.Join(causes, ", ")))
+	if nodes := endedNodes(decision); nodes != "" {
+		actions = append(actions, fmt.Sprintf("end %s (%s)", nodes, strings.Join(causes, ", ")))
 	}
 	return strings.Join(actions, "; ")
+}
+
+// endedNodes counts what a decision ended. A dry run applies nothing, so there it counts the plan's list, which may be cut.
+func endedNodes(decision *apiv1.Decision) string {
+	const keptTerminations = 20
+	switch planned := len(decision.GetPlan().GetTerminate()); {
+	case decision.GetTerminated() > 0:
+		return Plural(decision.GetTerminated(), "node")
+	case decision.GetLaunched() > 0 || planned == 0:
+		return ""
+	case planned == keptTerminations:
+		return "at least " + Plural(planned, "node")
+	default:
+		return Plural(planned, "node")
+	}
 }

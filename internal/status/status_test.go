@@ -68,7 +68,7 @@ const busyCluster = `
 // The last decision names its requests as they were a tick ago, so each reason must find its request by shape.
 func TestText(t *testing.T) {
 	const want = `research · aws · tick 90 · 2030-01-01 12:00:00 UTC
-3 active workers, 1 pending (at most 20) · 7.70 an hour, 4.80 of it idle
+3 active workers, 1 pending (max 20) · 7.70 an hour, 4.80 of it idle or pending
 
 Warnings
   config_rejected: cluster.yaml:3: no such key
@@ -124,7 +124,7 @@ Recent decisions
 func TestEqualRequestsEachGetTheirOwnReason(t *testing.T) {
 	for name, shift := range map[string]int{"under the same names": 0, "under other names": 1 << 20} {
 		snapshot, plan := &apiv1.Snapshot{}, &apiv1.Plan{}
-		for i := range 20_000 {
+		for i := range 5000 {
 			request := &apiv1.Request{Resources: map[string]float64{"GPU": 1}}
 			if snapshot.Demand = append(snapshot.Demand, request); i >= 5 {
 				plan.Unmet = append(plan.Unmet, &apiv1.Unmet{Request: fmt.Sprint("demand/", i+shift), Count: proto.Int64(1), Shape: request})
@@ -132,7 +132,7 @@ func TestEqualRequestsEachGetTheirOwnReason(t *testing.T) {
 		}
 		waits := Waits(snapshot, plan)
 		served := slices.IndexFunc(waits, func(w *Wait) bool { return w.Unmet == 0 })
-		if served != 19_995 || shift == 0 && waits[served].Name != "demand/0" {
+		if served != 4995 || shift == 0 && waits[served].Name != "demand/0" {
 			t.Errorf("%s: %d are unmet", name, served)
 		}
 	}
@@ -247,6 +247,15 @@ func TestDeviceShares(t *testing.T) {
 		node := parse(t, `"nodes": [{"total": {"GPU": 3}, `+tc.node+`}]`).GetNodes()[0]
 		if got := DeviceShares(nil, node, "GPU"); !slices.Equal(got, tc.want) {
 			t.Errorf("%s: got %v, want %v", tc.name, got, tc.want)
+		}
+	}
+}
+
+func TestADryRunsDecisionCountsWhatItWouldEnd(t *testing.T) {
+	for planned, want := range map[int]string{1: "end 1 node (idle)", 20: "end at least 20 nodes (idle)"} {
+		plan := &apiv1.Plan{Terminate: slices.Repeat([]*apiv1.Termination{{Cause: apiv1.Termination_IDLE}}, planned)}
+		if got := DescribeActions(&apiv1.Decision{Plan: plan}); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -124,13 +124,22 @@ func (p printer) header() {
 	}
 	limit := ""
 	if c := s.GetControls(); c != nil && c.MaxWorkers != nil {
-		limit = fmt.Sprintf(" (at most %d)", c.GetMaxWorkers())
+		limit = fmt.Sprintf(" (max %d)", c.GetMaxWorkers())
 	}
-	p.Text(0, "%s, %d pending%s · %s an hour, %s of it idle",
-		Plural(active, "active worker"), pending, limit, Money(s.GetPricePerHour()), Money(s.GetIdlePricePerHour()))
+	p.Text(0, "%s, %d pending%s · %s an hour, %s",
+		Plural(active, "active worker"), pending, limit, Money(s.GetPricePerHour()), DescribeIdlePrice(s))
 	for _, line := range Banners(s) {
 		p.Text(0, "%s", terminal.Shorten(line, p.longest))
 	}
+}
+
+// DescribeIdlePrice says what part of the price buys no work.
+func DescribeIdlePrice(status *apiv1.Status) string {
+	text := Money(status.GetIdlePricePerHour()) + " of it idle"
+	if slices.ContainsFunc(status.GetNodeTypes(), func(t *apiv1.TypeStatus) bool { return t.GetPending() > 0 }) {
+		text += " or pending"
+	}
+	return text
 }
 
 func (p printer) warnings() {

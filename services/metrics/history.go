@@ -58,7 +58,9 @@ func (h *history) observe(now time.Time, snapshot *apiv1.Snapshot) {
 	case due(h.coarse, now, coarseStep):
 		h.coarse = extend(h.coarse, s, coarseSpan)
 	case s.Price >= h.coarse[last].Price:
-		h.coarse[last] = s // the dearest moment stands for its step, so that a short burst still shows
+		// The dearest moment stands for its whole step, so that a short burst still shows.
+		s.Time = h.coarse[last].Time
+		h.coarse[last] = s
 	}
 }
 

@@ -119,7 +119,7 @@ func waitingFigure(s *apiv1.Status) figure {
 }
 
 func priceFigure(s *apiv1.Status) figure {
-	return figure{"Price per hour", status.Money(s.GetPricePerHour()), status.Money(s.GetIdlePricePerHour()) + " of it idle"}
+	return figure{"Price per hour", status.Money(s.GetPricePerHour()), status.DescribeIdlePrice(s)}
 }
 
 func typeRows(s *apiv1.Status) (rows []typeRow) {

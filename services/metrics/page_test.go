@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 func (s *stage) state(query string) (state pageState) {
@@ -94,8 +97,8 @@ func TestHistoryIsBoundedAndKeepsABurst(t *testing.T) {
 	if len(fine) != 301 || len(coarse) < 360 || len(coarse) > 362 {
 		t.Errorf("%d fine and %d coarse samples", len(fine), len(coarse))
 	}
-	if !slices.ContainsFunc(coarse, func(s sample) bool { return s.Price == 2 }) {
-		t.Error("a burst of five seconds left no trace")
+	if !slices.ContainsFunc(coarse, func(s sample) bool { return s.Price == 2 && s.Time.Equal(start.Add(13*time.Hour)) }) {
+		t.Error("a burst of five seconds does not stand for its step")
 	}
 }
 
@@ -111,6 +114,33 @@ func TestAStaleViewIsNotCharted(t *testing.T) {
 		s.pass(time.Minute)
 		if state := s.state(""); len(state.History.Samples) != count || !strings.HasPrefix(state.Banners[0], "STALE: silence") {
 			t.Errorf("%d samples became %d, with the banners %q", count, len(state.History.Samples), state.Banners)
+		}
+	})
+}
+
+// BenchmarkAt2000Nodes measures each thing that the service does, on nodes of 8 GPUs with 50,000 tasks waiting.
+func BenchmarkAt2000Nodes(b *testing.B) {
+	snapshot := addNodes(parse(b, everything), "gpu", strings.Repeat("RUNNING ", 2000))
+	for _, node := range snapshot.Nodes {
+		node.Total = map[string]float64{"CPU": 64, "GPU": 8, "memory": 1 << 39, "object_store_memory": 1 << 37}
+		node.Used = map[string]float64{"CPU": 40, "GPU": 6.5}
+	}
+	for i := range 100 {
+		snapshot.Demand = append(snapshot.Demand, &apiv1.Request{Resources: map[string]float64{"CPU": float64(i + 1)}, Count: proto.Int64(500)})
+	}
+	service := New(Options{})
+	for name, path := range map[string]string{"scrape": "/metrics", "page": "/page/state"} {
+		b.Run(name, func(b *testing.B) {
+			service.newest.Store(&view{snapshot: snapshot, received: time.Now().Add(time.Hour)})
+			s := stage{handler: service.Handler()}
+			for b.Loop() {
+				b.ReportMetric(float64(s.get(path).Body.Len()), "bytes/reply")
+			}
+		})
+	}
+	b.Run("history sample", func(b *testing.B) {
+		for now := time.Now(); b.Loop(); now = now.Add(fineStep) {
+			service.history.observe(now, snapshot)
 		}
 	})
 }
