@@ -165,21 +165,19 @@ func (k *kubelet) run(ctx context.Context, p pod) {
 	for p.group() != "headgroup" && ctx.Err() == nil && !slices.ContainsFunc(k.names("headgroup"), k.isUp) {
 		time.Sleep(50 * time.Millisecond)
 	}
-	if ctx, ok := k.start(ctx, name, cmd); ok {
-		<-ctx.Done()
-	}
+	<-k.start(ctx, name, cmd)
 }
 
-// start returns once Ray is up, with a context that ends when its processes have.
-func (k *kubelet) start(ctx context.Context, name string, cmd *exec.Cmd) (context.Context, bool) {
+// start returns once Ray is up, with a channel that is closed when it has exited.
+func (k *kubelet) start(ctx context.Context, name string, cmd *exec.Cmd) <-chan struct{} {
 	k.turn.Lock()
 	defer k.turn.Unlock()
 	if ctx.Err() != nil {
-		return nil, false
+		return ctx.Done()
 	}
 	if err := cmd.Start(); err != nil {
 		k.t.Error(err)
-		return nil, false
+		return ctx.Done()
 	}
 	exited, exit := context.WithCancel(context.Background())
 	kill := func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -197,7 +195,7 @@ func (k *kubelet) start(ctx context.Context, name string, cmd *exec.Cmd) (contex
 	for exited.Err() == nil && !k.isUp(name) {
 		time.Sleep(50 * time.Millisecond)
 	}
-	return exited, true
+	return exited.Done()
 }
 
 func (k *kubelet) log(name string) string {

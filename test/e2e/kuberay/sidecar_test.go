@@ -34,6 +34,7 @@ func checkSidecar(t *testing.T, n namespace) {
 		{"apply resets replicas and reorders groups", (*cluster).reapply},
 		{"maxReplicas falls while Pods are pending", (*cluster).lowerMaximum},
 		{"the operator replaces a Pod", (*cluster).replacedPod},
+		{"a removed group's Pods are ended", (*cluster).removeGroup},
 		{"a multi-host replica starts and ends whole", (*cluster).multiHost},
 		{"unschedulable and metered groups fall back", (*cluster).fallBack},
 		{"a stuck Pod is reported and not replaced for ever", (*cluster).stuckPod},
@@ -168,9 +169,13 @@ func (c *cluster) replacedPod(t *testing.T) {
 	c.sidecar.Signal(syscall.SIGCONT)
 	c.settle(t, "slow", 2)
 	c.wantMade(t, "slow", made+1)
+}
 
-	c.set(t, "slow", "maxReplicas", 0)
-	c.settle(t, "slow", 0)
+func (c *cluster) removeGroup(t *testing.T) {
+	i, _ := c.group(t, "slow")
+	c.kubectl(t, "patch", "raycluster", "raycluster", "--type=json", "-p", fmt.Sprintf(`[{"op": "remove", "path": "/spec/workerGroupSpecs/%d"}]`, i))
+	c.kubelet.await(t, "slow", 0)
+	c.settle(t, "cpu", 1)
 	c.driver.Cancel(t, "pending", "one more", "last")
 }
 
