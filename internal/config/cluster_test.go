@@ -152,7 +152,7 @@ func TestRefusals(t *testing.T) {
 		{"- a # here", "this is a list"},
 		{"a: 1\n---\nb: 2 # here", "second document"},
 		{"provider: {type: kubernetes} # here", "use KubeRay"},
-		{"provider: {type: proces} # here", "did you mean process?"},
+		{"provider: {type: prozess} # here", "did you mean process?"},
 		{"provider: {region: x} # here", "provider.type: is missing"},
 		{"provider: {type: remote} # here", "provider.address: is missing"},
 		{"provider: {type: aws, availability_zone: [a, b]} # here", "one text with commas"},
