@@ -17,15 +17,20 @@ import (
 
 var errLost = errors.New("the reply was lost")
 
+// batched is a cloud that takes ten keys a call.
+type batched struct{ *cloud }
+
+func (batched) MaxBatch() int { return 10 }
+
 func TestLaunchFollowsTheTickAtOnce(t *testing.T) {
 	run(t, func(r *rig) {
-		r.start()
-		r.buy("small", 2500)
-		r.after(500*time.Millisecond, "2500 ALLOCATED")
+		r.start(func(o *Options) { o.Provider = batched{r.cloud} })
+		r.buy("small", 25)
+		r.after(500*time.Millisecond, "25 ALLOCATED")
 		if calls := r.cloud.launches(); len(calls) != 3 {
 			r.Errorf("%d calls, want 3", len(calls))
 		}
-		r.wantMachines(2500)
+		r.wantMachines(25)
 	})
 }
 

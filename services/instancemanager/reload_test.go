@@ -135,19 +135,30 @@ func (p priced) Configure(_ context.Context, file *config.File) (*config.File, e
 func TestProviderCompletesTheConfig(t *testing.T) {
 	run(t, func(r *rig) {
 		var price atomic.Int64
-		r.start(func(o *Options) { o.Provider = priced{r.cloud, &price} })
-		r.wantWarning("config_rejected", "out of reach")
-		for _, step := range []struct {
-			price int64
-			wait  time.Duration
-			want  float64
-		}{{3, 10 * time.Second, 3}, {4, time.Minute, 3}, {4, configureInterval, 4}, {-1, configureInterval, 4}} {
-			price.Store(step.price)
-			time.Sleep(step.wait)
-			if got := r.snapshot().GetConfig().GetNodeTypes()["small"].GetPricePerHour(); got != step.want {
-				r.Fatalf("price = %v, want %v", got, step.want)
+		after := func(d time.Duration, want float64) {
+			r.Helper()
+			time.Sleep(d)
+			if got := r.snapshot().GetConfig().GetNodeTypes()["small"].GetPricePerHour(); got != want {
+				r.Fatalf("price = %v, want %v", got, want)
 			}
 		}
+		r.start(func(o *Options) { o.Provider = priced{r.cloud, &price} })
+		r.wantWarning("config_rejected", "out of reach")
+		price.Store(3)
+		after(10*time.Second, 3)
+
+		price.Store(-1)
+		r.edit("image: one", "image: two")
+		after(5*time.Second, 3)
 		r.wantWarning("config_rejected", "price_per_hour")
+
+		price.Store(4)
+		r.edit("image: one", "image: three")
+		after(5*time.Second, 4)
+		r.stopState() // ten minutes pass faster without it
+		price.Store(5)
+		time.Sleep(configureInterval)
+		r.startState()
+		after(10*time.Second, 5)
 	})
 }

@@ -79,15 +79,16 @@ func (s *session) newCall(groups int, parameters map[string]string) provider.Cal
 
 // eventually repeats f until it succeeds, and returns its last error once patience has run out.
 func (s *session) eventually(ctx context.Context, f func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, s.Patience)
+	deadline := time.Now().Add(s.Patience)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	var last error
 	for {
 		err := f(ctx)
 		if err == nil {
 			return nil
-		} else if last == nil || ctx.Err() == nil {
-			last = err
+		} else if last == nil || time.Now().Before(deadline) {
+			last = err // after the deadline, an error tells only of that
 		}
 		select {
 		case <-time.After(s.Poll):

@@ -44,10 +44,10 @@ func (s *server) Launch(_ context.Context, req *apiv1.LaunchRequest) (*apiv1.Lau
 		if m == nil || s.flaw == "ignores keys" || s.flaw == "forgets ended keys" && s.cluster[m] == "" {
 			s.count++
 			m = &apiv1.Machine{Id: fmt.Sprint("m", s.count), Key: key, NodeType: req.GetNodeType()}
+			if s.flaw == "loses the type" {
+				m.NodeType = ""
+			}
 			s.byKey[key], s.cluster[m] = m, req.GetClusterName()
-		}
-		if s.flaw == "loses the type" {
-			m.NodeType = ""
 		}
 		resp.Results = append(resp.Results, provider.Started(key, m))
 	}
