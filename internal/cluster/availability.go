@@ -134,7 +134,14 @@ func (c *Cluster) interrupt(in *instance, cause *apiv1.Failure) {
 	c.edit(in).Failure = cause
 	c.condemn(in, apiv1.Termination_FAILED, cause.GetMessage())
 	c.countFailure(in, cause)
-	if cause.GetClass() == apiv1.Failure_INTERRUPTED && !c.types[in.nodeType].resting(c.now) {
+	if cause.GetClass() == apiv1.Failure_INTERRUPTED {
+		c.lowerScore(in, cause)
+	}
+}
+
+// lowerScore makes the type of a lost node less preferred, without resting it.
+func (c *Cluster) lowerScore(in *instance, cause *apiv1.Failure) {
+	if c.nodeType(in.nodeType) != nil && !c.types[in.nodeType].resting(c.now) {
 		t := c.editType(in.nodeType)
 		t.failure, t.failedAt, t.restUntil = cause, c.now, c.now
 	}

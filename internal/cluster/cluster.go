@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/lifecycle"
 	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -52,8 +53,9 @@ type Cluster struct {
 	ledgerID string
 	reserved uint64
 
-	paused      bool
-	pauseReason string
+	paused       bool
+	pauseReason  string
+	headReported bool
 
 	settings  settings
 	ledger    ledger
@@ -75,20 +77,21 @@ type Cluster struct {
 func New(stored *internalv1.Ledger, now time.Time, opts Options) *Cluster {
 	meta := stored.GetMeta()
 	c := &Cluster{
-		opts:        opts,
-		now:         now,
-		tick:        meta.GetReservedTick(),
-		reserved:    meta.GetReservedTick(),
-		ledgerID:    meta.GetLedgerId(),
-		paused:      meta.GetPaused(),
-		pauseReason: meta.GetPauseReason(),
-		ledger:      newLedger(),
-		reports:     newReports(),
-		decisions:   decisions{recent: meta.GetRecentDecisions(), gangsBlocked: map[string]time.Time{}},
-		types:       map[string]*typeState{},
-		totals:      newTotals(meta.GetTotals()),
-		view:        view{changes: map[string]*apiv1.Node{}},
-		changed:     true,
+		opts:         opts,
+		now:          now,
+		tick:         meta.GetReservedTick(),
+		reserved:     meta.GetReservedTick(),
+		ledgerID:     meta.GetLedgerId(),
+		paused:       meta.GetPaused(),
+		pauseReason:  meta.GetPauseReason(),
+		headReported: meta.GetHeadReported(),
+		ledger:       newLedger(),
+		reports:      newReports(),
+		decisions:    decisions{recent: meta.GetRecentDecisions(), gangsBlocked: map[string]time.Time{}},
+		types:        map[string]*typeState{},
+		totals:       newTotals(meta.GetTotals()),
+		view:         view{changes: map[string]*apiv1.Node{}},
+		changed:      true,
 	}
 	if c.ledgerID == "" {
 		c.ledgerID = opts.NewID() + opts.NewID()
@@ -100,7 +103,9 @@ func New(stored *internalv1.Ledger, now time.Time, opts Options) *Cluster {
 		c.useConfig(stored.GetConfig(), meta.GetConfigChangedAt().AsTime())
 	}
 	for _, record := range inOrderOfCreation(stored.GetInstances()) {
-		c.ledger.add(instanceFrom(record))
+		in := instanceFrom(record)
+		in.awaited = in.state == lifecycle.Running && in.joinedLately(now)
+		c.ledger.add(in)
 	}
 	clear(c.ledger.unsaved)
 	c.voidPlans()
@@ -148,6 +153,7 @@ func (c *Cluster) meta() *internalv1.Meta {
 		TypeStates:      c.typeStates(),
 		Totals:          c.totals.share(),
 		RecentDecisions: c.decisions.recent,
+		HeadReported:    c.headReported,
 		ConfigChangedAt: stamp(c.settings.changedAt),
 	}
 }

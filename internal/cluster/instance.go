@@ -31,6 +31,7 @@ type instance struct {
 	missingSince  time.Time
 	unlistedSince time.Time
 	machineEnding bool
+	awaited       bool      // it joined lately under the last leader, and the reports since may all be older than that
 	counted       bool      // its termination is in the totals, should its machine be listed again
 	idleFloor     time.Time // the idle clock starts no earlier
 	activityTick  uint64    // the first tick to show its present spell of work or idleness
@@ -86,6 +87,10 @@ func (in *instance) key() string {
 func (in *instance) adopted() bool { return in.info.GetDecisionTick() == 0 }
 
 func (in *instance) joined() bool { return in.info.GetJoinedAt() != nil }
+
+func (in *instance) joinedLately(now time.Time) bool {
+	return now.Sub(in.info.GetJoinedAt().AsTime()) < settleWithin
+}
 
 // missing says whether the reports lack a node that should be in them.
 func (in *instance) missing() bool { return in.node == nil && lifecycle.Active(in.state) }

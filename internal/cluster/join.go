@@ -31,7 +31,7 @@ func (c *Cluster) link(machine string) {
 		return
 	}
 	if in.node != n {
-		in.node, in.activityTick = n, c.NextTick()
+		in.node, in.activityTick, in.awaited = n, c.NextTick(), false
 		in.missingFor, in.missingSince = 0, c.now
 	}
 	if n == nil || lifecycle.Ended(in.state) {
@@ -73,7 +73,11 @@ func (c *Cluster) followDeath(in *instance) {
 		c.fail(in, lifecycle.Stop, failure(apiv1.Failure_LOST, "its node died as soon as it started"))
 	case lifecycle.Active(in.state):
 		c.recallLapsedDrain(in)
-		c.fail(in, lifecycle.Stop, failure(apiv1.Failure_LOST, "its node died unasked"))
+		cause := failure(apiv1.Failure_LOST, "its node died unasked")
+		if in.info.GetEndCause() == apiv1.Termination_UNSPECIFIED {
+			c.lowerScore(in, cause) // an idle spot node that drains itself is never seen draining
+		}
+		c.fail(in, lifecycle.Stop, cause)
 	}
 }
 
@@ -133,7 +137,7 @@ func (c *Cluster) pairEarlyNodes() {
 
 // blind says whether the reports list no node although some should exist. Any machine may then have joined unseen.
 func (c *Cluster) blind() bool {
-	return len(c.reports.nodes) == 0 && (c.reports.hadHead || c.ledger.countAll(lifecycle.Active) > 0)
+	return len(c.reports.nodes) == 0 && (c.headReported || c.ledger.countAll(lifecycle.Active) > 0)
 }
 
 // mayHoldWork says whether a machine with no node could have joined unseen or, if it was adopted, be one of the nodes that nobody claims.

@@ -113,7 +113,10 @@ func (c *Cluster) putNode(src *source, reported *apiv1.ReportedNode, asOf time.T
 		in.activityTick = c.NextTick()
 	}
 	n.report, n.idleSince = reported, idleSince
-	r.hadHead = r.hadHead || reported.GetHead()
+	if reported.GetHead() && !c.headReported {
+		c.headReported = true
+		c.metaChanged()
+	}
 	if n.noteUsage(asOf, c.now) {
 		r.unsettled[n] = struct{}{}
 	}

@@ -28,7 +28,6 @@ type reports struct {
 	unclaimed map[string]*node // by machine: live nodes that no instance claims
 	unsettled map[*node]struct{}
 	touched   map[string]struct{} // machines whose nodes have changed since the last cut
-	hadHead   bool
 	framework *apiv1.Framework
 	demand    demand
 }

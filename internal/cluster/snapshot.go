@@ -51,7 +51,7 @@ func (c *Cluster) Cut(now time.Time) *apiv1.Snapshot {
 		Config:          c.settings.effective,
 		ConfigDigest:    c.settings.digest,
 		Nodes:           c.view.nodes,
-		Demand:          c.reports.demand.requests,
+		Demand:          c.shownDemand(),
 		Gangs:           c.reports.demand.gangs,
 		Minimum:         c.reports.demand.minimum,
 		Availability:    c.availability(),
@@ -124,6 +124,9 @@ func (c *Cluster) render(in *instance) *apiv1.Node {
 	case lifecycle.Active(in.state) && in.node != nil:
 		in.node.fill(out)
 		out.IdleSince = stamp(in.idleSince())
+	case in.awaited && in.state == lifecycle.Running:
+		// A report from before its join still has its work as waiting, so it counts as empty. It is not idle.
+		out.Missing, out.Busy = false, true
 	case in.likelyNode != nil:
 		in.likelyNode.fill(out)
 	case lifecycle.Booting(in.state) && !c.has(safeguard.CountOnce):

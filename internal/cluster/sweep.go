@@ -33,6 +33,9 @@ func (c *Cluster) sweep() {
 	c.sweptAt = c.now
 	c.trimQueue()
 	for _, in := range c.ledger.all {
+		if in.awaited && !in.joinedLately(c.now) {
+			in.awaited, c.ledger.unshown[in] = false, struct{}{}
+		}
 		if in.missing() {
 			c.timeOutMissing(in, since)
 		}

@@ -4,8 +4,11 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/tickscale/tickscale/internal/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/simulator"
 )
 
 // Each test here is a fault that the product once had, cut down to the steps that show it.
@@ -40,6 +43,7 @@ func TestAnEmptyViewEndsNoMachineThatJoinedUnseen(t *testing.T) {
 	for name, meanwhile := range map[string]func(*run){
 		"its time-out passes":  func(*run) {},
 		"it is retired":        func(r *run) { r.operator.retireMachine(first) },
+		"the leader changes":   (*run).restartStateManager,
 		"its limit is lowered": func(r *run) { r.operator.change(func(s *settings) { s.nodeType(metered).Max = 0 }) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -98,6 +102,25 @@ func TestAnUnansweredDrainKeepsItsDeadlineAcrossARestart(t *testing.T) {
 		r.awaitState(first, apiv1.Node_STOP_REQUESTED)
 		r.awaitState(first, apiv1.Node_RUNNING)
 		r.crash(r.process("state-manager-1"), "at rest")
+		r.reportsLost.Store(false)
+	})
+}
+
+func TestANewLeaderBuysNothingOnAReportFromBeforeTheLastJoin(t *testing.T) {
+	story(t, nil, func(r *run) {
+		r.occupy(1)
+		r.reportsLost.Store(true)
+		r.restartStateManager()
+		before := timestamppb.New(r.start.Add(2 * time.Second))
+		if err := try(r.operator, r.operator.api.Report, &apiv1.ReportRequest{
+			Source: simulator.Source,
+			Nodes:  &apiv1.NodesSection{AsOf: before, Version: 1, Nodes: []*apiv1.ReportedNode{{Id: "node-head", NodeType: "head", Head: true}}},
+			Demand: &apiv1.DemandSection{AsOf: before, Demand: []*apiv1.Request{request(slotsPerNode, amounts{"slot": 1}, "")}},
+		}); err != nil {
+			r.fail(keepsScaling, "%v", err)
+		}
+		r.sleep(10 * time.Second)
+		r.expect(launchesOnce, metered, 1, 1)
 		r.reportsLost.Store(false)
 	})
 }

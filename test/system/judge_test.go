@@ -35,6 +35,8 @@ type judge struct {
 	whole   *apiv1.Config   // the newest that was not cut short
 	retired map[string]bool // machines and groups
 
+	onNotice map[string]bool // machines that the cloud is taking back
+
 	// What the store holds, and held.
 	instances map[string]*record
 	byMachine map[string]*record
@@ -82,7 +84,7 @@ type storedConfig struct {
 
 func newJudge(r *run) *judge {
 	return &judge{
-		run: r, retired: map[string]bool{}, instances: map[string]*record{}, byMachine: map[string]*record{},
+		run: r, onNotice: map[string]bool{}, retired: map[string]bool{}, instances: map[string]*record{}, byMachine: map[string]*record{},
 		claims: map[string]*claim{}, drains: map[string]bool{}, calls: map[string]*apiv1.LaunchRequest{}, sent: map[string]time.Time{},
 	}
 }

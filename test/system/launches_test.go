@@ -78,7 +78,10 @@ func (j *judge) checkLimits(launched *simworld.Machine, claimed time.Time) {
 		if in == nil || in.countedAt.After(claimed) {
 			continue
 		}
-		price += prices[m.NodeType]
+		// Nothing tells the price of a machine that was adopted after its type had left the config.
+		if in.GetInstance().PricePerHour != nil || j.rules().GetNodeTypes()[m.NodeType] != nil {
+			price += prices[m.NodeType]
+		}
 		if counts(in.GetState()) {
 			workers++
 			if m.NodeType == launched.NodeType {

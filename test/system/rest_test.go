@@ -102,8 +102,8 @@ func (j *judge) whatIsWrong() string {
 // unit names what starts and ends together with a machine.
 func unit(m *simworld.Machine) string { return cmp.Or(m.Group, m.ID) }
 
-func (c census) workers() (n int) {
-	for _, count := range c.ofType {
+func sum(byType map[string]int) (n int) {
+	for _, count := range byType {
 		n += count
 	}
 	return n
@@ -157,7 +157,7 @@ func (c census) leftovers() string {
 // excess finds a machine over a limit that could have been ended.
 func (c census) excess() string {
 	for _, m := range c.machines {
-		over := c.ofType[m.NodeType] > c.rules.maxOf(m.NodeType) || c.workers() > int(c.rules.GetMaxWorkers())
+		over := c.alive[m.NodeType] > c.rules.maxOf(m.NodeType) || sum(c.alive) > int(c.rules.GetMaxWorkers())
 		if over && m.Phase == simworld.Alive && !c.mayStay(m, c.settings.budget) {
 			return m.ID + " is over a limit"
 		}
@@ -169,7 +169,7 @@ func (c census) excess() string {
 func (c census) canLaunch(name string, n int) bool {
 	size := int(max(c.rules.GetNodeTypes()[name].GetGroupSize(), 1))
 	n = (n + size - 1) / size * size
-	return name != broken && c.ofType[name]+n <= c.rules.maxOf(name) && c.workers()+n <= int(c.rules.GetMaxWorkers()) &&
+	return name != broken && c.ofType[name]+n <= c.rules.maxOf(name) && sum(c.ofType)+n <= int(c.rules.GetMaxWorkers()) &&
 		c.price+float64(n)*prices[name] <= c.rules.priceCap()-1e-6
 }
 

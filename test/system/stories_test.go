@@ -118,3 +118,14 @@ func TestAPauseOutlivesARestartAndHoldsBothWays(t *testing.T) {
 		r.operator.resume()
 	})
 }
+
+func TestAReplacementIsReadyBeforeAnInterruptedNodeDies(t *testing.T) {
+	story(t, nil, func(r *run) {
+		r.occupy(1)
+		r.sim.Do(func(w *simworld.World, now time.Time) { r.takeBack(w, now, w.Machine(first), 2*time.Minute) })
+		r.sleep(2*time.Minute - time.Second)
+		r.expect(converges, metered, 2, 1)
+		r.sleep(2 * time.Second)
+		r.expect(converges, metered, 1, 1)
+	})
+}

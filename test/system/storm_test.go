@@ -109,9 +109,19 @@ func (r *run) withAnyMachine(d *dice, fn func(*simworld.World, time.Time, *simwo
 
 func (r *run) preempt(_ context.Context, d *dice) {
 	r.withAnyMachine(d, func(w *simworld.World, now time.Time, m *simworld.Machine) {
-		r.strike(preemptions, "the cloud takes %s back", m.ID)
-		w.Reclaim(now, m.ID)
+		notice := pick(d, 0, d.span(0, longestDelay))
+		r.strike(preemptions, "the cloud takes %s back in %v", m.ID, notice)
+		r.takeBack(w, now, m, notice)
 	})
+}
+
+// takeBack has a node drain itself, as a spot machine does on notice. The caller holds the simulator's lock.
+func (r *run) takeBack(w *simworld.World, now time.Time, m *simworld.Machine, notice time.Duration) {
+	if notice > 0 && m.Phase == simworld.Alive {
+		r.judge.onNotice[m.ID] = true
+		w.Drain(now, m.NodeID(), true)
+	}
+	r.after(notice, func() { r.sim.Do(func(w *simworld.World, now time.Time) { w.Reclaim(now, m.ID) }) })
 }
 
 func (r *run) killNode(_ context.Context, d *dice) {

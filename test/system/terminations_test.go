@@ -35,6 +35,9 @@ func (j *judge) checkTermination(m *simworld.Machine) {
 
 // checkDrain checks a node as it agrees to stop.
 func (j *judge) checkDrain(m *simworld.Machine) {
+	if j.onNotice[m.ID] {
+		return
+	}
 	// A drain that was asked for before the protection, and got no answer, may still be on its way.
 	if in := j.owner(m); in != nil && in.GetProtected() && time.Since(in.askedAt) > inFlight {
 		j.fail(obeys, "%s was drained while protected", m.ID)
@@ -44,7 +47,7 @@ func (j *judge) checkDrain(m *simworld.Machine) {
 	}
 	draining := 0
 	for _, other := range j.world.Machines() {
-		if in := j.owner(other); other.Phase == simworld.Draining && in != nil && !doomed(in.GetState()) {
+		if in := j.owner(other); other.Phase == simworld.Draining && !j.onNotice[other.ID] && in != nil && !doomed(in.GetState()) {
 			draining++
 		}
 	}
