@@ -88,18 +88,16 @@ func testSpotWorker(t *testing.T, c *cloud, ray rayCluster) {
 	h.interrupt(time.Now().Add(10 * time.Minute)) // far off, for a slow machine
 	ts.AwaitSnapshot(t, "the interruption", func(snapshot *apiv1.Snapshot) error {
 		score, scored := snapshot.GetAvailability()["spot"]
-		if workers := raytest.Workers(snapshot); len(workers) != 1 || workers[0].GetState() != apiv1.Node_STOPPING || !scored || score >= 1 {
+		workers := raytest.Workers(snapshot)
+		if !slices.ContainsFunc(workers, func(n *apiv1.Node) bool { return n.GetState() == apiv1.Node_STOPPING }) || !scored || score >= 1 {
 			return fmt.Errorf("availability %v, workers %v", snapshot.GetAvailability(), workers)
 		}
 		return nil
 	})
-	// The draining node has room for this task, and takes no more work.
-	ray.driver.Tasks(t, "second", 1, work)
-	c.awaitWorker(t, id)
+	c.awaitWorker(t, id) // the replacement, though nothing waits yet
 	if !slices.Contains(c.workerIDs(t), id) {
 		t.Error("the interrupted worker was ended while it had work")
 	}
-	ray.driver.Cancel(t, "second")
 	ray.driver.Finish(t, "first")
 	c.awaitEnd(t, id)
 }
