@@ -61,14 +61,17 @@ func startControlPlane(t *testing.T) *controlPlane {
 	c.kubeconfig = c.kubeconfigFor(t, adminToken)
 	admin := namespace{c, "default"}
 	server.AwaitPort(apiHost + ":" + apiPort)
-	server.Await("the API server to be ready", func() error {
-		if r := harness.Try(t, admin.command(t, "get", "--raw", "/readyz")); r.Status != 0 {
-			return errors.New(r.Stderr)
-		}
-		return nil
-	})
+	insist := func(what string, args ...string) {
+		server.Await(what, func() error {
+			if r := harness.Try(t, admin.command(t, args...)); r.Status != 0 {
+				return errors.New(r.Stderr)
+			}
+			return nil
+		})
+	}
+	insist("the API server to be ready", "get", "--raw", "/readyz")
 	admin.kubectl(t, "create", "--validate=false", "-o=name", "-f", harness.Root(t, ".tools", "kuberay", "crds"))
-	admin.kubectl(t, "wait", "--for=condition=Established", "--timeout=3m", "crd/rayclusters.ray.io", "crd/rayjobs.ray.io", "crd/rayservices.ray.io")
+	insist("the CRDs to be served", "wait", "--for=condition=Established", "crd", "--all") // it fails on one with no status yet
 	env := []string{"KUBECONFIG=" + c.kubeconfig, "ENABLE_PROBES_INJECTION=false"} // a probe cannot name the port 0
 	c.operator = harness.Start(t, "the operator", harness.Command(env, harness.Tool(t, "kuberay", "ray-operator"),
 		"--enable-leader-election=false", "--metrics-addr", harness.FreeAddress(t), "--health-probe-bind-address", harness.FreeAddress(t)))
