@@ -72,7 +72,7 @@ func startControlPlane(t *testing.T) *controlPlane {
 	insist("the API server to be ready", "get", "--raw", "/readyz")
 	admin.kubectl(t, "create", "--validate=false", "-o=name", "-f", harness.Root(t, ".tools", "kuberay", "crds"))
 	insist("the CRDs to be served", "wait", "--for=condition=Established", "crd", "--all") // it fails on one with no status yet
-	env := []string{"KUBECONFIG=" + c.kubeconfig, "ENABLE_PROBES_INJECTION=false"} // a probe cannot name the port 0
+	env := []string{"KUBECONFIG=" + c.kubeconfig, "ENABLE_PROBES_INJECTION=false"}         // a probe cannot name the port 0
 	c.operator = harness.Start(t, "the operator", harness.Command(env, harness.Tool(t, "kuberay", "ray-operator"),
 		"--enable-leader-election=false", "--metrics-addr", harness.FreeAddress(t), "--health-probe-bind-address", harness.FreeAddress(t)))
 	return c
