@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +42,17 @@ worker_start_ray_commands:
 	withCloud := *r.Head
 	withCloud.Env = append(slices.Clone(r.Env), "AWS_ENDPOINT_URL="+c.url)
 	return withCloud.StartTickscale(t, c.configWith("head_ip: 127.0.0.1, "+h.providerKeys(), topLevel, types...))
+}
+
+// drainDeadline returns the deadline of the one node that drains.
+func (r rayCluster) drainDeadline(t *testing.T) time.Time {
+	t.Helper()
+	const program = `import sys, ray
+from ray._private.state import state
+state._initialize_global_state(ray._raylet.GcsClientOptions.create(sys.argv[1], None, True, False))
+print(*state.get_draining_nodes().values())`
+	output := harness.Run(t, harness.Command(r.Env, harness.Tool(t, "ray", "python"), "-c", program, r.Address))
+	return time.UnixMilli(must(strconv.ParseInt(strings.TrimSpace(output), 10, 64))(t))
 }
 
 // awaitWorker waits for a worker other than the given ones, and returns its id.
@@ -85,7 +97,8 @@ func testSpotWorker(t *testing.T, c *cloud, ray rayCluster) {
 	}
 	ts.AwaitWorkers(t, raytest.Counts{"spot": 1})
 
-	h.interrupt(time.Now().Add(10 * time.Minute)) // far off, for a slow machine
+	deadline := time.Now().Add(10 * time.Minute) // far off, for a slow machine
+	h.interrupt(deadline)
 	ts.AwaitSnapshot(t, "the interruption", func(snapshot *apiv1.Snapshot) error {
 		score, scored := snapshot.GetAvailability()["spot"]
 		workers := raytest.Workers(snapshot)
@@ -94,6 +107,10 @@ func testSpotWorker(t *testing.T, c *cloud, ray rayCluster) {
 		}
 		return nil
 	})
+	// Ray takes a number of seconds, and starts to count once its command has loaded.
+	if got := ray.drainDeadline(t); got.Sub(deadline).Abs() > patience {
+		t.Errorf("Ray has the deadline %v, want %v", got, deadline)
+	}
 	c.awaitWorker(t, id) // the replacement, though nothing waits yet
 	if !slices.Contains(c.workerIDs(t), id) {
 		t.Error("the interrupted worker was ended while it had work")
