@@ -11,7 +11,7 @@ import (
 
 var badScenarios = map[string]string{
 	"":                           "empty",
-	"boot_time: 1s\nwrok: []":    "line 2",
+	"boot_time: 1s\njobs: []":    "line 2",
 	"boot_time: soon":            "line 1",
 	"boot_time: 5":               "line 1",
 	"\nboot_time: -1s":           "line 2: boot_time is negative",
