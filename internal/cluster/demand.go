@@ -84,7 +84,7 @@ func (c *Cluster) takeDemand(src *source, section *apiv1.DemandSection) (more bo
 		d.outdated, c.changed = true, true
 		pieces := countPieces(section)
 		if more = pieces > 0 && pieces >= countPieces(old); more {
-			d.grewAt = c.now
+			d.grewAt, src.grewAsOf = c.now, asOf
 		}
 	}
 	if countRequests(section) > 0 && len(c.reports.unsettled) > 0 {

@@ -65,3 +65,14 @@ func TestAKeylessProvidersMachineIsGoneAsSoonAsAListLacksIt(t *testing.T) {
 		r.want(id, want)
 	}
 }
+
+func TestAnInterruptedNodeAsksForNothingOnceNewerDemandMayHoldItsWork(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	_, node := r.worker(amounts{"CPU": 3})
+	node.Status = apiv1.ReportedNode_DRAINING
+	r.tick()
+	r.now = r.now.Add(time.Second)
+	r.send(&apiv1.ReportRequest{Demand: &apiv1.DemandSection{Demand: []*apiv1.Request{{Resources: amounts{"CPU": 3}}}}})
+	r.cut()
+	equal(t, "requests", len(r.snap.GetDemand()), 1)
+}

@@ -31,8 +31,12 @@ func (c *Cluster) replacementFor(in *instance) *apiv1.Request {
 	if in.state != lifecycle.Stopping || in.info.GetFailure().GetClass() != apiv1.Failure_INTERRUPTED || !in.node.alive() {
 		return nil
 	}
+	// No work may count both here and as waiting: not by lagging demand, and not by demand that has seen the node die first.
+	if src := in.node.source; src.grewAsOf.After(src.nodesSeen.asOf) {
+		return nil
+	}
 	needs := map[string]float64{}
-	for name, amount := range in.node.report.GetUsed() {
+	for name, amount := range in.node.settled.used {
 		// Other resources, such as the node's own address, no new node would have.
 		if amount <= 0 || c.nodeType(in.nodeType).GetResources()[name] <= 0 {
 			continue

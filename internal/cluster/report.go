@@ -56,6 +56,7 @@ type source struct {
 
 	demandSeen arrival
 	demand     *apiv1.DemandSection
+	grewAsOf   time.Time // of the last section that brought more work
 }
 
 // arrival is when a section last came, on our clock and on the reporter's.

@@ -124,3 +124,27 @@ func TestANewLeaderBuysNothingOnAReportFromBeforeTheLastJoin(t *testing.T) {
 		r.reportsLost.Store(false)
 	})
 }
+
+func TestWorkOnAnInterruptedNodeIsBoughtForOnceUnderLaggingDemand(t *testing.T) {
+	story(t, nil, func(r *run) {
+		r.submit(simworld.Job{Name: "slots", Request: request(slotsPerNode, amounts{"slot": 1}, ""), Duration: simworld.Forever})
+		r.sleep(time.Second)
+		r.reportsLost.Store(true)
+		r.sleep(2 * bootTime)
+		waited := timestamppb.New(r.start.Add(2 * time.Second))
+		report := &apiv1.ReportRequest{
+			Source: simulator.Source,
+			Demand: &apiv1.DemandSection{AsOf: waited, Demand: []*apiv1.Request{request(slotsPerNode, amounts{"slot": 1}, "")}},
+		}
+		r.sim.Do(func(w *simworld.World, now time.Time) {
+			r.takeBack(w, now, w.Machine(first), time.Minute)
+			report.Nodes = &apiv1.NodesSection{AsOf: timestamppb.New(now), Version: 1, Nodes: w.Nodes()}
+		})
+		if err := try(r.operator, r.operator.api.Report, report); err != nil {
+			r.fail(keepsScaling, "%v", err)
+		}
+		r.sleep(2 * bootTime)
+		r.expect(launchesOnce, metered, 2, 1)
+		r.reportsLost.Store(false)
+	})
+}

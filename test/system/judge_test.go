@@ -62,6 +62,9 @@ type judge struct {
 type record struct {
 	*apiv1.Node
 	machine string // that was launched for it
+	// forGangTry says that it was bought together with the broken type while a gang waited. Each try at such a gang
+	// buys all its nodes, and those that work are idle until they are ended.
+	forGangTry bool
 	// countedAt is when it last began to count as room other than by a launch: adopted, or back from a drain.
 	countedAt time.Time
 	// askedAt is when it last stood in STOP_REQUESTED.
@@ -112,9 +115,15 @@ func (j *judge) observe(e simworld.Event) {
 			j.slots = append(j.slots, slotCount{e.Time, j.slotsNow() - e.Count})
 		}
 	}
-	if (e.Kind == simworld.Launched || e.Kind == simworld.Terminated) && e.NodeType != broken {
+	if (e.Kind == simworld.Launched || e.Kind == simworld.Terminated) && e.NodeType != broken && !j.awaitsGang(e.Machine) {
 		j.lastChange = e.Time
 	}
+}
+
+// awaitsGang says whether a machine is from a recent try at a gang that needs the broken type.
+func (j *judge) awaitsGang(m *simworld.Machine) bool {
+	in := j.owner(m)
+	return in != nil && in.forGangTry && !m.Busy() && time.Since(m.LaunchedAt) < 2*joinTimeout && len(j.world.Demand().GetGangs()) > 0
 }
 
 // transition is one instance's change in a write.

@@ -108,6 +108,11 @@ func (j *judge) checkPurchase(transitions []transition) {
 	if bought[metered] {
 		j.checkNeed()
 	}
+	if bought[broken] && len(j.world.Demand().GetGangs()) > 0 {
+		for _, t := range transitions {
+			t.forGangTry = t.forGangTry || t.entered(apiv1.Node_QUEUED) && t.GetNodeType() != metered
+		}
+	}
 	if bought[broken] {
 		// Its shortest rest is 30 seconds, and a new config may end one.
 		j.brokenBuys++
@@ -176,6 +181,9 @@ func (j *judge) checkNeed() {
 	for _, in := range j.instances {
 		m := j.world.Machine(in.GetInstance().GetMachineId())
 		sound := in.GetInstance().GetMachineId() == "" || m != nil && (m.Phase == simworld.Booting || m.Phase == simworld.Alive)
+		// A node that has drifted is no room once a plan may replace it.
+		digest := in.GetInstance().GetLaunchDigest()
+		sound = sound && (j.settings.drift == "" || digest == "" || digest == j.rules().GetNodeTypes()[metered].GetLaunchDigest())
 		if in.GetNodeType() == metered && isRoom(in.GetState()) && sound && time.Since(in.countedAt) > planExpires+2*longestWrite {
 			supply++
 		}

@@ -82,6 +82,10 @@ func (j *judge) whatIsWrong() string {
 		if stuck || m.NodeType == broken && !in.GetProtected() && time.Since(m.LaunchedAt) < 2*joinTimeout {
 			continue
 		}
+		if j.awaitsGang(m) {
+			c.ofType[m.NodeType]++
+			continue
+		}
 		c.machines = append(c.machines, m)
 		if m.Phase == simworld.Alive {
 			c.alive[m.NodeType]++
@@ -113,11 +117,15 @@ func sum(byType map[string]int) (n int) {
 func (c census) ghosts() string {
 	for _, id := range slices.Sorted(maps.Keys(c.instances)) {
 		in := c.instances[id]
-		if exists(in.GetState()) && in.GetNodeType() != broken && c.world.Machine(in.GetInstance().GetMachineId()) == nil {
+		if exists(in.GetState()) && in.GetNodeType() != broken && !c.isRecentTry(in) && c.world.Machine(in.GetInstance().GetMachineId()) == nil {
 			return fmt.Sprintf("%s is %v and has no machine", id, in.GetState())
 		}
 	}
 	return ""
+}
+
+func (c census) isRecentTry(in *record) bool {
+	return in.forGangTry && time.Since(in.GetInstance().GetCreatedAt().AsTime()) < 2*joinTimeout
 }
 
 // mayStay says whether a machine that should go cannot: it is protected, or its busy group is larger than the budget.
