@@ -25,13 +25,13 @@ const (
 )
 
 // BenchmarkLaunch times the way from the submission of a task to the request for its node.
-// Each trial asks for a resource of its own, which only a new node of one type has.
+// Each trial asks for a resource of its own, which only a new node of one type has. No node boots, so the cluster stays cold.
 func BenchmarkLaunch(b *testing.B) {
 	for _, pull := range []time.Duration{time.Second, 100 * time.Millisecond} {
 		b.Run(fmt.Sprint("pull=", pull), func(b *testing.B) {
 			var rays float64
 			b.Run("ray", func(b *testing.B) {
-				head := startRays(b, pull, typesOf("cold"))
+				head := startRays(b, heldProvider, pull, typesOf("cold"))
 				rays = measure(b, head.StartDriver(b), "cold", func(nodeType string) (time.Time, error) { return raysLaunch(head, nodeType) })
 			})
 			for _, kind := range []string{"cold", "warm"} {

@@ -27,7 +27,7 @@ func BenchmarkRest(b *testing.B) {
 	types := object{"worker": nodeType("worker", restingNodes)}
 	var raysMemory, raysCPU float64
 	b.Run("ray", func(b *testing.B) {
-		head := startRays(b, 0, types)
+		head := startRays(b, fakeProvider, 0, types)
 		harness.Eventually(b, 3*raytest.Patience, "the workers", func() error {
 			if status := head.Status(b); !strings.Contains(status, fmt.Sprintf("/%d.0 worker", restingNodes)) {
 				return fmt.Errorf("the status is\n%s", status)

@@ -42,17 +42,26 @@ func configOf(b *testing.B, provider, workerTypes object) string {
 	return string(text)
 }
 
-// startRays starts a head with Ray's v2 autoscaler, whose provider runs raylets on this host.
-func startRays(b *testing.B, pull time.Duration, workerTypes object) *raytest.Head {
+// The providers for Ray's autoscaler: one runs raylets on this host, and the other's machines never boot.
+const (
+	fakeProvider = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
+	heldProvider = "held_provider.HeldProvider"
+)
+
+// startRays starts a head with Ray's v2 autoscaler.
+func startRays(b *testing.B, provider string, pull time.Duration, workerTypes object) *raytest.Head {
 	config := configOf(b, object{
-		"type": "external", "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+		"type": "external", "module": provider,
 		"use_node_id_as_ip": true, "disable_node_updaters": true, "disable_launch_config_check": true,
 		"launch_multiple": true, "head_node_id": fakeHeadID,
 	}, workerTypes)
 	return raytest.StartHead(b, raytest.HeadOptions{
 		Address: "127.0.0.1:6379", PullPeriod: pull, Monitor: true,
-		Args:    []string{"--autoscaling-config=" + harness.WriteFile(b, "cluster.yaml", config)},
-		HeadEnv: []string{"RAY_FAKE_CLUSTER=1", "RAY_CLOUD_INSTANCE_ID=" + fakeHeadID, "RAY_NODE_TYPE_NAME=ray.head.default", "TZ=UTC"},
+		Args: []string{"--autoscaling-config=" + harness.WriteFile(b, "cluster.yaml", config)},
+		HeadEnv: []string{
+			"RAY_FAKE_CLUSTER=1", "RAY_CLOUD_INSTANCE_ID=" + fakeHeadID, "RAY_NODE_TYPE_NAME=ray.head.default",
+			"PYTHONPATH=" + harness.Root(b, "test", "bench", "ray"), "TZ=UTC",
+		},
 	})
 }
 
