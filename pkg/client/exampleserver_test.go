@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -27,6 +29,9 @@ func startServer() (address string, stop func()) {
 	}
 	s := grpc.NewServer()
 	apiv1.RegisterStateServiceServer(s, &exampleServer{latest: &apiv1.Snapshot{Tick: 1}, newer: make(chan struct{})})
+	leader := health.NewServer()
+	leader.SetServingStatus(apiv1.StateService_ServiceDesc.ServiceName, healthv1.HealthCheckResponse_SERVING)
+	healthv1.RegisterHealthServer(s, leader)
 	go func() { _ = s.Serve(listener) }()
 	return listener.Addr().String(), s.Stop
 }

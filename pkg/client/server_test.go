@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -23,8 +24,8 @@ type server struct {
 
 	mu       sync.Mutex
 	reports  []*apiv1.ReportRequest
-	failures []error // for the next reports
-	streams  int
+	failures []error      // for the next reports
+	streams  atomic.Int64 // that asked for deltas
 }
 
 func (s *server) Report(_ context.Context, req *apiv1.ReportRequest) (*apiv1.ReportResponse, error) {
@@ -40,11 +41,9 @@ func (s *server) Report(_ context.Context, req *apiv1.ReportRequest) (*apiv1.Rep
 }
 
 func (s *server) Watch(req *apiv1.WatchRequest, stream apiv1.StateService_WatchServer) error {
-	s.mu.Lock()
 	if req.GetDeltas() {
-		s.streams++
+		s.streams.Add(1)
 	}
-	s.mu.Unlock()
 	for {
 		select {
 		case <-stream.Context().Done():

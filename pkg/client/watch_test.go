@@ -50,8 +50,8 @@ func TestWatch(t *testing.T) {
 					return c.Watch(ctx, func(s *apiv1.Snapshot) { got += fmt.Sprintf("%s%d ", s.GetLedgerId(), s.GetTick()) })
 				})
 				s.send(tc.steps...)
-				if got != tc.want || s.streams != tc.streams {
-					t.Errorf("got %q on %d streams, want %q on %d", got, s.streams, tc.want, tc.streams)
+				if got != tc.want || int(s.streams.Load()) != tc.streams {
+					t.Errorf("got %q on %d streams, want %q on %d", got, int(s.streams.Load()), tc.want, tc.streams)
 				}
 			})
 		})
@@ -67,8 +67,8 @@ func TestWatchLeavesASilentStreamButNotForASlowCaller(t *testing.T) {
 		for i, wait := range []time.Duration{64 * time.Second, 2 * time.Second} {
 			time.Sleep(wait)
 			synctest.Wait()
-			if s.streams != i+1 {
-				t.Fatalf("%d streams, want %d", s.streams, i+1)
+			if int(s.streams.Load()) != i+1 {
+				t.Fatalf("%d streams, want %d", int(s.streams.Load()), i+1)
 			}
 		}
 	})
