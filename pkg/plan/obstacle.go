@@ -90,7 +90,7 @@ func (c *cluster) describeRest(t *nodeType) string {
 		text += fmt.Sprintf(" (%.120s)", message)
 	}
 	if until := state.GetRestUntil(); until != nil {
-		text += ", until " + until.AsTime().Format(time.TimeOnly) + " UTC at the latest"
+		text += ", until " + until.AsTime().Format(time.TimeOnly) + " UTC"
 	}
 	return text
 }

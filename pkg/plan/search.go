@@ -9,12 +9,17 @@ import (
 
 // Effort is counted in steps of a few nanoseconds.
 const (
-	planEffort = 60_000_000 // for all the searches of one arrangement
+	planEffort = 72_000_000 // for all the searches of one arrangement
+	mostEffort = 24_000_000 // for one of them
 )
 
-// searchEffort grows with the square of the shapes, as the linear program does.
-func searchEffort(shapes int) int64 {
-	return int64(pack.P[20] + float64(pack.P[21]*float64(shapes*shapes)))
+// searchEffort grows with the square of the shapes. A turn that is not the last leaves enough for that one.
+func (l *layout) searchEffort(shapes int, last bool) int64 {
+	effort := min(mostEffort, 5_000_000+1000*int64(shapes*shapes))
+	if !last {
+		return min(effort, *l.effort-mostEffort) / 4
+	}
+	return min(effort, *l.effort*2/3)
 }
 
 // stock is the bins that have the same room.
@@ -25,11 +30,8 @@ type stock struct {
 }
 
 // search hands one packing problem to package pack, applies its answer, and returns what is left.
-func (l *layout) search(wants []want, optional rank, offers []*offer, thorough bool) []want {
-	problem := pack.Problem{Items: make([]pack.Item, len(wants)), Effort: min(*l.effort/2, searchEffort(len(wants)))}
-	if !thorough {
-		problem.Effort /= 4
-	}
+func (l *layout) search(wants []want, optional rank, offers []*offer, last bool) []want {
+	problem := pack.Problem{Items: make([]pack.Item, len(wants)), Effort: l.searchEffort(len(wants), last)}
 	for i, w := range wants {
 		problem.Items[i] = pack.Item{Shape: &w.Shape, Count: w.count, Urgent: w.rank < optional}
 	}

@@ -75,7 +75,16 @@ func (l *layout) buyByPriority(wants []want, optional rank) []want {
 		for level < len(offers) && offers[level].spec.GetPriority() == offers[0].spec.GetPriority() {
 			level++
 		}
-		wants, offers = l.buy(wants, optional, offers[:level]), offers[level:]
+		// Work that these types cannot hold waits for its own, or it would share out the nodes at hand blindly.
+		var held, later []want
+		for _, w := range wants {
+			if level == len(offers) || slices.ContainsFunc(offers[:level], func(o *offer) bool { return o.node.Fit(&w.Shape, 1) > 0 }) {
+				held = append(held, w)
+			} else {
+				later = append(later, w)
+			}
+		}
+		wants, offers = merged(append(later, l.buy(held, optional, offers[:level])...)), offers[level:]
 	}
 	return wants
 }
@@ -86,7 +95,10 @@ func (l *layout) buy(wants []want, optional rank, offers []*offer) (left []want)
 	if len(wants) > pack.MaxItems {
 		wants = slices.Clone(wants)
 		slices.SortStableFunc(wants, func(a, b want) int {
-			return cmp.Or(cmp.Compare(min(a.rank, optional)/max(1, optional), min(b.rank, optional)/max(1, optional)), cmp.Compare(a.bulk(), b.bulk()))
+			if (a.rank < optional) != (b.rank < optional) {
+				return cmp.Compare(a.rank, b.rank)
+			}
+			return cmp.Compare(a.bulk(), b.bulk())
 		})
 	}
 	for len(wants) > 0 {

@@ -2,105 +2,78 @@ package pack
 
 import (
 	"cmp"
-	"math/rand/v2"
+	"math"
 	"slices"
 )
 
+// With more items than this, a dive that is within diveGap of the relaxation leaves the rest to improve.
+const (
+	manyItems = 16
+	diveGap   = 0.003
+)
+
 // dive turns the relaxation into whole nodes: it fixes the nodes that the relaxation is surest of, solves it again for
-// the rest, and so on. It completes each stage greedily, and returns the best of those and the packing to beat.
-func (s *solver) dive(p, best *packing) *packing {
-	s.random = rand.New(rand.NewPCG(1, 2))
-	r := s.relax(p, slices.Concat(best.batches, s.pureLoads(p)), int64(float64(s.Effort)*P[5]))
-	s.learn(r)
-	debug("root", r.objective(), best.cost, s.spent, len(r.basis))
-	until := int64(float64(s.Effort) * P[6])
-	for s.fix(p, r) {
+// the rest, and so on. It completes each stage greedily, and returns the best of those packings.
+func (s *solver) dive(p *packing, r *relaxation) (best *packing) {
+	for {
+		fixed := s.roundUp(p, r, s.roundDown(p, r))
 		candidate := p.clone()
-		g := s.plainGuide()
-		s.complete(candidate, g)
-		if s.compare(candidate, best) < 0 {
+		s.complete(candidate, s.plainGuide())
+		if best == nil || s.compare(candidate, best) < 0 {
 			best = candidate
 		}
-		debug("dive", p.cost, candidate.cost, s.spent, p.pieces)
-		if p.pieces == 0 || s.spent >= until || s.reachesBound(best) {
+		if !fixed || p.pieces == 0 || s.spent >= s.Effort || s.reachesBound(best) || len(s.Items) > manyItems && s.within(best, diveGap) {
+			return best
+		}
+		r = s.relax(p, append(r.loads(), candidate.batches[len(p.batches):]...))
+		r.solve(s.spent + s.Effort/33)
+	}
+}
+
+// wholePart allows for an amount that rounding errors left just short of a whole number.
+func wholePart(amount float64) float64 { return math.Floor(min(amount+1e-6, 1e18)) }
+
+// roundDown adds the whole nodes of the relaxation to the packing, and says whether it had any.
+func (s *solver) roundDown(p *packing, r *relaxation) (fixed bool) {
+	for _, row := range r.rowsBy(r.amounts) {
+		c := r.basis[row]
+		if count := min(int64(wholePart(r.amounts[row])), p.available(c.supply), s.repeats(c.load, p.left)); count > 0 {
+			p.add(c.supply, c.load, count)
+			fixed = true
+		}
+	}
+	return fixed
+}
+
+// roundUp adds a node for each of the largest fractions, and for at least one unless something is fixed already.
+// It says whether anything is fixed now.
+func (s *solver) roundUp(p *packing, r *relaxation, fixed bool) bool {
+	fractions := make([]float64, len(r.amounts))
+	for row, amount := range r.amounts {
+		// The jolt sends each attempt down another path.
+		fractions[row] = max(0, amount-wholePart(amount)) * (1 + float64(0.2*s.random.Float64()))
+	}
+	rows, added := r.rowsBy(fractions), 0
+	for _, row := range rows {
+		if fixed && (fractions[row] < 0.5 || 4*added >= len(rows)) {
 			break
 		}
-		r = s.relax(p, append(r.loads(), candidate.batches[min(len(p.batches), len(candidate.batches)):]...), s.spent+int64(float64(until-s.spent)*P[7]))
-		debug("  lp", p.cost+r.objective(), s.spent)
-	}
-	return best
-}
-
-// pureLoads returns, for each item, the cheapest node that is full of it alone.
-func (s *solver) pureLoads(p *packing) (batches []Batch) {
-	for item := range p.waiting.all {
-		var best Batch
-		var bestYield float64
-		for _, supply := range s.paid {
-			if s.holds[supply].has(item) {
-				fit := s.Supplies[supply].Node.Fit(s.Items[item].Shape, p.left[item])
-				if yield := float64(fit) / s.Supplies[supply].Cost; yield > bestYield {
-					best, bestYield = Batch{Supply: supply, Load: Load{{item, fit}}}, yield
-				}
-			}
-		}
-		if best.Load != nil {
-			batches = append(batches, best)
+		if c := r.basis[row]; p.available(c.supply) > 0 && s.repeats(c.load, p.left) > 0 {
+			load := s.fill(s.replay(nil, c.supply, c.load, p.left), p.waiting.and(s.offers[c.supply].holds), p.left, s.values)
+			p.add(c.supply, load, 1)
+			fixed, added = true, added+1
 		}
 	}
-	return batches
+	return fixed
 }
 
-// learn keeps what the first relaxation says of values and limits.
-func (s *solver) learn(r *relaxation) {
-	s.bound = r.objective()
-	s.values = make([]float64, len(s.Items))
-	for item, estimate := range s.estimate {
-		// A piece that rides for free in the relaxation still needs a place.
-		s.values[item] = float64((1-P[8])*r.values[item]) + float64(P[8]*estimate)
-	}
-	s.surcharge = make([]float64, len(s.Supplies))
-	for _, supply := range r.supplies {
-		s.surcharge[supply] = r.surcharge(supply)
-	}
-}
-
-func (s *solver) reachesBound(p *packing) bool {
-	return p.pieces == 0 && (p.bought == 0 || p.cost <= s.bound*(1+tolerance) && p.cost >= s.bound*(1-1e-6))
-}
-
-// fix adds the whole nodes of the relaxation to the packing or, if it has none, rounds up its largest fractions.
-// It says whether it added any.
-func (s *solver) fix(p *packing, r *relaxation) bool {
-	var rows []int
+// rowsBy returns the rows in which the relaxation uses a load, by a falling figure.
+func (r *relaxation) rowsBy(figures []float64) (rows []int) {
 	for row, c := range r.basis {
 		if c.load != nil && r.amounts[row] > 1e-6 {
 			rows = append(rows, row)
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b int) int { return cmp.Compare(r.amounts[b], r.amounts[a]) })
-	before := len(p.batches)
-	for _, row := range rows {
-		c := r.basis[row]
-		whole := int64(min(r.amounts[row]+1e-6, 1e18))
-		if count := min(whole, p.available(c.supply), s.repeats(c.load, p.left)); count > 0 {
-			p.add(c.supply, c.load, count)
-		}
-	}
-	if len(p.batches) > before {
-		return true
-	}
-	for _, row := range rows {
-		c := r.basis[row]
-		if added := len(p.batches) - before; added > 0 && (r.amounts[row] < P[9] || float64(added) >= P[10]*float64(len(rows))) {
-			break
-		}
-		if p.available(c.supply) > 0 && s.repeats(c.load, p.left) > 0 {
-			load := s.replay(nil, c.supply, c.load, -1, p.left)
-			if load = s.fill(load, p.waiting.and(s.holds[c.supply]), p.left, s.values); len(load) > 0 {
-				p.add(c.supply, load, 1)
-			}
-		}
-	}
-	return len(p.batches) > before
+	slices.SortStableFunc(rows, func(a, b int) int { return cmp.Compare(figures[b], figures[a]) })
+	return rows
 }

@@ -2,136 +2,124 @@ package pack
 
 import "math"
 
-// scratch is memory that filling a node reuses.
-type scratch struct {
-	node       Node      // the node being filled
-	scarcity   []float64 // by account, 1 over what the node has free
-	candidates []int
-	taken      []int64 // by item; all 0 between calls
-	drafts     []draft // by supply
+const (
+	emphasisJolt  = 3 // a lane weighs up to this much more on one node, at random, so that loads differ
+	emphasisDecay = 4 // how fast a lane that is left over loses weight
+	leastEmphasis = 0.03
+)
+
+// bench is where one node at a time is filled. Its memory is reused.
+type bench struct {
+	node, probe Node
+	emphasis    lanes // for this node
+	candidates  []int
+	taken       []int64 // by item; all 0 between calls
+	cut, trial  Load
 }
 
-func newScratch(problem Problem) scratch {
-	accounts := 0
-	for _, item := range problem.Items {
-		for _, u := range item.Shape.size {
-			accounts = max(accounts, u.account+1)
-		}
-	}
-	return scratch{
-		scarcity:   make([]float64, accounts),
-		candidates: make([]int, 0, len(problem.Items)),
-		taken:      make([]int64, len(problem.Items)),
-		drafts:     make([]draft, len(problem.Supplies)),
-	}
-}
-
-// replay puts as much of a load as is still left on an empty node of a supply, less one piece of the step `without`.
-// The node stays in s.node, for fill.
-func (s *solver) replay(buffer Load, supply int, load Load, without int, left []int64) Load {
+// begin puts an empty node of a supply on the bench.
+func (s *solver) begin(supply int) {
 	s.node.set(s.Supplies[supply].Node)
-	kept := buffer[:0]
-	for i, step := range load {
-		if i == without {
-			step.Count--
+	s.emphasis = s.offers[supply].emphasis
+	if s.random != nil {
+		for i := range s.lanes {
+			s.emphasis[i] *= 1 + float64(emphasisJolt*s.random.Float64())
 		}
-		count := s.node.Take(s.Items[step.Item].Shape, min(step.Count, left[step.Item]-s.taken[step.Item]))
-		if count > 0 {
+	}
+}
+
+// replay puts as much of a load as is still left on an empty node of a supply, which stays on the bench.
+func (s *solver) replay(buffer Load, supply int, load Load, left []int64) Load {
+	s.begin(supply)
+	kept := buffer[:0]
+	for _, step := range load {
+		if count := s.node.Take(s.Items[step.Item].Shape, min(step.Count, left[step.Item]-s.taken[step.Item])); count > 0 {
 			s.taken[step.Item] += count
 			kept = kept.With(step.Item, count)
 		}
 	}
-	s.spent += int64(10 + 6*len(load))
+	s.spent += int64(10 + 8*len(load))
 	s.forget(kept)
 	return kept
 }
 
 // fillEmpty returns a valuable load for an empty node of a supply.
 func (s *solver) fillEmpty(buffer Load, supply int, items itemSet, left []int64, values []float64) Load {
-	if items = items.and(s.holds[supply]); items == (itemSet{}) {
+	if items = items.and(s.offers[supply].holds); items == (itemSet{}) {
 		return buffer[:0]
 	}
-	s.node.set(s.Supplies[supply].Node)
+	s.begin(supply)
 	return s.fill(buffer[:0], items, left, values)
 }
 
-// fill adds to the load on s.node until nothing more fits. Each step takes the item with the most value for its share
-// of what is still free, so a resource weighs more as it runs out, and the node fills evenly.
+// fill adds to the load on the bench until nothing more fits. Each step takes the item with the most value for its
+// share of what is still free, so a resource weighs more as it runs out, and the node fills evenly.
 func (s *solver) fill(load Load, items itemSet, left []int64, values []float64) Load {
 	s.count(load)
 	s.candidates = s.candidates[:0]
 	for item := range items.all {
-		s.candidates = append(s.candidates, item)
+		if left[item] > s.taken[item] {
+			s.candidates = append(s.candidates, item)
+		}
 	}
+	s.spent += int64(10 + len(s.candidates)/2)
 	for len(s.candidates) > 0 {
-		s.weigh(true)
-		item, share := s.pick(left, values)
-		if item < 0 {
+		free := s.freeLanes(&s.node)
+		at := s.pick(&free, values)
+		if at < 0 {
 			break
 		}
+		item := s.candidates[at]
 		count := left[item] - s.taken[item]
-		if third := 1 / (3 * share); len(s.candidates) > 1 && third < float64(count) {
+		shares := s.sizes[item].over(&free)
+		if third := 1 / (3 * max(shares[0], shares[1], shares[2], shares[3])); len(s.candidates) > 1 && third < float64(count) {
 			count = max(1, int64(third)) // small pieces go in by the handful
 		}
 		count = s.node.Take(s.Items[item].Shape, count)
-		s.taken[item] += count
 		load = load.With(item, count)
+		if s.taken[item] += count; s.taken[item] == left[item] {
+			s.candidates = append(s.candidates[:at], s.candidates[at+1:]...)
+		}
 	}
-	s.weigh(false)
 	s.forget(load)
 	return load
 }
 
-// weigh sets the scarcity of what s.node has, or clears it.
-func (s *solver) weigh(set bool) {
-	for layer := range s.node.Rooms {
-		room := &s.node.Rooms[layer]
-		for i := range room.Len() {
-			resource, free := room.At(i)
-			switch at := account(Layer(layer), resource); {
-			case at >= len(s.scarcity):
-			case set:
-				s.scarcity[at] = 1 / float64(free)
-			default:
-				s.scarcity[at] = 0
-			}
-		}
-	}
-}
-
-// pick returns the best candidate and the largest share that it takes of a resource, or -1.
-// It drops the candidates that no longer fit.
-func (s *solver) pick(left []int64, values []float64) (best int, bestShare float64) {
-	s.spent += int64(12 + len(s.candidates))
+// pick returns the place of the best candidate, or -1. It drops the candidates that no longer fit.
+func (s *solver) pick(free *lanes, values []float64) (best int) {
+	s.spent += int64(25 + len(s.candidates))
+	rates, sizes := s.emphasis.over(free), s.sizes
 	best = -1
 	bestValue, bestWeight := -1.0, 1.0
 	kept := s.candidates[:0]
-next:
 	for _, item := range s.candidates {
-		if left[item] <= s.taken[item] {
+		size := &sizes[item]
+		if !size.within(free) {
 			continue
 		}
-		shape, weight, largest := s.Items[item].Shape, 1e-12, 0.0
-		for _, u := range shape.size {
-			share := float64(u.amount * s.scarcity[u.account])
-			if share > 1+1e-9 {
-				continue next
-			}
-			weight += share
-			if share > largest {
-				largest = share
-			}
-		}
-		if values[item]*bestWeight > bestValue*weight {
-			if s.node.Fit(shape, 1) == 0 {
+		if weight := size.dot(&rates) + 1e-12; values[item]*bestWeight > bestValue*weight {
+			if s.node.Fit(s.Items[item].Shape, 1) == 0 {
 				continue
 			}
-			best, bestShare, bestValue, bestWeight = item, largest, values[item], weight
+			best, bestValue, bestWeight = len(kept), values[item], weight
 		}
 		kept = append(kept, item)
 	}
 	s.candidates = kept
-	return best, bestShare
+	return best
+}
+
+// adapt makes the resources that the node on the bench has left over weigh less on the supply's later nodes.
+func (s *solver) adapt(supply int) {
+	o, free := &s.offers[supply], s.freeLanes(&s.node)
+	unused, top := free.over(&o.size), 0.0
+	for i := range s.lanes {
+		o.emphasis[i] /= 1 + float64(emphasisDecay*unused[i])
+		top = max(top, o.emphasis[i])
+	}
+	for i := range s.lanes {
+		o.emphasis[i] = max(leastEmphasis, o.emphasis[i]/top)
+	}
 }
 
 func (s *solver) count(load Load) {
@@ -154,7 +142,7 @@ func (s *solver) repeats(load Load, left []int64) int64 {
 		count = min(count, left[step.Item]/s.taken[step.Item])
 	}
 	s.forget(load)
-	s.spent += int64(len(load))
+	s.spent += int64(2 * len(load))
 	return count
 }
 

@@ -2,52 +2,71 @@ package pack
 
 import "slices"
 
+const (
+	draftSwaps   = 6
+	basisSwaps   = 2
+	refillChance = 0.4 // that a load of the basis is also refilled without one or two of its items
+)
+
 // generate adds columns for loads that are worth more than their nodes cost, and says whether it found any.
 func (r *relaxation) generate() bool {
-	before := len(r.columns)
+	before, ranking := len(r.columns), r.s.rank(r.valued, r.values)
+	for item := range r.p.waiting.all {
+		r.average[item] += float64(0.2 * (r.values[item] - r.average[item]))
+	}
 	for _, supply := range r.supplies {
-		r.buffers[0] = r.s.fillEmpty(r.buffers[0], supply, r.valued, r.p.left, r.values)
-		r.offer(supply, r.buffers[0])
+		r.draft(supply, ranking)
 	}
 	for _, c := range r.basis {
 		if c.load != nil {
-			r.vary(c)
+			r.vary(c, ranking)
 		}
 	}
 	return len(r.columns) > before
 }
 
-// offer adds a column for a load if it would lower the cost, and says whether it did.
-func (r *relaxation) offer(supply int, load Load) bool {
-	cost := r.s.Supplies[supply].Cost + r.surcharge(supply)
-	if load.value(r.values) <= float64(cost*(1+1e-9))+r.noise {
-		return false
+// draft fills an empty node. The duals swing widely from round to round, so it steers partly by their average.
+func (r *relaxation) draft(supply int, ranking ranking) {
+	s := r.s
+	pull := s.random.Float64()
+	for _, item := range ranking.order {
+		r.blend[item] = r.values[item] + float64(pull*(r.average[item]-r.values[item]))
 	}
-	r.add(supply, slices.Clone(load))
-	return true
+	if r.buffer = s.fillEmpty(r.buffer, supply, r.valued, r.p.left, r.blend); len(r.buffer) == 0 {
+		return
+	}
+	s.adapt(supply)
+	if r.buffer.value(r.values) > 0.9*r.breakEven(supply) {
+		r.buffer = s.polish(r.buffer, supply, r.p.left, ranking, draftSwaps)
+		r.offer(supply, r.buffer)
+	}
 }
 
-// vary tries a load of the basis with one piece swapped for others. Such a load is worth exactly its cost, so any
-// gain makes a column, and swaps find the close fits that a greedy fill misses.
-func (r *relaxation) vary(c *column) {
+// vary changes a load of the basis a little. Such a load is worth exactly its cost, so any gain makes a column.
+func (r *relaxation) vary(c *column, ranking ranking) {
 	s := r.s
-	items := r.valued.and(s.holds[c.supply])
-	first := s.random.IntN(len(c.load))
-	for i := range min(len(c.load), int(P[3])) {
-		without := (first + i) % len(c.load)
-		others := items
-		others.remove(c.load[without].Item)
-		load := c.load
-		if len(load) > 1 && s.random.Float64() < P[4] {
-			r.buffers[1] = append(r.buffers[1][:0], load...)
-			load = r.buffers[1]
-			second := (without + 1 + s.random.IntN(len(load)-1)) % len(load)
-			load[second].Count--
+	if s.random.Float64() < refillChance {
+		cut, others := s.without(c.load, 1+s.random.IntN(2)), r.valued.and(s.offers[c.supply].holds)
+		for i, step := range cut {
+			if step.Count < c.load[i].Count {
+				others.remove(step.Item)
+			}
 		}
-		load = s.replay(r.buffers[0], c.supply, load, without, r.p.left)
-		r.buffers[0] = s.fill(load, others, r.p.left, r.values)
-		if r.offer(c.supply, r.buffers[0]) {
-			return
-		}
+		r.buffer = s.fill(s.replay(r.buffer, c.supply, cut, r.p.left), others, r.p.left, r.values)
+		r.offer(c.supply, r.buffer)
+	}
+	r.buffer = s.polish(append(r.buffer[:0], c.load...), c.supply, r.p.left, ranking, basisSwaps)
+	r.offer(c.supply, r.buffer)
+}
+
+// breakEven is what a load must be worth to pay for a supply's node.
+func (r *relaxation) breakEven(supply int) float64 {
+	return r.s.Supplies[supply].Cost + r.surcharge(supply)
+}
+
+// offer adds a column for a load if it would lower the cost.
+func (r *relaxation) offer(supply int, load Load) {
+	if load.value(r.values) > float64(r.breakEven(supply)*(1+1e-9))+r.noise {
+		r.add(supply, slices.Clone(load))
 	}
 }

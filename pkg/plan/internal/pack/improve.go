@@ -5,22 +5,30 @@ import (
 	"slices"
 )
 
+const (
+	// improve gives up after this many tries in a row that gain nothing.
+	patiencePerPiece = 6
+	mostPatience     = 400
+
+	mostEmptied = 4
+)
+
 // improve empties a few nodes at a time, packs their pieces again with the values jolted, and keeps the result unless
 // it is worse. This shrinks and merges the last nodes, where rounding loses most.
-func (s *solver) improve(p *packing) {
+func (s *solver) improve(p *packing, until int64) {
 	var placed int64
 	for _, b := range p.batches {
 		placed += min(1000, min(b.Count, 1000)*min(b.Load.pieces(), 1000))
 	}
-	patience := int(min(P[11], float64(placed)*P[12]))
+	patience := int(min(mostPatience, patiencePerPiece*placed))
 	trial, values := &packing{}, make([]float64, len(s.Items))
 	var emptied []int
-	for idle := 0; idle < patience && s.spent < s.Effort && len(p.batches) > 0 && !s.reachesBound(p); idle++ {
+	for idle := 0; idle < patience && len(p.batches) > 0 && s.spent < until && !s.reachesBound(p); idle++ {
 		trial.setAccounts(p)
 		trial.batches = trial.batches[:0]
 		emptied = s.ruin(p, trial, emptied[:0])
 		s.complete(trial, s.joltedGuide(p, trial, values))
-		s.spent += int64(60 + len(s.Items)/8 + len(s.Supplies)/8)
+		s.spent += int64(100 + len(s.Items)/4 + len(s.Supplies))
 
 		order := s.compare(trial, p)
 		if order > 0 {
@@ -31,12 +39,10 @@ func (s *solver) improve(p *packing) {
 		}
 		if order < 0 {
 			idle = 0
-			debug("lns", trial.cost, s.spent)
 		}
 		p.setAccounts(trial)
 		p.batches = append(slices.DeleteFunc(p.batches, func(b Batch) bool { return b.Count == 0 }), trial.batches...)
 	}
-	debug("end", p.cost, s.spent)
 }
 
 // ruin takes a few nodes out of p's batches and gives their pieces back to the trial. It returns the batch of each.
@@ -48,7 +54,7 @@ func (s *solver) ruin(p, trial *packing, emptied []int) []int {
 			emptied = append(emptied, at)
 		}
 	}
-	first := s.wasteful(p, int(P[13]))
+	first := s.wasteful(p, 16)
 	empty(first)
 	// Nothing is saved until a whole group is empty.
 	supply := p.batches[first].Supply
@@ -57,9 +63,9 @@ func (s *solver) ruin(p, trial *packing, emptied []int) []int {
 			empty(at)
 		}
 	}
-	for range s.random.IntN(int(P[14])) {
+	for range s.random.IntN(mostEmptied) {
 		if s.random.IntN(2) == 0 {
-			empty(s.wasteful(p, int(P[15])))
+			empty(s.wasteful(p, 8))
 		} else {
 			empty(s.random.IntN(len(p.batches)))
 		}
@@ -73,7 +79,7 @@ func (s *solver) wasteful(p *packing, draws int) (worst int) {
 	for range 1 + s.random.IntN(min(draws, len(p.batches))) {
 		at := s.random.IntN(len(p.batches))
 		b := &p.batches[at]
-		if waste := s.Supplies[b.Supply].Cost + s.surcharge[b.Supply] - b.Load.value(s.values); waste > most && b.Count > 0 {
+		if waste := s.Supplies[b.Supply].Cost + s.offers[b.Supply].surcharge - b.Load.value(s.values); waste > most && b.Count > 0 {
 			worst, most = at, waste
 		}
 		s.spent += 4
@@ -81,22 +87,23 @@ func (s *solver) wasteful(p *packing, draws int) (worst int) {
 	return worst
 }
 
+// joltedGuide varies at random all that steers a pass, so that the same nodes are packed in another way each time.
 func (s *solver) joltedGuide(p, trial *packing, values []float64) guide {
 	g := guide{values: values, firstPaid: -1, ceiling: math.Inf(1)}
 	source := s.values
-	if s.random.Float64() < P[16] {
+	if s.random.Float64() < 0.3 {
 		source = s.estimate
 	} else {
-		g.surcharge = s.surcharge
+		g.surcharge = true
 	}
-	jolt := P[17] * s.random.Float64()
+	jolt := 0.6 * s.random.Float64()
 	for item := range trial.waiting.all {
 		values[item] = source[item] * (1 + float64(jolt*s.random.Float64()))
 	}
 	if len(s.free) > 0 {
 		g.firstFree = s.random.IntN(len(s.free))
 	}
-	if len(s.paid) > 0 && s.random.Float64() < P[18] {
+	if len(s.paid) > 0 && s.random.Float64() < 0.4 {
 		g.firstPaid = s.paid[s.random.IntN(len(s.paid))]
 	}
 	if p.pieces == 0 {

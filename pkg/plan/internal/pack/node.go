@@ -30,13 +30,11 @@ type Part struct {
 	Count int64
 }
 
-// usage is a rough amount of one resource of one layer. It ranks pieces, and never decides a fit.
+// usage is a rough amount of one resource.
 type usage struct {
-	account int
-	amount  float64
+	resource int
+	amount   float64
 }
-
-func account(layer Layer, resource int) int { return 2*resource + int(layer) }
 
 // NoFilter is the filter of a shape that may go to any node.
 const NoFilter = -1
@@ -58,12 +56,13 @@ func NewCompound(filter int, orders ...[]Part) Shape {
 }
 
 func (s *Shape) grow(need resources.Need, count int64) {
+	before := len(s.size)
 next:
 	for i := range need.Len() {
 		resource, amount := need.At(i)
-		more := usage{account(s.layer, resource), float64(float64(amount) * float64(count))}
-		for j := range s.size {
-			if s.size[j].account == more.account {
+		more := usage{resource, float64(float64(amount) * float64(count))}
+		for j := range s.size[:before] {
+			if s.size[j].resource == more.resource {
 				s.size[j].amount += more.amount
 				continue next
 			}

@@ -9,6 +9,15 @@ import (
 // unserved is how many times its estimate it costs to leave a piece out.
 const unserved = 1000
 
+// urgency is how much more an urgent piece counts than another of its size.
+const urgency = 100
+
+// The hunt for columns ends after slowRounds in a row that each lower the cost by less than the share leastGain.
+const (
+	slowRounds = 3
+	leastGain  = 3e-4
+)
+
 // relaxation is the problem with fractions of nodes allowed: a linear program with a column for each load.
 // Its duals say what a piece really adds to the bill, and so which loads are worth a column.
 type relaxation struct {
@@ -21,31 +30,42 @@ type relaxation struct {
 	supplies            []int     // those with nodes available
 	values              []float64 // by item
 	valued              itemSet   // the items whose value is above 0
-	buffers             [2]Load
+	average, blend      []float64 // of the values over the rounds, and scratch
+	buffer              Load
 }
 
-// relax solves the relaxation of what a packing leaves, starting from known loads, until s.spent reaches `until`.
-func (s *solver) relax(p *packing, known []Batch, until int64) *relaxation {
-	r := &relaxation{s: s, p: p, values: make([]float64, len(s.Items))}
+// relax sets up the relaxation of what a packing leaves, with columns for some known loads.
+func (s *solver) relax(p *packing, known []Batch) *relaxation {
+	r := &relaxation{s: s, p: p, average: slices.Clone(s.values)}
+	r.values, r.blend = make([]float64, len(s.Items)), make([]float64, len(s.Items))
 	r.makeRows()
 	for _, b := range known {
 		r.addKnown(b)
 	}
-	last, slow := math.Inf(1), 0
+	return r
+}
+
+// solve adds columns until a few rounds in a row gain next to nothing, or s.spent reaches `until`.
+func (r *relaxation) solve(until int64) {
+	s, last, slow := r.s, math.Inf(1), 0
 	for {
 		// The columns at hand are always used well; only the hunt for more is cut short.
-		s.spent += r.optimise(max(until-s.spent, s.Effort/16))
+		s.spent += r.optimise(max(until-s.spent, s.Effort/8))
 		r.readValues()
 		cost := r.objective()
-		if slow++; cost < last*(1-P[0]) {
+		if slow++; cost < last*(1-leastGain) {
 			slow = 0
 		}
-		if last = cost; s.spent >= until || slow >= int(P[1]) || cost <= r.noise {
-			return r
+		if last = cost; s.spent >= until || slow >= slowRounds || cost <= r.noise {
+			return
 		}
 		r.prune()
-		if !r.generate() {
-			return r
+		found := r.generate()
+		if !found && len(s.Items) > 2 { // the hunt is random, and may have been unlucky
+			found = r.generate()
+		}
+		if !found {
+			return
 		}
 	}
 }
@@ -71,11 +91,12 @@ func (r *relaxation) makeRows() {
 	items := len(targets)
 	for _, supply := range slices.Concat(s.free, s.paid) {
 		available := p.available(supply)
-		if available == 0 || p.waiting.and(s.holds[supply]) == (itemSet{}) {
+		if available == 0 || p.waiting.and(s.offers[supply].holds) == (itemSet{}) {
 			continue
 		}
 		r.supplies = append(r.supplies, supply)
-		if own := s.Supplies[supply].Count - p.used[supply]; own < p.pieces && (s.Supplies[supply].Cost == 0 || own == available) && len(targets) < 2*MaxItems {
+		// A supply needs a row only if its own count can bind. Past the bound on rows, rounding alone keeps to it.
+		if own := s.Supplies[supply].Count - p.used[supply]; own < p.pieces && own == available && len(targets) < 2*MaxItems {
 			r.supplyRow[supply] = row(float64(own), 0)
 		}
 	}
@@ -99,7 +120,7 @@ func (r *relaxation) addKnown(b Batch) {
 	}
 	load := b.Load
 	if r.s.repeats(load, r.p.left) == 0 {
-		load = r.s.replay(nil, b.Supply, load, -1, r.p.left)
+		load = r.s.replay(nil, b.Supply, load, r.p.left)
 	}
 	if len(load) > 0 {
 		r.add(b.Supply, load)
@@ -156,7 +177,7 @@ func (r *relaxation) readValues() {
 
 // prune drops the least promising columns once there are many, since every pivot reads them all.
 func (r *relaxation) prune() {
-	keep := 20 + int(P[2])*len(r.basis)
+	keep := 20 + 4*len(r.basis)
 	if len(r.columns) <= keep*3/2 {
 		return
 	}

@@ -87,8 +87,7 @@ func Solve(problem Problem) (batches []Batch, spent int64) {
 	best := start.clone()
 	s.complete(best, s.plainGuide())
 	if s.worthSearching(start, best) {
-		best = s.dive(start, best)
-		s.improve(best)
+		best = s.search(start, best)
 	}
 	return append(batches, best.batches...), s.spent
 }
@@ -98,26 +97,46 @@ type solver struct {
 	spent  int64
 	random *rand.Rand
 
-	free, paid []int     // the supplies that are searched
-	holds      []itemSet // by supply, the items of which it holds a piece
-	dearest    float64   // the highest cost of a supply
+	free, paid []int   // the supplies that are searched
+	offers     []offer // by supply
+	lanes      []lane
+	largest    lanes   // the most that any paid supply has
+	dearest    float64 // the highest cost of a supply
 
 	// By item:
+	sizes    []lanes
 	most     []int64   // the most pieces that one node holds
 	estimate []float64 // the cost of a piece on nodes that hold nothing else
 	values   []float64 // the best guess at what a piece adds to the bill
 
-	bound     float64   // the cost of the relaxation; a packing that reaches it ends the search
-	surcharge []float64 // by supply, what the limits add to its cost in the relaxation
+	bound float64 // the cost of the relaxation; a packing that reaches it ends the search
 
-	scratch
+	bench
+}
+
+// offer is what the solver has learnt about a supply.
+type offer struct {
+	holds     itemSet // the items of which it holds a piece
+	size      lanes
+	emphasis  lanes   // how much each lane weighs when a node is filled
+	surcharge float64 // what the limits add to its cost in the relaxation
+
+	draft Load    // the load that its next node would take
+	worth float64 // of the draft; +Inf before the first, and -1 if there is none
 }
 
 func newSolver(problem Problem) *solver {
-	s := &solver{Problem: problem, holds: make([]itemSet, len(problem.Supplies))}
+	s := &solver{Problem: problem, offers: make([]offer, len(problem.Supplies))}
+	s.chooseLanes()
 	for i, supply := range s.Supplies {
+		s.offers[i] = offer{size: s.freeLanes(supply.Node), emphasis: lanes{1, 1, 1, 1}}
 		if supply.Cost > 0 {
 			s.paid = append(s.paid, i)
+			for lane, amount := range s.offers[i].size {
+				if amount < endless {
+					s.largest[lane] = max(s.largest[lane], amount)
+				}
+			}
 		} else {
 			s.free = append(s.free, i)
 		}
@@ -126,9 +145,12 @@ func newSolver(problem Problem) *solver {
 	if s.dearest == 0 {
 		s.dearest = 1
 	}
+	for lane, amount := range s.largest {
+		s.largest[lane] = cmp.Or(amount, endless)
+	}
 	s.appraise()
 	s.values = s.estimate
-	s.scratch = newScratch(problem)
+	s.taken, s.candidates = make([]int64, len(s.Items)), make([]int, 0, len(s.Items))
 	return s
 }
 
@@ -142,7 +164,7 @@ func (s *solver) appraise() {
 			if fit == 0 {
 				continue
 			}
-			s.holds[j].add(i)
+			s.offers[j].holds.add(i)
 			s.most[i] = max(s.most[i], fit)
 			if supply.Cost > 0 {
 				if fit == item.Count && item.Shape.orders == nil && len(item.Shape.size) > 0 {
@@ -165,7 +187,7 @@ func (s *solver) fillScraps(p *packing) []Batch {
 	}
 	worth := make([]float64, len(s.Supplies))
 	for _, supply := range s.free {
-		for item := range s.holds[supply].all {
+		for item := range s.offers[supply].holds.all {
 			worth[supply] += s.estimate[item]
 		}
 		worth[supply] *= float64(s.Supplies[supply].Count)
@@ -173,9 +195,9 @@ func (s *solver) fillScraps(p *packing) []Batch {
 	slices.SortStableFunc(s.free, func(a, b int) int { return cmp.Compare(worth[a], worth[b]) })
 
 	scraps := max(0, len(s.free)-maxFreeSupplies)
-	values := s.plainGuide().values
+	g := s.plainGuide()
 	for _, supply := range s.free[:scraps] {
-		s.fillFree(p, supply, values)
+		s.fillFree(p, supply, &g)
 	}
 	s.free = s.free[scraps:]
 	batches := p.batches
@@ -198,7 +220,7 @@ func (s *solver) unavoidable(p *packing) (cost float64) {
 		cheapest := math.Inf(1)
 		for _, supplies := range [...][]int{s.free, s.paid} {
 			for _, supply := range supplies {
-				if s.holds[supply].has(item) {
+				if s.offers[supply].holds.has(item) {
 					cheapest = min(cheapest, s.Supplies[supply].Cost)
 				}
 			}
