@@ -29,7 +29,8 @@ import (
 )
 
 func startStateManager(t *testing.T) (harness.Server, *rpc.Conn) {
-	server := harness.Serve(t, "state-manager", nil, "serve", "state-manager")
+	// With an eager collector, peak memory shows what is held and not what is garbage.
+	server := harness.Serve(t, "state-manager", []string{"GOGC=25"}, "serve", "state-manager")
 	conn := dial(t, server.GRPC, rpc.Credentials{})
 	harness.AwaitSnapshot(t, conn, "a snapshot", func(*apiv1.Snapshot) error { return nil })
 	return server, conn
