@@ -34,18 +34,7 @@ func (l *layout) serve(wants []want, optional rank) []want {
 	if len(l.offers) == 0 || l.offers[0].spec.GetPriority() == l.offers[len(l.offers)-1].spec.GetPriority() {
 		return l.buy(wants, optional, l.offers)
 	}
-	start := l.mark()
-	left := l.buyByPriority(wants, optional)
-	if slots, budget := l.allowance(); len(left) == 0 || slots >= unlimited/2 && budget == infinity {
-		return left
-	}
-	// The favoured types may have used up a limit within which other types would serve everything.
-	l.rollBack(start)
-	if len(l.buy(wants, optional, l.offers)) == 0 {
-		return nil
-	}
-	l.rollBack(start)
-	return l.buyByPriority(wants, optional)
+	return l.buyFavoured(wants, optional)
 }
 
 // pourAll places everything on the nodes at hand, largest piece first, or else places nothing. Most ticks end here.
@@ -64,27 +53,6 @@ func largestFirst(wants []want) []want {
 	if len(wants) > 1 {
 		wants = slices.Clone(wants)
 		slices.SortStableFunc(wants, func(a, b want) int { return cmp.Compare(b.size, a.size) })
-	}
-	return wants
-}
-
-// buyByPriority gives the types of each priority all that they can hold before it turns to the next.
-func (l *layout) buyByPriority(wants []want, optional rank) []want {
-	for offers := l.offers; len(offers) > 0 && len(wants) > 0; {
-		level := 1
-		for level < len(offers) && offers[level].spec.GetPriority() == offers[0].spec.GetPriority() {
-			level++
-		}
-		// Work that these types cannot hold waits for its own, or it would share out the nodes at hand blindly.
-		var held, later []want
-		for _, w := range wants {
-			if level == len(offers) || slices.ContainsFunc(offers[:level], func(o *offer) bool { return o.node.Fit(&w.Shape, 1) > 0 }) {
-				held = append(held, w)
-			} else {
-				later = append(later, w)
-			}
-		}
-		wants, offers = merged(append(later, l.buy(held, optional, offers[:level])...)), offers[level:]
 	}
 	return wants
 }

@@ -7,8 +7,9 @@ import (
 
 const (
 	// improve gives up after this many tries in a row that gain nothing.
-	patiencePerPiece = 6
-	mostPatience     = 400
+	patiencePerPiece  = 6
+	patiencePerChoice = 20 // for each supply and pair of items
+	mostPatience      = 400
 
 	mostEmptied = 4
 )
@@ -20,7 +21,7 @@ func (s *solver) improve(p *packing, until int64) {
 	for _, b := range p.batches {
 		placed += min(1000, min(b.Count, 1000)*min(b.Load.pieces(), 1000))
 	}
-	patience := int(min(mostPatience, patiencePerPiece*placed))
+	patience := int(min(mostPatience, patiencePerPiece*placed, int64(patiencePerChoice*len(s.Items)*len(s.Items)*len(s.Supplies))))
 	trial, values := &packing{}, make([]float64, len(s.Items))
 	var emptied []int
 	for idle := 0; idle < patience && len(p.batches) > 0 && s.spent < until && !s.reachesBound(p); idle++ {
