@@ -19,8 +19,11 @@ import (
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
 
-// podsPerPage bounds the memory that a list takes.
-const podsPerPage = "250"
+const (
+	// podsPerPage bounds the memory that a list takes.
+	podsPerPage = "250"
+	jsonType    = "application/json"
+)
 
 // api makes the three calls that we need. It decodes only the fields that we use, since a Pod is large.
 type api struct {
@@ -62,19 +65,22 @@ func (a *api) patch(ctx context.Context, operations []operation) error {
 	return a.do(ctx, http.MethodPatch, a.clusterURL(), body, &struct{}{})
 }
 
+type podPage struct {
+	Kind     string
+	Metadata struct{ Continue string }
+	Items    []pod
+}
+
 // workers lists the cluster's worker Pods at one moment. A failed page voids the list.
 func (a *api) workers(ctx context.Context) ([]pod, error) {
 	var pods []pod
+	var buffer bytes.Buffer
 	target := a.server.JoinPath("api/v1/namespaces", a.namespace, "pods")
 	query := url.Values{"labelSelector": {"ray.io/cluster=" + a.name + ",ray.io/node-type=worker"}, "limit": {podsPerPage}}
 	for {
-		var page struct {
-			Kind     string
-			Metadata struct{ Continue string }
-			Items    []pod
-		}
 		target.RawQuery = query.Encode()
-		if err := a.do(ctx, http.MethodGet, target, nil, &page); err != nil {
+		page, err := a.page(ctx, target, &buffer)
+		if err != nil {
 			return nil, err
 		} else if page.Kind != "PodList" {
 			return nil, errors.New("the API server's answer is not a list of Pods")
@@ -86,23 +92,55 @@ func (a *api) workers(ctx context.Context) ([]pod, error) {
 	}
 }
 
-func (a *api) do(ctx context.Context, method string, target *url.URL, body []byte, answer any) error {
+// page also takes JSON, which a proxy before the API server may insist on.
+func (a *api) page(ctx context.Context, target *url.URL, buffer *bytes.Buffer) (page podPage, err error) {
+	resp, err := a.send(ctx, http.MethodGet, target, protobufType+", "+jsonType, nil)
+	if err != nil {
+		return page, err
+	}
+	defer resp.Body.Close()
+	buffer.Reset()
+	_, err = buffer.ReadFrom(resp.Body)
+	switch body := buffer.Bytes(); {
+	case err != nil:
+	case bytes.HasPrefix(body, []byte(protobufMagic)):
+		err = page.readWire(body)
+	default:
+		err = json.Unmarshal(body, &page)
+	}
+	if err != nil {
+		return podPage{}, fmt.Errorf("reading the API server's answer: %w", err)
+	}
+	return page, nil
+}
+
+// send returns an answer only if it is OK.
+func (a *api) send(ctx context.Context, method string, target *url.URL, accept string, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	req.Header.Set("Accept", "application/json")
+	req.Header.Set("Accept", accept)
 	if body != nil {
 		req.Header.Set("Content-Type", "application/json-patch+json")
 	}
 	resp, err := a.client.Do(req)
 	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		defer resp.Body.Close()
+		return nil, refusalOf(resp)
+	}
+	return resp, nil
+}
+
+func (a *api) do(ctx context.Context, method string, target *url.URL, body []byte, answer any) error {
+	resp, err := a.send(ctx, method, target, jsonType, body)
+	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return refusalOf(resp)
-	}
 	decoder := json.NewDecoder(resp.Body)
 	decoder.UseNumber()
 	if err := decoder.Decode(answer); err != nil {
@@ -122,8 +160,9 @@ func (r *refusal) Error() string { return r.cause.Message }
 func (r *refusal) Unwrap() error { return &r.cause }
 
 func refusalOf(resp *http.Response) error {
-	var status struct{ Message string }
-	_ = json.NewDecoder(io.LimitReader(resp.Body, 1<<16)).Decode(&status) // a proxy may answer with anything
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<16)) // the status code will do if the rest is lost
+	status := struct{ Message string }{statusMessage(body)}
+	_ = json.Unmarshal(body, &status) // a proxy may answer with anything
 	class := apiv1.Failure_UNKNOWN_OUTCOME
 	switch resp.StatusCode {
 	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound:

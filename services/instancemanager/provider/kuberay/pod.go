@@ -13,7 +13,7 @@ import (
 // longestOverstay is how long past its grace period a Pod may stay before it counts as stuck.
 const longestOverstay = time.Minute
 
-// pod is the part of a Pod that scaling needs.
+// pod is the part of a Pod that scaling needs. A new field must also be read in wire.go.
 type pod struct {
 	Metadata struct {
 		Name              string
@@ -39,12 +39,16 @@ type pod struct {
 type containerStatus struct {
 	Name  string
 	State struct {
-		Waiting    *struct{ Reason string }
-		Terminated *struct {
-			Reason   string
-			ExitCode int
-		}
+		Waiting    *waiting
+		Terminated *terminated
 	}
+}
+
+type waiting struct{ Reason string }
+
+type terminated struct {
+	Reason   string
+	ExitCode int
 }
 
 func (p *pod) name() string  { return p.Metadata.Name }
