@@ -37,8 +37,9 @@ type Provider struct {
 	log    *slog.Logger
 	listed atomic.Pointer[[]pod] // by the last List
 
-	turn         chan struct{} // held by whoever syncs, and guards surplusSince
+	turn         chan struct{} // held by whoever syncs, and guards the fields below
 	surplusSince map[string]time.Time
+	lag          lag
 }
 
 // New returns a provider. It makes no call.
@@ -122,7 +123,7 @@ func (p *Provider) sync(ctx context.Context, cluster provider.Cluster, recent *[
 	}
 	for try := 1; ; try++ {
 		rc, err := p.api.cluster(ctx)
-		if err != nil || rc.followsLaterThan(cluster.Ledger) {
+		if err != nil || p.lag.outdated(rc, cluster.Ledger, time.Now()) {
 			return decision{}, err
 		}
 		in := input{cluster: rc, ledger: cluster.Ledger, wait: waitOf(cluster), now: time.Now(), surplusSince: p.surplusSince}

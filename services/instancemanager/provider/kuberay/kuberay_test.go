@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -82,6 +83,27 @@ func TestOlderViewDoesNotPatch(t *testing.T) {
 	p := scripted(t, exchange{"GET", "rayclusters", 200, object(1, "L/8", `{"groupName": "g"}`)})
 	if _, err := p.Scale(t.Context(), oneRequested()); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestRestoredLedgerPatchesAgain(t *testing.T) {
+	var l lag
+	for _, step := range []struct {
+		annotation    string
+		tick, seconds int
+		outdated      bool
+	}{
+		{"L/9000", 100, 0, true},
+		{"L/9000", 200, 10, true},  // too soon
+		{"L/9000", 100, 600, true}, // a frozen view
+		{"L/9000", 700, 600, false},
+		{"L/9001", 701, 601, true}, // another copy is ahead after all
+		{"L/701", 701, 602, false},
+	} {
+		rc, ledger := decode[rayCluster](t, object(1, step.annotation, "")), &provider.Ledger{ID: "L", Tick: uint64(step.tick)}
+		if got := l.outdated(rc, ledger, now.Add(time.Duration(step.seconds)*time.Second)); got != step.outdated {
+			t.Errorf("%+v: outdated = %v", step, got)
+		}
 	}
 }
 

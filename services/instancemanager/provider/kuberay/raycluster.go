@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
@@ -61,6 +62,30 @@ func (rc *rayCluster) followsLaterThan(ledger *provider.Ledger) bool {
 	digits, ours := strings.CutPrefix(rc.Metadata.Annotations[tickAnnotation], ledger.ID+"/")
 	tick, err := strconv.ParseUint(digits, 10, 64)
 	return ours && err == nil && tick > ledger.Tick
+}
+
+// A ledger that ticks on for this long behind the annotation is no old view: it has been restored from a backup.
+const (
+	restoredAfter      = 30 * time.Second
+	restoredAfterTicks = 20
+)
+
+// lag is the first time that the ledger was seen behind one value of the annotation.
+type lag struct {
+	annotation string
+	tick       uint64
+	since      time.Time
+}
+
+// outdated says whether the ledger is an old view, which must not patch.
+func (l *lag) outdated(rc *rayCluster, ledger *provider.Ledger, now time.Time) bool {
+	if !rc.followsLaterThan(ledger) {
+		return false
+	}
+	if annotation := rc.Metadata.Annotations[tickAnnotation]; annotation != l.annotation {
+		*l = lag{annotation, ledger.Tick, now}
+	}
+	return now.Sub(l.since) < restoredAfter || ledger.Tick < l.tick+restoredAfterTicks
 }
 
 // operation is one step of a JSON Patch.
