@@ -43,6 +43,8 @@ type launchInput struct {
 	own      map[string]ownCall
 	maxBatch int
 	keyless  bool
+	// unprepared holds back new calls, but not repeats.
+	unprepared bool
 }
 
 // batch is a call to claim: a repeat if launch is set, and otherwise a new one.
@@ -179,7 +181,7 @@ func hasSettings(file *config.File, nodeType, digest string) bool {
 // sends cuts a type's queue, oldest first, into at most so many batches of whole groups.
 func sends(snap *apiv1.Snapshot, name string, b *backlog, in launchInput, slots int) []batch {
 	nodeType := snap.GetConfig().GetNodeTypes()[name]
-	if len(b.queued) == 0 || slots <= 0 || !hasSettings(in.file, name, nodeType.GetLaunchDigest()) {
+	if len(b.queued) == 0 || slots <= 0 || in.unprepared || !hasSettings(in.file, name, nodeType.GetLaunchDigest()) {
 		return nil
 	}
 	room := upscalingLimit(snap.GetConfig(), b.running) - b.launched

@@ -53,7 +53,7 @@ func (l *launcher) run(ctx context.Context) {
 func (l *launcher) decide(ctx context.Context, snap *apiv1.Snapshot) []batch {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	d := decideLaunches(snap, launchInput{file: l.file.Load(), own: l.own, maxBatch: l.maxBatch, keyless: l.scaler != nil})
+	d := decideLaunches(snap, launchInput{file: l.file.Load(), own: l.own, maxBatch: l.maxBatch, keyless: l.scaler != nil, unprepared: l.unprepared()})
 	maps.DeleteFunc(l.own, func(id string, call ownCall) bool { return !call.busy && !d.open[id] })
 	if l.file.Load() != nil {
 		for _, nodeType := range d.unrepeatable {
@@ -94,6 +94,13 @@ func (l *launcher) claim(ctx context.Context, snap *apiv1.Snapshot, batches []ba
 		l.remember(a.call.ID, a.inFlight())
 		l.calls.Go(func() { l.pursue(ctx, a) })
 	}
+}
+
+// unprepared says whether the provider has yet to learn, from a list, what it prepares calls with.
+func (l *launcher) unprepared() bool {
+	_, prepares := l.opts.Provider.(provider.Preparer)
+	listed := l.listing.Load()
+	return prepares && (listed == nil || listed.at.IsZero())
 }
 
 func (l *launcher) prepare(file *config.File, nodeType string) map[string]string {

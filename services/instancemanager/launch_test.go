@@ -112,6 +112,20 @@ func TestCrashBetweenCallAndRecord(t *testing.T) {
 	})
 }
 
+func TestNoCallIsPreparedBeforeTheFirstList(t *testing.T) {
+	run(t, func(r *rig) {
+		_, crash := r.start(withZones)
+		crash()
+		listErr := errLost
+		r.cloud.onList = func(l provider.Listing) (provider.Listing, error) { return l, listErr }
+		r.buy("small", 1)
+		r.start(withZones)
+		r.after(time.Second, "1 QUEUED")
+		with(r.cloud, func() any { listErr = nil; return nil })
+		r.after(10*time.Second, "1 ALLOCATED")
+	})
+}
+
 func TestCallWhoseSettingsAreLostIsNotRepeated(t *testing.T) {
 	run(t, func(r *rig) {
 		hangAfterFirstLaunch(r)

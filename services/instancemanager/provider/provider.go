@@ -31,6 +31,7 @@ type Provider interface {
 // Preparer is a Provider with choices, such as a subnet, that a repeated call must not make anew.
 type Preparer interface {
 	// Prepare returns the parameters of a first call, which are stored and shown. It does no I/O.
+	// It is called only after a List has succeeded, so it may use what that found.
 	Prepare(cluster Cluster, nodeType string) map[string]string
 }
 
