@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/resources"
 )
 
 func controls(snapshot *apiv1.Snapshot) *apiv1.Controls {
@@ -109,8 +110,11 @@ func describeSchedule(schedule *apiv1.Schedule) string {
 	for _, name := range slices.Sorted(maps.Keys(schedule.GetMinWorkers())) {
 		sets = append(sets, fmt.Sprintf("min_workers of %s %d", name, schedule.GetMinWorkers()[name]))
 	}
-	if len(schedule.GetHeadroom()) > 0 {
-		sets = append(sets, "headroom "+DescribeRequests(schedule.GetHeadroom()))
+	// A schedule turns headroom off with a count of 0.
+	if kept := slices.DeleteFunc(slices.Clone(schedule.GetHeadroom()), func(r *apiv1.Request) bool { return resources.Count(r) == 0 }); len(kept) > 0 {
+		sets = append(sets, "headroom "+DescribeRequests(kept))
+	} else if len(schedule.GetHeadroom()) > 0 {
+		sets = append(sets, "no headroom")
 	}
 	if schedule.MaxPricePerHour != nil {
 		sets = append(sets, "price cap "+Money(schedule.GetMaxPricePerHour()))
@@ -120,5 +124,5 @@ func describeSchedule(schedule *apiv1.Schedule) string {
 		state = "active"
 	}
 	return fmt.Sprintf("%s (%s): at %q %s for %s, %s", strings.TrimSpace("schedule "+schedule.GetName()), state,
-		schedule.GetCron(), cmp.Or(schedule.GetTimeZone(), "UTC"), Duration(schedule.GetDuration().AsDuration()), List(sets, 5))
+		schedule.GetCron(), cmp.Or(schedule.GetTimeZone(), "UTC"), Duration(schedule.GetDuration().AsDuration()), cmp.Or(List(sets, 5), "no change"))
 }

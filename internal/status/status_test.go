@@ -121,6 +121,20 @@ Recent decisions
 	}
 }
 
+func TestScheduleSaysWhatItChanges(t *testing.T) {
+	for given, want := range map[string]string{
+		`"headroom": [{"count": 0}]`: "no headroom",
+		`"headroom": [{"resources": {"CPU": 1}, "count": 0}, {"resources": {"GPU": 1}}]`: "headroom 1 x {1 GPU}",
+		`"min_workers": {}`: "no change",
+	} {
+		snapshot := parse(t, `"config": {"schedules": [{"cron": "@daily", "duration": "3600s", `+given+`}]}`)
+		want = `schedule (not active): at "@daily" UTC for 1h, ` + want
+		if got := DescribeControls(Summarize(snapshot)); !slices.Equal(got, []string{want}) {
+			t.Errorf("with %s the controls are %q, want %q", given, got, want)
+		}
+	}
+}
+
 func TestEqualRequestsEachGetTheirOwnReason(t *testing.T) {
 	for name, shift := range map[string]int{"under the same names": 0, "under other names": 1 << 20} {
 		snapshot, plan := &apiv1.Snapshot{}, &apiv1.Plan{}
