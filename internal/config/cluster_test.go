@@ -155,6 +155,10 @@ func TestRefusals(t *testing.T) {
 		{"provider: {type: prozess} # here", "did you mean process?"},
 		{"provider: {region: x} # here", "provider.type: is missing"},
 		{"provider: {type: remote} # here", "provider.address: is missing"},
+		{"provider: {type: remote, address: 'http://a:1'} # here", "provider.address: must be HOST:PORT"},
+		{"provider: {type: remote, address: 'a:1,b'} # here", "provider.address: must be HOST:PORT"},
+		{"provider: {type: remote, address: 'a:65536'} # here", "provider.address: must be HOST:PORT"},
+		{"provider: {type: remote, address: ''} # here", "provider.address: "},
 		{"provider: {type: aws, availability_zone: [a, b]} # here", "one text with commas"},
 		{"provider: {type: external} # here", "max_workers: is missing"},
 		{"provider: {type: process} # here", "available_node_types: is missing"},
@@ -185,6 +189,7 @@ func TestRefusals(t *testing.T) {
 		{clusterWith("gcp", "resources: {GPU: 100000000} # here", ""), "GPU"},
 		{clusterWith("process", "group_size: 0 # here", ""), "at least 1"},
 		{clusterWith("process", "", "timeouts: {join: 600} # here"), "with its unit"},
+		{clusterWith("process", "", "timeouts: {drain: 2d} # here"), "for two days, 48h"},
 		{clusterWith("process", "", "replace_drifted: when-idle # here"), "did you mean when_idle?"},
 		{clusterWith("process", "", "headroom: [{resources: {CPU: 1}, selector: {a: 'in(b'}}] # here"), "in(b"},
 		{clusterWith("process", "", "headroom: [{resources: {CPU: 1}, selector: {a: !b }}] # here"), "put it in quotes"},
@@ -298,6 +303,17 @@ func TestCheckProvider(t *testing.T) {
 	for _, want := range []string{"c.yaml:3", "azure", "remote", "--dry-run"} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("error %v lacks %q", err, want)
+		}
+	}
+}
+
+func TestRemoteAddressForms(t *testing.T) {
+	for _, address := range []string{"a:1", ":7440", "[::1]:7440", "a:1, b:2", "dns:///provider:7440"} {
+		file, err := Parse("c.yaml", []byte("provider: {type: remote, address: '"+address+"'}\navailable_node_types: {w: {resources: {CPU: 1}}}"))
+		if err != nil {
+			t.Errorf("%s: %v", address, err)
+		} else if file.Provider.Address != address {
+			t.Errorf("the address is %q, want %q", file.Provider.Address, address)
 		}
 	}
 }

@@ -250,7 +250,7 @@ func (f field) workerCap() int64 {
 func (f field) duration() time.Duration {
 	d, err := time.ParseDuration(f.written())
 	if err != nil || d <= 0 {
-		f.failf("must be a time above zero with its unit, such as 90s, 10m or 1h30m, but is %s", quote(f.written()))
+		f.failf("must be a time above zero with its unit, such as 90s, 10m, 1h30m or, for two days, 48h, but is %s", quote(f.written()))
 		return 0
 	}
 	return d
