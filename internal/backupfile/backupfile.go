@@ -55,7 +55,9 @@ func Save(path string, ledger *internalv1.Ledger) error {
 		return err
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok { // the draft's name would only confuse
+		return fmt.Errorf("cannot write in the folder %s: %w", filepath.Dir(path), failed.Err)
+	} else if err != nil {
 		return err
 	}
 	defer os.Remove(draft.Name())

@@ -74,6 +74,14 @@ func TestSaveReplacesOnlyBackups(t *testing.T) {
 	}
 }
 
+func TestSaveNamesAMissingFolder(t *testing.T) {
+	folder := filepath.Join(t.TempDir(), "missing")
+	err := Save(filepath.Join(folder, "file"), &internalv1.Ledger{})
+	if want := "cannot write in the folder " + folder + ": no such file or directory"; err == nil || err.Error() != want {
+		t.Errorf("Save returned %v, want %s", err, want)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(fixture(f))
 	f.Add([]byte(magic + "1 \n"))
