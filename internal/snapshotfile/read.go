@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/resources"
 )
 
 const (
@@ -70,7 +71,21 @@ func Parse(name string, data []byte) (*apiv1.Snapshot, []string, error) {
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", name, err)
 	}
+	d.warnOfStrayLayout(snapshot)
 	return snapshot, d.warnings, nil
+}
+
+// warnOfStrayLayout points out the first layout that the planner ignores, such as one for "gpu".
+func (d *document) warnOfStrayLayout(snapshot *apiv1.Snapshot) {
+	for i, node := range snapshot.GetNodes() {
+		for j, layout := range node.GetDevices() {
+			if name := layout.GetResource(); !resources.IsDevice(name) {
+				offset := d.find([]string{"nodes", strconv.Itoa(i), "devices", strconv.Itoa(j), "resource"})
+				d.warnings = append(d.warnings, d.errorf(offset, "warning: %.64q is no device resource, such as GPU, so its layout is ignored", name).Error())
+				return
+			}
+		}
+	}
 }
 
 // toUTF8 drops a byte order mark, and recodes the UTF-16 that a redirection in Windows PowerShell writes.

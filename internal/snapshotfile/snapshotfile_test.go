@@ -51,6 +51,13 @@ func TestAFileFromALaterVersionIsReadWithWarnings(t *testing.T) {
 	}
 }
 
+func TestALayoutThatIsIgnoredGetsAWarning(t *testing.T) {
+	_, warnings, err := snapshotfile.Parse("s.json", []byte("{\"nodes\": [{\"id\": \"a\", \"devices\": [\n{\"resource\": \"gpu\"}]}]}"))
+	if err != nil || len(warnings) != 1 || !strings.HasPrefix(warnings[0], `s.json:2: warning: "gpu" is no device`) {
+		t.Errorf("warnings = %q, error = %v", warnings, err)
+	}
+}
+
 func TestEveryEncodingOfAWrittenFileGivesTheSamePlan(t *testing.T) {
 	original, err := snapshotfile.Read("testdata/snapshot.json")
 	if err != nil {

@@ -79,17 +79,6 @@ func (b *bin) tier() tier {
 	return tierQueued
 }
 
-// empty returns the bin's node without its load.
-func (b *bin) empty() *pack.Node {
-	switch {
-	case b.host != nil:
-		return &b.host.node
-	case b.offer != nil:
-		return &b.offer.node
-	}
-	return &b.forMinimum.node
-}
-
 func (l *layout) mark() mark {
 	l.epoch++
 	return mark{len(l.journal), len(l.bins)}

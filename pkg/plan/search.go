@@ -70,13 +70,13 @@ func (l *layout) stocks(wants []want) (stocks []*stock) {
 		if b.count == 0 || !holdsAny(&b.node, wants) {
 			continue
 		}
-		l.workload.key = b.node.AppendKey(l.workload.key[:0])
-		s := byKey[string(l.workload.key)]
+		l.key = b.node.AppendKey(l.key[:0])
+		s := byKey[string(l.key)]
 		if s == nil {
 			if byKey == nil {
 				byKey = map[string]*stock{}
 			}
-			s = &stock{key: string(l.workload.key), node: b.node}
+			s = &stock{key: string(l.key), node: b.node}
 			byKey[s.key], stocks = s, append(stocks, s)
 		}
 		s.bins = append(s.bins, at)
