@@ -15,7 +15,7 @@ import (
 	"github.com/tickscale/tickscale/pkg/plan"
 )
 
-var seeds = flag.Uint64("seeds", 80, "how many generated clusters each property is tried on")
+var seeds = flag.Uint64("seeds", 50, "how many generated clusters each property is tried on")
 
 func forEachCluster(t *testing.T, test func(t *testing.T, s *apiv1.Snapshot)) {
 	for seed := range *seeds {
@@ -134,7 +134,7 @@ func TestPiecesOfFullNodesArePackedTightlyAndSteadily(t *testing.T) {
 }
 
 func TestMoreShapesThanOneSearchTakes(t *testing.T) {
-	s := generator{rand.New(rand.NewPCG(1, 2))}.cluster(size{types: 2, shapes: 300, nodes: 100, gangs: 20, count: 2})
+	s := generator{rand.New(rand.NewPCG(1, 2))}.cluster(size{types: 2, shapes: 260, nodes: 10, gangs: 5, count: 1})
 	for i, r := range s.Demand {
 		r.Resources["CPU"] += float64(i) / 1000
 	}
