@@ -11,7 +11,7 @@ import (
 	"github.com/tickscale/tickscale/services/simulator"
 )
 
-// Each test here is a fault that the product once had, cut down to the steps that show it.
+// Each test here is a fault that the product once had, cut down to the steps that show it. Those of the planner alone are in its own tests.
 
 func TestRetiringANodeThatTheReportsLackWaitsForTheDeadline(t *testing.T) {
 	story(t, nil, func(r *run) {
