@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -112,5 +113,9 @@ func (*Provider) MaxBatch() int { return maxBatch }
 func (p *Provider) headIP(file *config.File) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return cmp.Or(file.Provider.Text("head_ip"), p.taggedHead, p.headHost)
+	host := p.headHost
+	if address, _ := netip.ParseAddr(host); host == "localhost" || address.IsLoopback() {
+		host = "" // a worker would look for the head on itself
+	}
+	return cmp.Or(file.Provider.Text("head_ip"), p.taggedHead, host)
 }

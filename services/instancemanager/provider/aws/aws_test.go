@@ -233,7 +233,7 @@ func TestList(t *testing.T) {
 		return append(got, p.Prepare(cluster, "w")[paramHead])
 	}
 	want := []string{"new false UNSPECIFIED", "taken true INTERRUPTED", "ended true UNSPECIFIED", "workers_stopped"}
-	if diff := cmp.Diff(append(want, "head_unknown", "127.0.0.1"), list()); diff != "" {
+	if diff := cmp.Diff(append(want, "head_unknown", ""), list()); diff != "" {
 		t.Errorf("without a head (-want +got):\n%s", diff)
 	}
 	cloud.instances = append(cloud.instances, instance("head", "c", "head", "running", ""))

@@ -3,7 +3,6 @@ package aws
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -60,11 +59,9 @@ func (p *Provider) warnings(cluster provider.Cluster, stopped int) []*apiv1.Warn
 		warnings = append(warnings, &apiv1.Warning{Code: "workers_stopped", Message: fmt.Sprintf(
 			"%d of the cluster's workers are stopped. tickscale neither restarts nor ends them, and their disks cost money: terminate them yourself", stopped)})
 	}
-	head := p.headIP(cluster.File)
-	address, _ := netip.ParseAddr(head)
-	if cluster.File.Provider.Text("head_ip") == "" && (head == "" || head == "localhost" || address.IsLoopback()) {
+	if p.headIP(cluster.File) == "" {
 		warnings = append(warnings, &apiv1.Warning{Code: "head_unknown", Message: "no running instance is tagged as this cluster's head, " +
-			"and --ray gives no address that another machine can reach, so workers cannot join: check cluster_name, or set provider.head_ip"})
+			"and --ray gives no address that another machine can reach, so no worker is launched: check cluster_name, or set provider.head_ip"})
 	}
 	return warnings
 }
