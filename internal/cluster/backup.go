@@ -63,10 +63,12 @@ func (c *Cluster) Restore(now time.Time, backup *internalv1.Ledger) (restored in
 }
 
 // restoreHistory carries over what another ledger had counted and learnt.
+// Its id stays behind: that ledger may have gone on past the backup, and its watchers would wait for those ticks.
 func (c *Cluster) restoreHistory(backup *internalv1.Ledger) {
 	meta := backup.GetMeta()
-	c.ledgerID = meta.GetLedgerId()
-	c.totals = newTotals(meta.GetTotals())
+	if launches := meta.GetTotals().GetDemandToLaunch().GetCount(); launches > c.totals.counts.GetDemandToLaunch().GetCount() {
+		c.totals = newTotals(meta.GetTotals())
+	}
 	if len(c.decisions.recent) == 0 {
 		c.decisions.recent = meta.GetRecentDecisions()
 	}

@@ -54,9 +54,12 @@ func TestWithTheStoreLostWorkersAreAdopted(t *testing.T) {
 	equal(t, "workers", len(adopted), 1)
 	equal(t, "machine", r.node(adopted[0]).GetInstance().GetMachineId(), "m-"+id)
 
+	running := r.snap.GetLedgerId()
 	restored, err := r.c.Restore(r.now, backup)
 	r.must(err)
 	r.tick()
+	equal(t, "ledger, whose ticks watchers compare", r.snap.GetLedgerId(), running)
+	equal(t, "launches counted", r.snap.GetTotals().GetTypes()["cpu"].GetLaunches(), 1)
 	equal(t, "restored", restored, 1)
 	equal(t, "workers", fmt.Sprint(r.in(lifecycle.Running)), fmt.Sprint([]string{id}))
 	equal(t, "protected", r.node(id).GetProtected(), true)

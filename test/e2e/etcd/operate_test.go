@@ -25,7 +25,7 @@ import (
 
 // ledgerOf tells what only the ledger knows, and so what adoption cannot bring back.
 func ledgerOf(snapshot *apiv1.Snapshot) string {
-	text := fmt.Sprint(snapshot.GetLedgerId(), snapshot.GetPaused(), snapshot.GetPauseReason(), snapshot.GetTotals().GetTypes()["cpu"].GetLaunches())
+	text := fmt.Sprint(snapshot.GetPaused(), snapshot.GetPauseReason(), snapshot.GetTotals().GetTypes()["cpu"].GetLaunches())
 	for _, node := range snapshot.GetNodes() {
 		text += fmt.Sprintf(" %s=%s/%v/%v", node.GetId(), node.GetInstance().GetMachineId(), node.GetState(), node.GetProtected())
 	}
