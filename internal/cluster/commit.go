@@ -37,8 +37,9 @@ type decisions struct {
 
 // cut is what a commit needs to know about its tick.
 type cut struct {
-	tick           uint64
-	at, demandedAt time.Time
+	tick       uint64
+	at, grewAt time.Time
+	pieces     int64 // of waiting work
 }
 
 // voidPlans refuses every plan that was made before the next tick.
@@ -68,7 +69,7 @@ func (c *Cluster) Commit(now time.Time, tick uint64, p *apiv1.Plan, traceparent 
 	}
 	var launched, terminated int64
 	if !c.opts.DryRun {
-		launched, terminated = c.queueLaunches(tick, p.GetLaunch(), traceparent), c.beginTerminations(tick, p.GetTerminate())
+		launched, terminated = c.queueLaunches(tick, p, traceparent), c.beginTerminations(tick, p.GetTerminate())
 	}
 	d.oldestTick = max(d.oldestTick, tick)
 	if launched+terminated > 0 {
@@ -113,17 +114,28 @@ func (c *Cluster) noteCut() {
 	for len(d.cuts) > 0 && c.now.Sub(d.cuts[0].at) > planExpires {
 		d.cuts = d.cuts[1:]
 	}
-	demandedAt := c.reports.demand.grewAt
-	if c.reports.demand.empty() || demandedAt.IsZero() {
-		demandedAt = c.now // a launch would be for min_workers or headroom
-	}
-	d.cuts = append(d.cuts, cut{c.tick, c.now, demandedAt})
+	d.cuts = append(d.cuts, cut{tick: c.tick, at: c.now, grewAt: c.reports.demand.grewAt, pieces: c.reports.demand.pieces})
 }
 
-func (c *Cluster) queueLaunches(tick uint64, launches []*apiv1.Launch, traceparent string) (queued int64) {
+// demandedAt is when a plan's launches came to be needed.
+func (x cut) demandedAt(p *apiv1.Plan) time.Time {
+	served := x.pieces
+	for _, unmet := range p.GetUnmet() {
+		if !strings.HasPrefix(unmet.GetRequest(), "headroom/") {
+			served -= unmet.GetCount()
+		}
+	}
+	if served <= 0 || x.grewAt.IsZero() {
+		return x.at // they are for min_workers or headroom, however long other work has waited
+	}
+	return x.grewAt
+}
+
+func (c *Cluster) queueLaunches(tick uint64, p *apiv1.Plan, traceparent string) (queued int64) {
 	cut, _ := c.cutOf(tick)
+	demandedAt := stamp(cut.demandedAt(p))
 	room := min(maxWorkers-c.ledger.countAll(exists), int64(2*maxWorkers-len(c.ledger.all)))
-	for _, launch := range launches {
+	for _, launch := range p.GetLaunch() {
 		size := groupSize(c.nodeType(launch.GetNodeType()))
 		for range min(launch.GetCount(), room-queued) / size {
 			var group string
@@ -132,7 +144,7 @@ func (c *Cluster) queueLaunches(tick uint64, launches []*apiv1.Launch, tracepare
 			}
 			for range size {
 				c.create(launch.GetNodeType(), group, lifecycle.Queued, &apiv1.Instance{
-					DecisionTick: tick, Reason: launch.GetReason(), Traceparent: traceparent, DemandedAt: stamp(cut.demandedAt),
+					DecisionTick: tick, Reason: launch.GetReason(), Traceparent: traceparent, DemandedAt: demandedAt,
 				})
 			}
 			queued += size

@@ -104,3 +104,16 @@ func TestADryRunShowsDecisionsAndAppliesNone(t *testing.T) {
 	equal(t, "recent decisions", len(r.snap.GetRecentDecisions()), 1)
 	equal(t, "workers", r.room(), 1)
 }
+
+func TestALaunchIsTimedFromDemandOnlyIfItServesSome(t *testing.T) {
+	for unmet, want := range map[int64]time.Duration{1: time.Hour, 2: 0} {
+		r := newRig(t, cluster.Options{})
+		r.demand = []*apiv1.Request{{Count: proto.Int64(2)}}
+		r.tick()
+		r.pass(time.Hour)
+		p := launchOf("cpu", 1)
+		p.Unmet = []*apiv1.Unmet{{Request: "demand/0", Count: &unmet}}
+		r.commit(p)
+		equal(t, "wait", r.now.Sub(r.node(r.in(lifecycle.Queued)[0]).GetInstance().GetDemandedAt().AsTime()), want)
+	}
+}

@@ -16,11 +16,10 @@ import (
 type demand struct {
 	requests, minimum []*apiv1.Request
 	gangs             []*apiv1.Gang
+	pieces            int64
 	outdated          bool
 	grewAt            time.Time
 }
-
-func (d *demand) empty() bool { return len(d.requests)+len(d.minimum)+len(d.gangs) == 0 }
 
 // requestsOf yields a section's requests and bundles. The first value names the list, such as "gangs[2].bundles".
 func requestsOf(section *apiv1.DemandSection) iter.Seq2[func() string, *apiv1.Request] {
@@ -120,6 +119,7 @@ func (c *Cluster) gatherDemand() {
 	*d = demand{grewAt: d.grewAt}
 	blocked := map[string]time.Time{}
 	for _, src := range c.reports.sourcesByName() {
+		d.pieces += countPieces(src.demand)
 		d.requests = append(d.requests, src.demand.GetDemand()...)
 		d.minimum = append(d.minimum, src.demand.GetMinimum()...)
 		for _, gang := range src.demand.GetGangs() {
