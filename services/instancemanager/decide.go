@@ -15,7 +15,7 @@ const (
 	maxCalls = 16
 	// maxCallsPerType keeps a type whose calls hang or are throttled from taking every slot.
 	maxCallsPerType = 4
-	defaultMaxBatch = 1000
+	defaultMaxBatch = 5000
 	// upscalingRound is the period that upscaling_speed refers to: one round of Ray's autoscaler.
 	upscalingRound = 5 * time.Second
 	// strangerGrace lets whoever claimed an attempt finish or repeat it before anyone else steps in.
