@@ -39,33 +39,23 @@ func distinct(values []string) int { return len(slices.Compact(slices.Sorted(sli
 
 // The file has no prices: spot is the cheaper by what EC2 says.
 func testStockOut(t *testing.T, c *cloud) {
-	hold, release := holdReplies(t)
-	c.set(faults{stock: map[string]int{"c5.large": 0}, beforeReply: hold})
+	c.set(faults{stock: map[string]int{"c5.large": 0}})
 	ts := c.up(t, c.config("spot c5.large", "on-demand m5.large"))
 	if status := ts.status(t); !strings.Contains(status, "spot price history") || !strings.Contains(status, "size") {
 		t.Errorf("status does not say where the prices came from:\n%s", status)
 	}
 
 	ts.want(t, demand(wholeNodes(2)))
-	var refused, requested uint64
-	ts.await(t, "the fallback", func(snapshot *apiv1.Snapshot) error {
-		for _, node := range snapshot.GetNodes() {
-			if node.GetState() == apiv1.Node_ALLOCATION_FAILED {
-				refused = max(refused, node.GetInstance().GetStateTick())
-			} else if node.GetNodeType() == "on-demand" && node.GetState() == apiv1.Node_REQUESTED {
-				requested = node.GetInstance().GetStateTick()
-			}
+	var refused uint64
+	for _, node := range ts.await(t, "the fallback", requested("on-demand")).GetNodes() {
+		if node.GetState() == apiv1.Node_ALLOCATION_FAILED {
+			refused = max(refused, node.GetInstance().GetStateTick())
 		}
-		if requested == 0 {
-			return fmt.Errorf("the nodes are %v", snapshot.GetNodes())
-		}
-		return nil
-	})
-	t.Logf("the last refusal is in tick %d, and the fallback is requested in tick %d", refused, requested)
-	if refused == 0 || requested > refused+3 {
-		t.Error("the fallback took more than 3 ticks")
 	}
-	release()
+	// REQUESTED may last for one tick only, so the history is asked rather than the watch.
+	if err := requested("on-demand")(ts.at(t, refused+3)); refused == 0 || err != nil {
+		t.Errorf("the fallback was not requested within 3 ticks of the last refusal, in tick %d: %v", refused, err)
+	}
 	ts.want(t, demand(wholeNodes(3)))
 	ts.settleAt(t, raytest.Counts{"on-demand": 3})
 

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protojson"
+
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/test/internal/harness"
@@ -128,6 +130,35 @@ func (ts *tickscale) settleAt(t *testing.T, want raytest.Counts) {
 func (ts *tickscale) status(t *testing.T) string {
 	t.Helper()
 	return harness.Run(t, harness.Tickscale(t, "status", "--address", ts.address))
+}
+
+// at returns the snapshot of a recent or coming tick.
+func (ts *tickscale) at(t *testing.T, tick uint64) *apiv1.Snapshot {
+	t.Helper()
+	ts.await(t, fmt.Sprint("tick ", tick), func(snapshot *apiv1.Snapshot) error {
+		if snapshot.GetTick() < tick {
+			return fmt.Errorf("the tick is %d", snapshot.GetTick())
+		}
+		return nil
+	})
+	snapshot := &apiv1.Snapshot{}
+	text := harness.Run(t, harness.Tickscale(t, "snapshot", "--address", ts.address, "--tick", fmt.Sprint(tick)))
+	if err := protojson.Unmarshal([]byte(text), snapshot); err != nil {
+		t.Fatal(err)
+	}
+	return snapshot
+}
+
+// requested checks that a call to the provider has been claimed for the type.
+func requested(nodeType string) func(*apiv1.Snapshot) error {
+	return func(snapshot *apiv1.Snapshot) error {
+		for _, node := range snapshot.GetNodes() {
+			if node.GetNodeType() == nodeType && node.GetInstance().GetLaunch() != nil {
+				return nil
+			}
+		}
+		return fmt.Errorf("the nodes are %v", snapshot.GetNodes())
+	}
 }
 
 func resting(nodeType string, want bool) func(*apiv1.Snapshot) error {
