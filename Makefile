@@ -1,5 +1,7 @@
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/lint/bin:$(PATH)
+# Cached findings hold absolute paths, so a cache shared with another checkout reports that one's files.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 PACKAGES := ./... ./test/...
 PYTHON_SOURCE = $(shell find examples -name '*.py')
