@@ -146,14 +146,3 @@ func TestAGroupKeepsItsMachinesWhileOneHostWorks(t *testing.T) {
 	r.tick()
 	equal(t, "terminating", len(r.in(lifecycle.Terminating)), 2)
 }
-
-func TestARetiredMachineThatJoinedUnseenIsDrained(t *testing.T) {
-	r := newRig(t, cluster.Options{})
-	id := r.queue("cpu", 1)[0]
-	r.allocate(id)
-	r.must(r.c.Retire(r.now, &apiv1.RetireRequest{NodeIds: []string{id}}))
-	r.pass(time.Minute) // reports that list other nodes, and lack this one
-	r.want(id, lifecycle.Allocated)
-	r.join(id, amounts{"CPU": 1})
-	r.want(id, lifecycle.StopRequested)
-}

@@ -30,6 +30,7 @@ type instance struct {
 	missingFor    time.Duration
 	missingSince  time.Time
 	unlistedSince time.Time
+	doubtedAt     time.Time // when reports that lacked its node may last have begun to be partial
 	machineEnding bool
 	awaited       bool      // it joined lately under the last leader, and the reports since may all be older than that
 	counted       bool      // its termination is in the totals, should its machine be listed again

@@ -134,24 +134,3 @@ func (c *Cluster) pairEarlyNodes() {
 		}
 	}
 }
-
-// blind says whether the reports list no node although some should exist. Any machine may then have joined unseen.
-func (c *Cluster) blind() bool {
-	return len(c.reports.nodes) == 0 && (c.headReported || c.ledger.countAll(lifecycle.Active) > 0)
-}
-
-// mayHoldWork says whether a machine with no node could have joined unseen or, if it was adopted, be one of the nodes that nobody claims.
-func (c *Cluster) mayHoldWork(in *instance) bool {
-	if c.blind() {
-		return true
-	}
-	if !in.adopted() {
-		return false
-	}
-	for _, n := range c.reports.unclaimed {
-		if !n.report.GetHead() {
-			return true
-		}
-	}
-	return false
-}

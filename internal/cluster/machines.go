@@ -127,6 +127,7 @@ func (c *Cluster) adopt(m *apiv1.Machine) {
 		state, info.TerminateSentTick = lifecycle.Terminating, c.NextTick()
 	}
 	in := c.create(m.GetNodeType(), m.GetGroup(), state, info)
+	in.doubtedAt = c.now // it may have joined long ago
 	c.link(m.GetId())
 	c.followListed(in, m)
 }

@@ -107,11 +107,8 @@ func (c *Cluster) retire(groups map[string][]*instance) {
 		case isLive(in.state):
 			members := liveMembers(in, groups)
 			busy := countBusy(members)
-			// A booting machine may have joined unseen, so it is drained once it shows, or ended at the join time-out.
-			waits := func(member *instance) bool {
-				return member.protected || member.state == lifecycle.Requested || c.now.Before(member.askAgainAt) ||
-					lifecycle.Booting(member.state)
-			}
+			// A retirement promises a drain, so a booting machine is left to join or to time out.
+			waits := func(member *instance) bool { return c.mustWait(member) || lifecycle.Booting(member.state) }
 			if slices.ContainsFunc(members, waits) || (busy > 0 && !c.mayDisrupt(apiv1.Termination_RETIRED, draining()+begun+busy)) {
 				continue
 			}

@@ -25,6 +25,7 @@ const (
 func (c *Cluster) sweep() {
 	c.forgetEnded()
 	c.forgetOldFailures()
+	c.doubtPending()
 	if c.opts.DryRun || c.holdReason() != "" {
 		c.sweptAt = time.Time{}
 		return

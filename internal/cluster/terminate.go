@@ -87,10 +87,14 @@ func (c *Cluster) countIsKnown(in *instance) bool {
 	return in.state == lifecycle.Queued || !c.ledger.hasUnansweredLaunch(in.nodeType) || !c.has(safeguard.CountOnce)
 }
 
-// mustStay says whether an instance cannot be ended now, whatever the cause.
+// mustWait says whether an instance cannot be ended now, even by an operator.
+func (c *Cluster) mustWait(in *instance) bool {
+	return in.protected || in.state == lifecycle.Requested || c.now.Before(in.askAgainAt)
+}
+
+// mustStay says whether no rule may end an instance now.
 func (c *Cluster) mustStay(in *instance) bool {
-	return in.protected || in.missing() || in.state == lifecycle.Requested || c.now.Before(in.askAgainAt) ||
-		(lifecycle.Booting(in.state) && c.mayHoldWork(in))
+	return c.mustWait(in) || in.missing() || (lifecycle.Booting(in.state) && c.mayHoldWork(in))
 }
 
 // mayDisrupt says whether a cause may drain busy nodes, bringing those that drain to the given number.

@@ -117,12 +117,14 @@ func (c *Cluster) troubleOf(in *instance) (code, trouble string) {
 		return "retirement_waits", "is retired, and waits for max_busy_draining, the end of a pause, or its framework to accept the drain"
 	case in.state == lifecycle.Stopping && in.waited > limits.Drain && in.info.GetDrain().GetDeadline() == nil:
 		return "drain_slow", "has been draining for over " + limits.Drain.String() + " with no deadline; `tickscale retire` gives it one"
+	case in.state == lifecycle.Stopping && in.protected && in.info.GetDrain().GetForce():
+		return "protected_draining", "was protected after its drain had begun. Its work is spared, but it takes no more and uses up max_busy_draining; `tickscale unprotect` lets it go"
 	case in.state == lifecycle.Stopped && in.protected:
 		return "protected_dead", "has no live node, and its machine is kept because it is protected; `tickscale unprotect` lets it go"
 	case in.state == lifecycle.Terminating && in.waited > limits.Terminate:
 		return "termination_stuck", "has been terminating for over " + limits.Terminate.String() + "; look at machine " + in.info.GetMachineId()
 	case lifecycle.Booting(in.state) && in.waited > limits.Join:
-		return "node_unlinked", "has not joined, but is kept: it may be one of the nodes that report no known machine id"
+		return "node_unlinked", "has not joined, but is kept: the reports may lack its node, or list it under no known machine id"
 	}
 	return "", ""
 }

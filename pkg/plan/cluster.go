@@ -74,7 +74,8 @@ type host struct {
 
 	ended  bool
 	loaded *pack.Step // the first thing that the plan puts here
-	reason string     // why it stays though a rule would end it
+	reason string     // why it stays for now, though a rule ends it
+	spared string     // why it stays for as long as its group works, though a rule would end it
 }
 
 func readCluster(snapshot *apiv1.Snapshot) *cluster {

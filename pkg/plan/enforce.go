@@ -63,11 +63,13 @@ func (c *cluster) endDrifted() {
 	}
 	for _, h := range c.victims(func(h *host) bool { return h.GetDrifted() && h.kind != nil }) {
 		unit := c.unit(h)
-		busy := slices.ContainsFunc(unit, func(h *host) bool { return h.busy })
+		busy := countBusy(unit)
 		switch {
 		case h.doomed() || slices.ContainsFunc(unit, (*host).pending):
-		case h.kind.availability == 0 || busy && policy == apiv1.Config_WHEN_IDLE:
-		case busy && c.config.MaxBusyDraining == nil && c.draining > 0:
+		case h.kind.availability == 0 || busy > 0 && policy == apiv1.Config_WHEN_IDLE:
+		case busy > 1 && c.config.MaxBusyDraining == nil:
+			keep(unit, fmt.Sprintf("it has drifted, and its group has %d busy nodes; they are replaced once they are idle, or max_busy_draining allows so many", busy))
+		case busy > 0 && c.config.MaxBusyDraining == nil && c.draining > 0:
 			h.reason = "it has drifted, and waits its turn: busy nodes are replaced one at a time unless max_busy_draining is set"
 		default:
 			c.force(h, apiv1.Termination_DRIFTED, fmt.Sprintf("the launch settings of %s have changed since it started", h.kind.name))
@@ -79,19 +81,19 @@ func (c *cluster) endDrifted() {
 func (h *host) doomed() bool { return h.ended || h.reason != "" }
 
 // force ends a node with its group, needed or not, and returns how many nodes that makes.
-// Nodes that must wait for the disruption budget count too, so that no others go in their place.
+// Nodes that must wait for the disruption budget count too, so that no others go in their place. A group that is
+// larger than the whole budget would wait for as long as it works, so it stays, and does not count.
 func (c *cluster) force(h *host, cause apiv1.Termination_Cause, reason string) int64 {
 	if h.doomed() {
 		return 0
 	}
 	unit := c.unit(h)
-	var busy int64
-	for _, member := range unit {
-		if member.busy {
-			busy++
-		}
+	busy, budget := countBusy(unit), c.config.MaxBusyDraining
+	if budget != nil && *budget > 0 && busy > *budget {
+		keep(unit, fmt.Sprintf("it would go (%s), but its group has %d busy nodes and max_busy_draining is %d", reason, busy, *budget))
+		return 0
 	}
-	if budget := c.config.MaxBusyDraining; budget != nil && busy > 0 && c.draining+busy > *budget {
+	if budget != nil && busy > 0 && c.draining+busy > *budget {
 		waits := fmt.Sprintf("it must go (%s) and waits for the disruption budget: max_busy_draining is %d, with %d draining and %d more to drain here",
 			reason, *budget, c.draining, busy)
 		for _, member := range unit {
@@ -104,6 +106,22 @@ func (c *cluster) force(h *host, cause apiv1.Termination_Cause, reason string) i
 		c.end(member, cause, reason)
 	}
 	return int64(len(unit))
+}
+
+// keep says why a group stays, as room, though a rule would end it.
+func keep(unit []*host, why string) {
+	for _, member := range unit {
+		member.spared = why
+	}
+}
+
+func countBusy(unit []*host) (n int64) {
+	for _, member := range unit {
+		if member.busy {
+			n++
+		}
+	}
+	return n
 }
 
 func (c *cluster) end(h *host, cause apiv1.Termination_Cause, reason string) {

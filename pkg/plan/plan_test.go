@@ -94,6 +94,7 @@ func TestWhatIsEnded(t *testing.T) {
 
 func TestControls(t *testing.T) {
 	const drifted = "type a CPU=4; node i a | drifted:true; node x a CPU=1 | drifted:true; node y a CPU=2 | drifted:true; config | "
+	const busyGroup = "type s TPU=4 | group_size:2; node v s TPU=1 | group:'1' drifted:true; node w s TPU=1 | group:'1' drifted:true; "
 	run(t, []situation{
 		{"the cap counts machines that are leaving", "type a CPU=1 | price_per_hour:0.1; node n a | state:TERMINATING; config | max_price_per_hour:0.3; demand 5 CPU=1", "launch 2 a; unmet 3 demand/0 PRICE_CAP", "max_price_per_hour, which is 0.3/h"},
 		{"the cap stops a gang whole", "type a CPU=1 | price_per_hour:1; config | max_price_per_hour:2; gang g PACK 3 CPU=1", "unmet 3 gangs/0/0 PRICE_CAP", ""},
@@ -101,6 +102,10 @@ func TestControls(t *testing.T) {
 		{"priority comes before price", "type r CPU=4 | priority:1 max_workers:2 price_per_hour:50; type b CPU=4; demand 3 CPU=4", "launch 1 b; launch 2 r", "on priority"},
 		{"priority holds beside work that the favoured type cannot take", "type r CPU=4 @z=a | priority:1 max_workers:2 price_per_hour:50; type p CPU=4 @z=a; type b CPU=4 @z=b | max_workers:1; config | max_workers:20; node n b | state:ALLOCATED; demand 1 CPU=1 @z=b; demand 3 CPU=4", "launch 1 p; launch 2 r", ""},
 		{"the budget delays busy nodes only", "type a CPU=4 | max_workers:0; node i a; node x a CPU=1; node y a CPU=2; node d a CPU=1 | state:STOPPING; config | max_busy_draining:2", "end i TYPE_LIMIT; end x TYPE_LIMIT", "disruption budget"},
+		{"another node goes for a group larger than the budget", busyGroup + "type a CPU=4; node x a CPU=3; node y a CPU=4; config | max_workers:3 max_busy_draining:1", "end x CLUSTER_LIMIT", "its group has 2 busy nodes and max_busy_draining is 1"},
+		{"and so when the group's type was removed", "node v s TPU=1 | group:'1'; node w s TPU=1 | group:'1'; type a CPU=4; node x a CPU=3; node y a CPU=4; config | max_workers:3 max_busy_draining:1", "end x CLUSTER_LIMIT", "its group has 2 busy nodes"},
+		{"a group that only waits for the budget is not replaced by another", busyGroup + "type a CPU=4; node d a CPU=1 | state:STOPPING; node x a CPU=3; config | max_workers:2 max_busy_draining:2", "", "waits for the disruption budget"},
+		{"a busy group does not hold up the drift of single nodes", busyGroup + "type a CPU=4; node x a CPU=3 | drifted:true; config | replace_drifted:WITHIN_BUDGET", "end x DRIFTED", "its group has 2 busy nodes"},
 		{"drift is off by default", drifted, "", "replace_drifted is not set"},
 		{"drift when idle", drifted + "replace_drifted:WHEN_IDLE", "end i DRIFTED", ""},
 		{"drift one busy node at a time", drifted + "replace_drifted:WITHIN_BUDGET", "end i DRIFTED; end x DRIFTED", ""},

@@ -60,6 +60,8 @@ func (l *layout) whyKept(h *host) string {
 		return "an operator has protected it; `tickscale unprotect` lifts that"
 	case h.reason != "":
 		return h.reason
+	case h.spared != "":
+		return h.spared
 	case h.busy:
 		return describeUse(h)
 	case h.loaded != nil:
@@ -83,7 +85,7 @@ func (l *layout) whyKept(h *host) string {
 
 func (l *layout) driftNote(h *host) string {
 	switch {
-	case !h.GetDrifted() || h.doomed() || !h.endable() || h.kind == nil:
+	case !h.GetDrifted() || h.doomed() || h.spared != "" || !h.endable() || h.kind == nil:
 		return ""
 	case l.config.GetReplaceDrifted() == apiv1.Config_UNSPECIFIED:
 		return "; it has drifted, and replace_drifted is not set"

@@ -148,3 +148,27 @@ func TestWorkOnAnInterruptedNodeIsBoughtForOnceUnderLaggingDemand(t *testing.T) 
 		r.reportsLost.Store(false)
 	})
 }
+
+func TestANodeProtectedAfterItsDrainBeganKeepsItsWork(t *testing.T) {
+	story(t, nil, func(r *run) {
+		r.occupy(1)
+		r.operator.change(func(s *settings) { s.nodeType(metered).Max = 0 })
+		r.sleep(configSettles - 3*time.Second)
+		r.reportsLost.Store(true)
+		r.awaitState(first, apiv1.Node_STOP_REQUESTED)
+		r.awaitState(first, apiv1.Node_RUNNING)
+		if err := try(r.operator, r.operator.api.Protect, &apiv1.ProtectRequest{NodeIds: []string{first}}); err != nil {
+			r.fail(obeys, "%v", err)
+		}
+		r.reportsLost.Store(false)
+		r.sleep(2 * drainTimeout)
+		r.converge()
+		r.expect(obeys, metered, 1, 1)
+		if warnings := r.snapshot().GetWarnings(); len(warnings) != 1 || warnings[0].GetCode() != "protected_draining" {
+			r.fail(keepsScaling, "the warnings are %v", warnings)
+		}
+		r.operator.unprotectAll()
+		r.sleep(5 * time.Second)
+		r.expect(converges, metered, 0, 0)
+	})
+}

@@ -62,6 +62,8 @@ type census struct {
 	// held has the machines and groups that may stay whatever the config says.
 	held map[string]bool
 	busy map[string]bool // machines and groups
+	// heldDraining counts the machines that were protected after their drains began. They use up the budget.
+	heldDraining int
 }
 
 func (j *judge) whatIsWrong() string {
@@ -94,6 +96,9 @@ func (j *judge) whatIsWrong() string {
 			c.ofType[m.NodeType]++
 		}
 		c.busy[unit(m)] = c.busy[unit(m)] || m.Busy()
+		if m.Phase == simworld.Draining && in.GetProtected() {
+			c.heldDraining++
+		}
 	}
 	for _, check := range []func() string{c.ghosts, c.leftovers, c.excess, c.unserved, c.shortfall, c.surplus} {
 		if wrong := check(); wrong != "" {
@@ -128,9 +133,13 @@ func (c census) isRecentTry(in *record) bool {
 	return in.forGangTry && time.Since(in.GetInstance().GetCreatedAt().AsTime()) < 2*joinTimeout
 }
 
-// mayStay says whether a machine that should go cannot: it is protected, or its busy group is larger than the budget.
+// mayStay says whether a machine that should go cannot: it is protected, or it is busy and the budget is too small for it.
 func (c census) mayStay(m *simworld.Machine, budget int) bool {
-	return c.held[unit(m)] || m.Group != "" && c.busy[unit(m)] && budget > 0 && budget < groupSize
+	size := 1
+	if m.Group != "" {
+		size = groupSize
+	}
+	return c.held[unit(m)] || c.busy[unit(m)] && budget > 0 && budget-c.heldDraining < size
 }
 
 // leftovers finds a machine that should have gone for what it is.
@@ -143,7 +152,7 @@ func (c census) leftovers() string {
 		in, current := c.owner(m), c.rules.GetNodeTypes()[m.NodeType].GetLaunchDigest()
 		drifted := m.LaunchDigest != "" && m.LaunchDigest != current && !c.held[unit(m)]
 		switch keptForGroup := m.Group != "" && c.busy[unit(m)]; {
-		case m.Phase == simworld.Draining:
+		case m.Phase == simworld.Draining && !in.GetProtected():
 			return m.ID + " is still draining"
 		case m.Phase != simworld.Alive && !c.held[unit(m)] && !keptForGroup:
 			return fmt.Sprintf("%s is %s", m.ID, m.Phase)

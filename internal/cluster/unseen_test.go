@@ -1,0 +1,108 @@
+package cluster_test
+
+import (
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tickscale/tickscale/internal/cluster"
+	"github.com/tickscale/tickscale/internal/lifecycle"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+func (r *rig) booting() string {
+	id := r.queue("cpu", 1)[0]
+	r.allocate(id)
+	return id
+}
+
+func TestABootingMachineIsSparedWhileTheReportsMayBePartial(t *testing.T) {
+	// Each leaves a booting machine, and reports that list the head without it.
+	doubts := map[string]func(*rig) string{
+		"an empty view": func(r *rig) string {
+			id, nodes := r.booting(), r.nodes
+			r.nodes = nil
+			r.pass(5 * time.Minute)
+			r.nodes = nodes
+			return id
+		},
+		"a stale view": func(r *rig) string {
+			id := r.booting()
+			r.silent = true
+			r.pass(5 * time.Minute)
+			r.silent = false
+			return id
+		},
+		"a restart": func(r *rig) string {
+			id := r.booting()
+			r.restart()
+			return id
+		},
+		"a running node went missing": func(r *rig) string {
+			r.worker(nil)
+			r.nodes = r.nodes[:1]
+			return r.booting()
+		},
+		"its adoption": func(r *rig) string {
+			r.machines = append(r.machines, &apiv1.Machine{Id: "stray", NodeType: "cpu", LaunchDigest: "v1"})
+			r.tick()
+			return r.in(lifecycle.Allocated)[0]
+		},
+	}
+	edits := map[apiv1.Termination_Cause]func(*apiv1.Config){
+		apiv1.Termination_TYPE_LIMIT:    func(c *apiv1.Config) { c.NodeTypes["cpu"].MaxWorkers = proto.Int64(0) },
+		apiv1.Termination_CLUSTER_LIMIT: func(c *apiv1.Config) { c.MaxWorkers = proto.Int64(0) },
+		apiv1.Termination_OUTDATED:      func(c *apiv1.Config) { delete(c.NodeTypes, "cpu") },
+	}
+	for cause, edit := range edits {
+		t.Run(cause.String()+" with no doubt", func(t *testing.T) {
+			r := newRig(t, cluster.Options{})
+			id := r.booting()
+			r.configure(edit)
+			r.commit(endOf(cause, id))
+			r.want(id, lifecycle.Terminating)
+		})
+		for name, doubt := range doubts {
+			t.Run(cause.String()+" after "+name, func(t *testing.T) {
+				r := newRig(t, cluster.Options{})
+				id := doubt(r)
+				r.configure(edit)
+				r.pass(110 * time.Second)
+				r.commit(endOf(cause, id))
+				r.want(id, lifecycle.Allocated)
+				r.pass(15 * time.Second)
+				r.commit(endOf(cause, id))
+				r.want(id, lifecycle.Terminating)
+			})
+		}
+	}
+}
+
+func TestDoubtDelaysTheJoinTimeOutByTwoMinutesAtMost(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	r.worker(nil)
+	id, all := r.booting(), r.nodes
+	flicker := func(d time.Duration) {
+		for ; d > 0; d -= 10 * time.Second {
+			r.nodes = all[:1]
+			r.pass(5 * time.Second)
+			r.nodes = all
+			r.pass(5 * time.Second)
+		}
+	}
+	flicker(31 * time.Minute)
+	r.want(id, lifecycle.Allocated)
+	flicker(70 * time.Second)
+	r.want(id, lifecycle.Terminating)
+}
+
+func TestARetiredMachineThatJoinedUnseenIsDrained(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	id := r.booting()
+	r.must(r.c.Retire(r.now, &apiv1.RetireRequest{NodeIds: []string{id}}))
+	r.pass(time.Minute) // reports that list other nodes, and lack this one
+	r.want(id, lifecycle.Allocated)
+	r.join(id, amounts{"CPU": 1})
+	r.want(id, lifecycle.StopRequested)
+}
