@@ -87,7 +87,7 @@ func New(stored *internalv1.Ledger, now time.Time, opts Options) *Cluster {
 		headReported: meta.GetHeadReported(),
 		ledger:       newLedger(),
 		reports:      newReports(),
-		decisions:    decisions{recent: meta.GetRecentDecisions(), gangsBlocked: map[string]time.Time{}},
+		decisions:    decisions{recent: meta.GetRecentDecisions(), gangsBlocked: map[string]blockedGang{}},
 		types:        map[string]*typeState{},
 		totals:       newTotals(meta.GetTotals()),
 		view:         view{changes: map[string]*apiv1.Node{}},

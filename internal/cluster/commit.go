@@ -30,7 +30,7 @@ type decisions struct {
 	cuts         []cut  // the ticks that have not expired, oldest first
 	last         *apiv1.Decision
 	recent       []*apiv1.Decision
-	gangsBlocked map[string]time.Time
+	gangsBlocked map[string]blockedGang
 	news         string
 	newsTick     uint64
 }
@@ -169,12 +169,7 @@ func (c *Cluster) record(decision *apiv1.Decision) {
 	}
 	d.last = decision
 	observe(c.totals.edit().Planning, p.GetPlanningSeconds())
-	for _, unmet := range p.GetUnmet() {
-		isGang := strings.HasPrefix(unmet.GetRequest(), "gangs/")
-		if _, known := d.gangsBlocked[unmet.GetGangId()]; isGang && !known && unmet.GetCause() == apiv1.Unmet_UNAVAILABLE {
-			d.gangsBlocked[unmet.GetGangId()], c.reports.demand.outdated = c.now, true
-		}
-	}
+	c.noteBlockedGangs(decision)
 }
 
 // firstRows returns a plan without its placements, and with at most n terminations and unmet requests.

@@ -44,6 +44,7 @@ func (c *Cluster) SetConfig(now time.Time, req *internalv1.SetConfigRequest) (st
 		return s.digest, nil
 	}
 	c.forgetChangedTypes(s.loaded, req.GetConfig())
+	c.retryGangs()
 	c.useConfig(req.GetConfig(), now)
 	s.unsaved = true
 	c.metaChanged()

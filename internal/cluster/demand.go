@@ -6,8 +6,6 @@ import (
 	"iter"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -117,21 +115,17 @@ func (c *Cluster) gatherDemand() {
 		return
 	}
 	*d = demand{grewAt: d.grewAt}
-	blocked := map[string]time.Time{}
+	blocked := map[string]blockedGang{}
 	for _, src := range c.reports.sourcesByName() {
 		d.pieces += countPieces(src.demand)
 		d.requests = append(d.requests, src.demand.GetDemand()...)
 		d.minimum = append(d.minimum, src.demand.GetMinimum()...)
 		for _, gang := range src.demand.GetGangs() {
-			since, isBlocked := c.decisions.gangsBlocked[gang.GetId()]
+			times, isBlocked := c.decisions.gangsBlocked[gang.GetId()]
 			if isBlocked {
-				blocked[gang.GetId()] = since
+				blocked[gang.GetId()] = times
 			}
-			if isBlocked || gang.GetUnavailableSince() != nil {
-				gang = proto.CloneOf(gang)
-				gang.UnavailableSince = stamp(since)
-			}
-			d.gangs = append(d.gangs, gang)
+			d.gangs = append(d.gangs, times.shown(gang))
 		}
 	}
 	c.decisions.gangsBlocked = blocked

@@ -23,6 +23,7 @@ func (p *planner) arrange(m *market, hosts []*host) *layout {
 	l = l.admit(gangs, nil, 0)
 	l.serve(wants[rankDemand], rankDemand)
 	l.serve(wants[rankHeadroom], rankHeadroom)
+	l.admitOnRoomLeft()
 	return l
 }
 
@@ -38,7 +39,7 @@ func (l *layout) hopeful() (wants [ranks][]want, gangs []*gang) {
 	}
 	var verdicts map[string]bool
 	for _, g := range l.gangs {
-		if g.invalid != nil || l.admitted[g.index] {
+		if g.invalid != nil || l.admitted[g.index] || l.awaitsRetry(g) {
 			continue
 		}
 		hope, known := verdicts[g.key]

@@ -4,15 +4,11 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
-	"time"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
-
-// GangHold is how long a gang that waits for a resting type keeps the idle nodes that it would use.
-const GangHold = 15 * time.Minute
 
 // gang is a gang of the snapshot. Its strategy becomes a matter of shapes: a STRICT_PACK gang is one piece of several
 // parts, and each bundle of a STRICT_SPREAD gang needs a made-up resource of which every node has 1.

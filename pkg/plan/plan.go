@@ -27,6 +27,7 @@ func Decide(snapshot *apiv1.Snapshot, options Options) *apiv1.Plan {
 	l := p.arrangeSteadily()
 	result := &apiv1.Plan{Unmet: l.unmet()}
 	l.endSpare()
+	p.markGivenBack()
 	result.Terminate = p.terminations
 	purchases := l.purchases()
 	result.Launch, result.LaunchPricePerHour = l.launches(purchases)
@@ -44,4 +45,6 @@ type planner struct {
 	*cluster
 	*workload
 	rooms []*host // the live nodes that no rule ends, in the order in which they are used
+
+	lapsedHolds []lapsedHold
 }

@@ -87,9 +87,25 @@ func TestWhatIsEnded(t *testing.T) {
 		{"a removed type", "type a CPU=4; node x old CPU=1; node y old | protected:true", "end x OUTDATED", "no longer in the config"},
 		{"a gang holds idle nodes", waits + " time{seconds:900}", "unmet 2 gangs/0/0 UNAVAILABLE", "gang g would use it"},
 		{"but not for ever", waits + " time{seconds:1001}", "end n IDLE; unmet 2 gangs/0/0 UNAVAILABLE", ""},
+		{"a gang that awaits a retry buys nothing", "type a CPU=4; gang g PACK 2 CPU=4 | retry_at{seconds:600}; gang h PACK 2 CPU=4; snapshot | time{seconds:500}", "launch 2 a; unmet 2 gangs/0/0 UNAVAILABLE", "tried again at 1970-01-01T00:10:00Z"},
+		{"but takes the room that is there", "type a CPU=4; node n a | " + idle + "; gang g PACK 2 CPU=2 | retry_at{seconds:600}; snapshot | time{seconds:500}", "", "it is needed for"},
+		{"and buys once its time has come", "type a CPU=4; gang g PACK 2 CPU=4 | retry_at{seconds:600}; snapshot | time{seconds:601}", "launch 2 a", ""},
 		{"a group ends only whole", slice + "; node w s | group:'1' " + idle + "; node x s TPU=1 | group:'1'; node y s | group:'2' " + idle + "; node z s | group:'2' " + idle, "end y IDLE; end z IDLE", "ends only as a whole"},
 		{"a limit ends whole groups", slice + "max_workers:3; node w s | group:'1'; node x s TPU=1 | group:'1'; node y s | group:'2'; node z s | group:'2'", "end y TYPE_LIMIT; end z TYPE_LIMIT", ""},
 	})
+}
+
+func TestAGangGivesBackOnlyNodesThatNeverWorkedAndThatGo(t *testing.T) {
+	for _, c := range []struct {
+		nodeType, idleSince string
+		want                bool
+	}{{"", "101", true}, {"", "400", false}, {"min_workers:1", "101", false}} {
+		s := scenario(t, "type a CPU=4 | "+c.nodeType+"; node n a | instance{joined_at{seconds:100}} idle_since{seconds:"+c.idleSince+"}; "+
+			"gang g STRICT_SPREAD 2 CPU=4 | unavailable_since{seconds:100}"+resting+" time{seconds:1001}")
+		if got := checked(t, s).GetUnmet()[0].GetGivesBackNodes(); got != c.want {
+			t.Errorf("%+v: gives back nodes = %v", c, got)
+		}
+	}
 }
 
 func TestControls(t *testing.T) {

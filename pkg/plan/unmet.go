@@ -40,6 +40,9 @@ func (l *layout) unmet() (rows []*apiv1.Unmet) {
 		}
 		if a.gang != nil {
 			row.GangId = a.gang.GetId()
+			if a == a.gang.bundles[0] {
+				l.hold(a.gang, v, row)
+			}
 		}
 		rows = append(rows, row)
 	}
@@ -54,14 +57,13 @@ func (l *layout) verdictOn(a *ask, byShape map[*shape]verdict, byGang map[string
 		return verdict{cause: apiv1.Unmet_INFEASIBLE, reason: "the request is not valid: " + a.invalid.Error()}
 	case a.stuck():
 		return verdict{cause: apiv1.Unmet_STUCK, reason: l.whyStuck(a)}
+	case a.gang != nil && l.awaitsRetry(a.gang):
+		return retryVerdict(a.gang)
 	case a.gang != nil:
 		v, known := byGang[a.gang.key]
 		if !known {
 			v = l.judgeGang(a.gang)
 			byGang[a.gang.key] = v
-		}
-		if a == a.gang.bundles[0] {
-			l.hold(a.gang, v)
 		}
 		return v
 	}
@@ -146,20 +148,6 @@ func (l *layout) tryGang(g *gang, ignoreRests, ignorePrice bool) (uses []*host, 
 	l.ignoreRests, l.ignorePrice = false, false
 	l.rollBack(start)
 	return uses, fits
-}
-
-// hold keeps the spare nodes that a gang would use once its resting types return, for GangHold at most.
-func (l *layout) hold(g *gang, v verdict) {
-	since, now := g.GetUnavailableSince(), l.snapshot.GetTime()
-	if len(v.uses) == 0 || since != nil && now != nil && now.AsTime().Sub(since.AsTime()) > GangHold {
-		return
-	}
-	reason := fmt.Sprintf("%s would use it and waits for %s to return; it is held for up to %v", g.describe(), listed(v.resting), GangHold)
-	for _, h := range v.uses {
-		if h.reason == "" {
-			h.reason = reason
-		}
-	}
 }
 
 func (l *layout) whyStuck(a *ask) string {

@@ -42,6 +42,9 @@ func newStanding(snapshot *apiv1.Snapshot, decided *apiv1.Plan) *standing {
 		if since := gang.GetUnavailableSince(); since != nil {
 			due(since.AsTime().Add(plan.GangHold))
 		}
+		if at := gang.GetRetryAt(); at != nil {
+			due(at.AsTime())
+		}
 	}
 	return s
 }

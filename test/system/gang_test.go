@@ -9,23 +9,54 @@ import (
 	"github.com/tickscale/tickscale/pkg/plan"
 )
 
-func TestAGangThatGetsSevenOfEightNodesReleasesThemAfterItsHold(t *testing.T) {
+func (r *run) setStock(machines int) {
+	r.sim.Do(func(w *simworld.World, _ time.Time) {
+		for name := range prices {
+			w.SetStock(name, 0)
+		}
+		w.SetStock("small", machines)
+	})
+}
+
+// giveBackSeven submits a gang of eight where seven can be had, and returns three minutes after its hold.
+func (r *run) giveBackSeven() {
+	r.setStock(7)
+	gang := &apiv1.Gang{Strategy: apiv1.Gang_STRICT_SPREAD, Bundles: []*apiv1.Request{request(8, amounts{"CPU": 3}, "")}}
+	r.submit(simworld.Job{Name: "gang", Gang: gang, Duration: simworld.Forever})
+	r.sleep(plan.GangHold - time.Minute)
+	r.expect(converges, "small", 7, 0)
+	r.sleep(4 * time.Minute)
+	r.expect(converges, "small", 0, 0)
+}
+
+func TestAGangThatGetsSevenOfEightNodesIsTriedEverMoreRarely(t *testing.T) {
 	story(t, nil, func(r *run) {
-		stock := 7
-		r.sim.Do(func(*simworld.World, time.Time) {
-			r.fate = func(string) simworld.Fate {
-				if stock--; stock < 0 {
-					return simworld.Fate{Failure: &apiv1.Failure{Class: apiv1.Failure_STOCK_OUT, Message: "sold out"}}
+		r.giveBackSeven()
+		var tries []time.Duration
+		for had := false; time.Since(r.start) < 125*time.Minute && r.sleep(5*time.Second); {
+			r.sim.Do(func(w *simworld.World, _ time.Time) {
+				has := len(w.Machines()) > 0
+				if has && !had {
+					tries = append(tries, time.Since(r.start).Truncate(10*time.Minute))
 				}
-				return simworld.Fate{Boot: bootTime}
-			}
-		})
-		gang := &apiv1.Gang{Strategy: apiv1.Gang_STRICT_SPREAD, Bundles: []*apiv1.Request{request(8, amounts{"CPU": 3}, "")}}
-		r.submit(simworld.Job{Name: "gang", Gang: gang, Duration: simworld.Forever})
-		r.sleep(plan.GangHold - time.Minute)
-		r.expect(converges, "small", 7, 0)
-		r.sleep(3 * time.Minute)
-		r.expect(converges, "small", 0, 0)
-		r.setFate(simworld.Fate{Boot: bootTime}) // so that the story can end with the gang served
+				had = has
+			})
+		}
+		if len(tries) != 3 || tries[0] != 30*time.Minute || tries[1] != time.Hour || tries[2] != 2*time.Hour {
+			r.fail(launchesOnce, "the gang's nodes were bought again after %v", tries)
+		}
+		r.setStock(8)
+		r.sleep(time.Hour)
+		r.expect(converges, "small", 8, 8)
+	})
+}
+
+func TestANewConfigEndsAGangsPause(t *testing.T) {
+	story(t, nil, func(r *run) {
+		r.giveBackSeven()
+		r.setStock(8)
+		r.operator.change(func(s *settings) { s.maxWorkers++ })
+		r.sleep(2 * time.Minute)
+		r.expect(converges, "small", 8, 8)
 	})
 }

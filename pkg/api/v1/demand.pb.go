@@ -306,8 +306,11 @@ type Gang struct {
 	// When the gang was first unmet as UNAVAILABLE. It holds idle nodes for 15 minutes from then.
 	// The state-manager sets it; a reporter's value is ignored.
 	UnavailableSince *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=unavailable_since,json=unavailableSince,proto3" json:"unavailable_since,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Until when nothing is launched for the gang, because it got only a part of its nodes and gave them back unused.
+	// The state-manager sets it; a reporter's value is ignored.
+	RetryAt       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Gang) Reset() {
@@ -368,6 +371,13 @@ func (x *Gang) GetUnavailableSince() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Gang) GetRetryAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RetryAt
+	}
+	return nil
+}
+
 var File_tickscale_v1_demand_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_demand_proto_rawDesc = "" +
@@ -395,13 +405,14 @@ const file_tickscale_v1_demand_proto_rawDesc = "" +
 	"\x05Stuck\x12#\n" +
 	"\anode_id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x06nodeId\x12 \n" +
-	"\x06remedy\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x06remedy\"\xc0\x02\n" +
+	"\x06remedy\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x06remedy\"\xf7\x02\n" +
 	"\x04Gang\x12\x18\n" +
 	"\x02id\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x02id\x12A\n" +
 	"\bstrategy\x18\x02 \x01(\x0e2\x1b.tickscale.v1.Gang.StrategyB\b\xbaH\x05\x82\x01\x02\x10\x01R\bstrategy\x12;\n" +
 	"\abundles\x18\x03 \x03(\v2\x15.tickscale.v1.RequestB\n" +
 	"\xbaH\a\x92\x01\x04\x10\xa0\x8d\x06R\abundles\x12G\n" +
-	"\x11unavailable_since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x10unavailableSince\"U\n" +
+	"\x11unavailable_since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x10unavailableSince\x125\n" +
+	"\bretry_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\"U\n" +
 	"\bStrategy\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04PACK\x10\x01\x12\n" +
@@ -442,11 +453,12 @@ var file_tickscale_v1_demand_proto_depIdxs = []int32{
 	0, // 4: tickscale.v1.Gang.strategy:type_name -> tickscale.v1.Gang.Strategy
 	1, // 5: tickscale.v1.Gang.bundles:type_name -> tickscale.v1.Request
 	7, // 6: tickscale.v1.Gang.unavailable_since:type_name -> google.protobuf.Timestamp
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	7, // 7: tickscale.v1.Gang.retry_at:type_name -> google.protobuf.Timestamp
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_demand_proto_init() }

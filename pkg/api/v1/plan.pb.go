@@ -429,9 +429,11 @@ type Unmet struct {
 	// The gang's id, if the request is a bundle.
 	GangId string `protobuf:"bytes,7,opt,name=gang_id,json=gangId,proto3" json:"gang_id,omitempty"`
 	// With UNAVAILABLE, the resting types that could hold it.
-	RestingTypes  []string `protobuf:"bytes,8,rep,name=resting_types,json=restingTypes,proto3" json:"resting_types,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RestingTypes []string `protobuf:"bytes,8,rep,name=resting_types,json=restingTypes,proto3" json:"resting_types,omitempty"`
+	// On the first bundle of a gang whose hold is over: the plan ends nodes that the gang would use, and that never worked.
+	GivesBackNodes bool `protobuf:"varint,9,opt,name=gives_back_nodes,json=givesBackNodes,proto3" json:"gives_back_nodes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Unmet) Reset() {
@@ -518,6 +520,13 @@ func (x *Unmet) GetRestingTypes() []string {
 		return x.RestingTypes
 	}
 	return nil
+}
+
+func (x *Unmet) GetGivesBackNodes() bool {
+	if x != nil {
+		return x.GivesBackNodes
+	}
+	return false
 }
 
 // Placement is a part of a request on one node.
@@ -779,7 +788,7 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\aDRIFTED\x10\x06\x12\v\n" +
 	"\aRETIRED\x10\a\x12\n" +
 	"\n" +
-	"\x06FAILED\x10\b\"\xea\x02\n" +
+	"\x06FAILED\x10\b\"\x94\x03\n" +
 	"\x05Unmet\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x03H\x00R\x05count\x88\x01\x01\x12/\n" +
@@ -788,7 +797,8 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\x02id\x18\x05 \x01(\tR\x02id\x12+\n" +
 	"\x05shape\x18\x06 \x01(\v2\x15.tickscale.v1.RequestR\x05shape\x12\x17\n" +
 	"\agang_id\x18\a \x01(\tR\x06gangId\x12#\n" +
-	"\rresting_types\x18\b \x03(\tR\frestingTypes\"^\n" +
+	"\rresting_types\x18\b \x03(\tR\frestingTypes\x12(\n" +
+	"\x10gives_back_nodes\x18\t \x01(\bR\x0egivesBackNodes\"^\n" +
 	"\x05Cause\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
