@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -44,11 +45,25 @@ func (r *run) converge() {
 			r.note("not at rest: %s", wrong)
 			lastFault = wrong
 		}
-		if time.Since(began) > convergesWithin {
+		if time.Since(began) > convergesWithin+r.graceFor(wrong) {
 			r.note("the last decision: %v", r.snapshot().GetLastDecision())
-			r.fail(converges, "after %v, %s", convergesWithin, wrong)
+			r.fail(converges, "after %v, %s", time.Since(began), wrong)
 		}
 	}
+}
+
+const isSurplus = " is idle, and nothing needs it"
+
+// graceFor gives an idle node longer while a gang waits for a type that never joins. The gang's hold begins only once
+// a try has timed out, and the try that is under way at its end keeps the node too.
+func (r *run) graceFor(wrong string) (grace time.Duration) {
+	r.sim.Do(func(w *simworld.World, _ time.Time) {
+		neverJoins := r.judge.rules().GetNodeTypes()[broken] != nil && r.brokenAs == apiv1.Failure_UNSPECIFIED
+		if strings.HasSuffix(wrong, isSurplus) && neverJoins && len(w.Demand().GetGangs()) > 0 {
+			grace = 2 * joinTimeout
+		}
+	})
+	return grace
 }
 
 // census is the real machines under the rules in force.
@@ -152,7 +167,7 @@ func (c census) leftovers() string {
 		in, current := c.owner(m), c.rules.GetNodeTypes()[m.NodeType].GetLaunchDigest()
 		drifted := m.LaunchDigest != "" && m.LaunchDigest != current && !c.held[unit(m)]
 		switch keptForGroup := m.Group != "" && c.busy[unit(m)]; {
-		case m.Phase == simworld.Draining && !in.GetProtected():
+		case m.Phase == simworld.Draining && !c.held[unit(m)]:
 			return m.ID + " is still draining"
 		case m.Phase != simworld.Alive && !c.held[unit(m)] && !keptForGroup:
 			return fmt.Sprintf("%s is %s", m.ID, m.Phase)
@@ -270,7 +285,7 @@ func (c census) surplus() string {
 		}
 		spare[m.NodeType]--
 		if allowed--; allowed < 0 || m.Resources["CPU"] == 0 {
-			return m.ID + " is idle, and nothing needs it"
+			return m.ID + isSurplus
 		}
 	}
 	return ""
