@@ -31,15 +31,15 @@ const lease = 3 * time.Second
 // pair is two state-managers on one etcd.
 type pair struct {
 	t       *testing.T
-	etcd    *server
+	etcd    *ensemble
 	members [2]harness.Server
 	address string
 }
 
 func startPair(t *testing.T) *pair {
-	p := &pair{t: t, etcd: startEtcd(t)}
+	p := &pair{t: t, etcd: startEnsemble(t)}
 	for i := range p.members {
-		p.members[i] = harness.Serve(t, fmt.Sprint("state-manager ", i), nil, "serve", "state-manager", "--etcd", p.etcd.address, "--etcd-lease", lease.String())
+		p.members[i] = harness.Serve(t, fmt.Sprint("state-manager ", i), nil, "serve", "state-manager", "--etcd", p.etcd.endpoints(), "--etcd-lease", lease.String())
 	}
 	p.address = p.members[0].GRPC + "," + p.members[1].GRPC
 	return p
@@ -78,9 +78,31 @@ func (p *pair) leader(among ...int) (leader int) {
 type fault struct {
 	name           string
 	strike, repair func(leader int)
+	// heal, if set, ends a failure under which the work had to go on.
+	heal func()
+}
+
+func (f fault) end() {
+	if f.heal != nil {
+		f.heal()
+	}
 }
 
 func (p *pair) faults() []fault {
+	member := -1
+	atRaftLeader := func(strike func()) func(int) {
+		return func(int) {
+			member = p.etcd.raftLeader(-1)
+			strike()
+		}
+	}
+	awaitRaftLeader := func(int) { p.etcd.raftLeader(member) }
+	healed := func(heal func()) func() {
+		return func() {
+			heal()
+			p.etcd.raftLeader(-1)
+		}
+	}
 	return []fault{{
 		name:   "the leader is killed",
 		strike: func(leader int) { p.members[leader].Kill() },
@@ -98,8 +120,27 @@ func (p *pair) faults() []fault {
 			p.members[old].Signal(syscall.SIGCONT)
 		},
 	}, {
-		name:   "etcd is away",
-		strike: func(int) { p.etcd.Kill() },
+		name:   "etcd's own leader is cut off from its peers",
+		strike: atRaftLeader(func() { p.etcd.isolate(member) }),
+		repair: awaitRaftLeader,
+		heal:   healed(func() { p.etcd.cutOff.Store(nil) }),
+	}, {
+		name:   "etcd's own leader is frozen",
+		strike: atRaftLeader(func() { p.etcd.members[member].Signal(syscall.SIGSTOP) }),
+		repair: awaitRaftLeader,
+		heal:   healed(func() { p.etcd.members[member].Signal(syscall.SIGCONT) }),
+	}, {
+		name:   "etcd's own leader is killed",
+		strike: atRaftLeader(func() { p.etcd.members[member].Kill() }),
+		repair: awaitRaftLeader,
+		heal:   healed(func() { p.etcd.members[member].restart() }),
+	}, {
+		name: "etcd is away",
+		strike: func(int) {
+			for _, m := range p.etcd.members {
+				m.Kill()
+			}
+		},
 		repair: func(int) {
 			harness.Eventually(p.t, patience, "the leader steps down", func() error {
 				if leads(p.members[0].GRPC) || leads(p.members[1].GRPC) {
@@ -108,7 +149,9 @@ func (p *pair) faults() []fault {
 				return nil
 			})
 			time.Sleep(lease)
-			p.etcd.Process = p.etcd.Again()
+			for _, m := range p.etcd.members {
+				m.restart()
+			}
 		},
 	}}
 }

@@ -52,6 +52,7 @@ func TestEveryServiceTwiceLaunchesNothingTwice(t *testing.T) {
 		harness.AwaitSnapshot(t, conn, f.name, harness.RunningNodes(batch*len(jobs)))
 		cloud.expect(t, int64(batch*len(jobs)), 0)
 		t.Logf("%s: the work ran after %.1f s", f.name, time.Since(began).Seconds())
+		f.end()
 	}
 
 	total := int64(batch * len(jobs))

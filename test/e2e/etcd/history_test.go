@@ -133,6 +133,7 @@ func TestHistoryIsLinearizable(t *testing.T) {
 		f.strike(leader)
 		f.repair(leader)
 		h.awaitCommits(t, "after "+f.name)
+		f.end()
 	}
 	for _, stop := range stops {
 		stop()

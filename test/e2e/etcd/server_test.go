@@ -4,8 +4,10 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"os"
 	"testing"
 	"time"
 
@@ -27,15 +29,26 @@ type server struct {
 	client  *clientv3.Client
 }
 
-func launchEtcd(t *testing.T, scheme string, flags ...string) *server {
+const etcdIsReady = "ready to serve client requests"
+
+// spawnEtcd starts the installed etcd, or the one that TICKSCALE_E2E_ETCD names.
+func spawnEtcd(t *testing.T, name, scheme string, flags ...string) *server {
 	t.Helper()
-	s, peer := &server{address: harness.FreeAddress(t)}, "http://"+harness.FreeAddress(t)
-	flags = append(flags, "--data-dir", t.TempDir(), "--listen-client-urls", scheme+s.address, "--advertise-client-urls", scheme+s.address,
-		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
-	s.Process = harness.Start(t, "etcd", harness.Command(nil, harness.Tool(t, "etcd", "etcd"), flags...))
-	s.AwaitOutput("ready to serve client requests")
+	s, binary := &server{address: harness.FreeAddress(t)}, cmp.Or(os.Getenv("TICKSCALE_E2E_ETCD"), harness.Tool(t, "etcd", "etcd"))
+	flags = append(flags, "--data-dir", t.TempDir(), "--listen-client-urls", scheme+s.address, "--advertise-client-urls", scheme+s.address)
+	s.Process = harness.Start(t, name, harness.Command(nil, binary, flags...))
 	return s
 }
+
+func launchEtcd(t *testing.T, scheme string, flags ...string) *server {
+	t.Helper()
+	peer := "http://" + harness.FreeAddress(t)
+	s := spawnEtcd(t, "etcd", scheme, append(flags, "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)...)
+	s.AwaitOutput(etcdIsReady)
+	return s
+}
+
+func (s *server) restart() { s.Process = s.Again() }
 
 func startEtcd(t *testing.T, flags ...string) *server {
 	t.Helper()

@@ -133,7 +133,7 @@ func (s *Store) connect() (*clientv3.Client, error) {
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 5 * time.Second,
 		Logger: zap.NewNop(),
 		DialOptions: []grpc.DialOption{
-			grpc.WithChainUnaryInterceptor(s.noteFailure),
+			grpc.WithChainUnaryInterceptor(skipLeaderless, s.noteFailure),
 			// gRPC's default would let the pause between attempts grow to two minutes.
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},

@@ -71,7 +71,8 @@ func (t *term) keepAlive() {
 func (t *term) renew(timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
-	if _, err := t.client.KeepAliveOnce(ctx, t.lease); err != nil {
+	// A stream, which skipLeaderless does not see. The client itself tries the next member.
+	if _, err := t.client.KeepAliveOnce(clientv3.WithRequireLeader(ctx), t.lease); err != nil {
 		return err
 	}
 	_, err := t.fenced(ctx)
