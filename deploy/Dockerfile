@@ -9,11 +9,12 @@ USER 65532:65532
 EXPOSE 7420 7421
 ENTRYPOINT ["tickscale"]
 
-# This comes before the Go stage, because the classic builder runs every stage above its target.
+# The classic builder runs every stage above its target. So this one comes before the Go stage, and must pass in a fresh
+# clone too: a pattern may match nothing, as long as another source exists.
 FROM base AS prebuilt
-COPY bin/image/root /
 # A new volume takes the owner of the folder that it covers.
-COPY --chown=65532:65532 bin/image/owned /
+COPY --chown=65532:65532 LICENSE bin/image/owne[d] /
+COPY LICENSE bin/image/roo[t] /
 WORKDIR /data
 
 FROM golang:1.26 AS build
@@ -25,6 +26,7 @@ ARG VERSION
 RUN scripts/image-root.sh
 
 FROM base AS source
+COPY LICENSE /
 COPY --from=build /src/bin/image/root /
 COPY --from=build --chown=65532:65532 /src/bin/image/owned /
 WORKDIR /data

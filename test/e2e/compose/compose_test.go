@@ -72,6 +72,7 @@ func TestCompose(t *testing.T) {
 	e := startEngine(t)
 	t.Run("default", func(t *testing.T) { testDefault(t, e) })
 	t.Run("etcd", func(t *testing.T) { testEtcd(t, e) })
+	t.Run("source", func(t *testing.T) { testSource(t, e) })
 }
 
 func testDefault(t *testing.T, e engine) {
