@@ -50,6 +50,7 @@ type Provider struct {
 	mu         sync.Mutex
 	taggedHead string
 	launched   map[string]launchRecord
+	refusedAt  map[string]time.Time // when EC2 last refused to end just this machine
 	hardware   map[string]types.InstanceTypeInfo
 	spotPrices map[string]float64
 }
@@ -88,7 +89,7 @@ func newProvider(api ec2API, region string, opts Options) *Provider {
 		host = opts.HeadAddress
 	}
 	return &Provider{
-		ec2: api, region: region, headHost: host,
+		ec2: api, region: region, headHost: host, refusedAt: map[string]time.Time{},
 		launched: map[string]launchRecord{}, hardware: map[string]types.InstanceTypeInfo{}, spotPrices: map[string]float64{},
 	}
 }

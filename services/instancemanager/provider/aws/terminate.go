@@ -3,7 +3,9 @@ package aws
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -12,8 +14,14 @@ import (
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
 
-// maxFilterValues is EC2's limit for one call.
-const maxFilterValues = 200
+const (
+	// maxFilterValues is EC2's limit for one call.
+	maxFilterValues = 200
+	// maxRefusals in a row end the search of a batch: a missing permission fails every half. One bad machine causes 9 at most.
+	maxRefusals = 16
+	// refusalCounts is how long a machine that EC2 would not end goes behind the others.
+	refusalCounts = time.Hour
+)
 
 var (
 	errNotOurs    = errors.New("it is not tagged as a worker of this cluster, so it is left alone")
@@ -24,7 +32,9 @@ var (
 func (p *Provider) Terminate(ctx context.Context, cluster provider.Cluster, machineIDs []string) (map[string]error, error) {
 	failed := map[string]error{}
 	for ids := range slices.Chunk(machineIDs, maxFilterValues) {
-		p.terminate(ctx, p.ownWorkers(ctx, cluster.Name(), ids, failed), failed)
+		own := p.ownWorkers(ctx, cluster.Name(), ids, failed)
+		p.putRefusedLast(own)
+		p.terminate(ctx, own, failed, 0)
 	}
 	return failed, nil
 }
@@ -57,22 +67,40 @@ func (p *Provider) ownWorkers(ctx context.Context, cluster string, ids []string,
 	return own
 }
 
+// putRefusedLast has a search that was cut short go on with other machines.
+func (p *Provider) putRefusedLast(ids []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.refusedAt, func(_ string, at time.Time) bool { return time.Since(at) > refusalCounts })
+	slices.SortStableFunc(ids, func(a, b string) int { return p.refusedAt[a].Compare(p.refusedAt[b]) })
+}
+
 // terminate halves a batch that is refused, since one unknown or protected instance fails all of it.
-func (p *Provider) terminate(ctx context.Context, ids []string, failed map[string]error) {
+// It takes and returns the number of calls that have failed in a row.
+func (p *Provider) terminate(ctx context.Context, ids []string, failed map[string]error, refusals int) int {
 	if len(ids) == 0 {
-		return
+		return refusals
 	}
 	_, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
-	switch {
-	case err == nil:
-	case len(ids) > 1 && classify(err).Class == apiv1.Failure_CONFIGURATION:
-		p.terminate(ctx, ids[:len(ids)/2], failed)
-		p.terminate(ctx, ids[len(ids)/2:], failed)
-	case !hasCode(err, "InvalidInstanceID.NotFound"):
-		failAll(failed, ids, classify(err))
-	default: // it was listed or launched a moment ago, so it is not gone
-		failAll(failed, ids, errNotYetSeen)
+	if err == nil {
+		return 0
 	}
+	refusals++
+	switch refused := classify(err).Class == apiv1.Failure_CONFIGURATION; {
+	case refused && len(ids) == 1:
+		p.mu.Lock()
+		p.refusedAt[ids[0]] = time.Now()
+		p.mu.Unlock()
+	case refused && refusals < maxRefusals:
+		refusals = p.terminate(ctx, ids[:len(ids)/2], failed, refusals)
+		return p.terminate(ctx, ids[len(ids)/2:], failed, refusals)
+	}
+	if hasCode(err, "InvalidInstanceID.NotFound") { // it was listed or launched a moment ago, so it is not gone
+		failAll(failed, ids, errNotYetSeen)
+	} else {
+		failAll(failed, ids, classify(err))
+	}
+	return refusals
 }
 
 func failAll(failed map[string]error, ids []string, err error) {
