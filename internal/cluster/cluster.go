@@ -87,7 +87,7 @@ func New(stored *internalv1.Ledger, now time.Time, opts Options) *Cluster {
 		headReported: meta.GetHeadReported(),
 		ledger:       newLedger(),
 		reports:      newReports(),
-		decisions:    decisions{recent: meta.GetRecentDecisions(), gangsBlocked: map[string]blockedGang{}},
+		decisions:    decisions{recent: meta.GetRecentDecisions(), gangsBlocked: map[gangKey]blockedGang{}},
 		types:        map[string]*typeState{},
 		totals:       newTotals(meta.GetTotals()),
 		view:         view{changes: map[string]*apiv1.Node{}},

@@ -30,7 +30,7 @@ type decisions struct {
 	cuts         []cut  // the ticks that have not expired, oldest first
 	last         *apiv1.Decision
 	recent       []*apiv1.Decision
-	gangsBlocked map[string]blockedGang
+	gangsBlocked map[gangKey]blockedGang
 	news         string
 	newsTick     uint64
 }

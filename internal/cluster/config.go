@@ -44,7 +44,9 @@ func (c *Cluster) SetConfig(now time.Time, req *internalv1.SetConfigRequest) (st
 		return s.digest, nil
 	}
 	c.forgetChangedTypes(s.loaded, req.GetConfig())
-	c.retryGangs()
+	if !proto.Equal(withoutPrices(s.loaded), withoutPrices(req.GetConfig())) { // a provider refreshes them every few minutes
+		c.retryGangs()
+	}
 	c.useConfig(req.GetConfig(), now)
 	s.unsaved = true
 	c.metaChanged()
@@ -56,6 +58,16 @@ func (c *Cluster) SetConfig(now time.Time, req *internalv1.SetConfigRequest) (st
 	}
 	c.trimQueue()
 	return s.digest, nil
+}
+
+func withoutPrices(config *apiv1.Config) *apiv1.Config {
+	config = proto.CloneOf(config)
+	for _, t := range config.GetNodeTypes() {
+		if t != nil {
+			t.PricePerHour, t.PriceSource = nil, ""
+		}
+	}
+	return config
 }
 
 func (c *Cluster) useConfig(config *apiv1.Config, changedAt time.Time) {

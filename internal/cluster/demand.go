@@ -115,15 +115,16 @@ func (c *Cluster) gatherDemand() {
 		return
 	}
 	*d = demand{grewAt: d.grewAt}
-	blocked := map[string]blockedGang{}
+	blocked := map[gangKey]blockedGang{}
 	for _, src := range c.reports.sourcesByName() {
 		d.pieces += countPieces(src.demand)
 		d.requests = append(d.requests, src.demand.GetDemand()...)
 		d.minimum = append(d.minimum, src.demand.GetMinimum()...)
 		for _, gang := range src.demand.GetGangs() {
-			times, isBlocked := c.decisions.gangsBlocked[gang.GetId()]
+			key := keyOf(gang)
+			times, isBlocked := c.decisions.gangsBlocked[key]
 			if isBlocked {
-				blocked[gang.GetId()] = times
+				blocked[key] = times
 			}
 			d.gangs = append(d.gangs, times.shown(gang))
 		}
