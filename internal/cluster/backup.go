@@ -49,6 +49,7 @@ func (c *Cluster) Restore(now time.Time, backup *internalv1.Ledger) (restored in
 			}
 		case current.id != in.id && current.adopted() && isLive(current.state) && isLive(in.state):
 			in.protected = in.protected || current.protected
+			c.edit(in).Retiring = current.info.GetRetiring() && !in.protected // the backup's may have been cancelled since
 			replaced[current], taken = true, append(taken, in)
 		case in.protected && !current.protected && isLive(current.state):
 			current.protected, c.edit(current).Retiring = true, false
@@ -56,6 +57,7 @@ func (c *Cluster) Restore(now time.Time, backup *internalv1.Ledger) (restored in
 	}
 	c.forget(func(in *instance) bool { return replaced[in] })
 	for _, in := range taken {
+		in.doubtedAt = now // it may have joined since the backup
 		c.ledger.add(in)
 		c.link(in.info.GetMachineId())
 	}
@@ -73,7 +75,7 @@ func (c *Cluster) restoreHistory(backup *internalv1.Ledger) {
 		c.decisions.recent = meta.GetRecentDecisions()
 	}
 	for name, state := range meta.GetTypeStates() {
-		if c.types[name] == nil {
+		if t := c.types[name]; t == nil || t.blank() {
 			c.types[name] = typeStateFrom(state)
 		}
 	}

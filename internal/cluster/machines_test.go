@@ -46,9 +46,7 @@ func TestWithTheStoreLostWorkersAreAdopted(t *testing.T) {
 	r.must(r.c.Protect(r.now, &apiv1.ProtectRequest{NodeIds: []string{id}}))
 	backup := r.c.Backup()
 
-	r.stored, r.snap = &internalv1.Ledger{}, nil
-	r.restart()
-	r.configure(func(*apiv1.Config) {})
+	r.loseStore()
 	r.pass(time.Hour)
 	adopted := r.in(lifecycle.Running)
 	equal(t, "workers", len(adopted), 1)
@@ -86,7 +84,7 @@ func TestAStrayIsKeptWhileANodeIsUnclaimed(t *testing.T) {
 	equal(t, "unmanaged", r.node("unlinked").GetUnmanaged(), true)
 	equal(t, "kept", len(r.in(lifecycle.Allocated)), 1)
 	r.nodes = r.nodes[:1]
-	r.tick()
+	r.pass(2 * time.Minute)
 	equal(t, "ended", len(r.in(lifecycle.Terminating)), 1)
 }
 
@@ -125,4 +123,40 @@ func TestTheHeadIsNeverAdopted(t *testing.T) {
 	r.pass(time.Hour)
 	equal(t, "nodes", len(r.snap.GetNodes()), 1)
 	equal(t, "head", r.node("head").GetHead(), true)
+}
+
+// loseStore starts again on an empty store, and gives it time to adopt the workers.
+func (r *rig) loseStore() {
+	r.stored, r.snap = &internalv1.Ledger{}, nil
+	r.restart()
+	r.configure(func(*apiv1.Config) {})
+	r.pass(5 * time.Minute)
+}
+
+func TestAnOldBackupDoesNotBringBackACancelledRetirement(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	id, _ := r.worker(amounts{"CPU": 1})
+	r.must(r.c.Retire(r.now, &apiv1.RetireRequest{NodeIds: []string{id}}))
+	backup := r.c.Backup()
+	r.must(r.c.Protect(r.now, &apiv1.ProtectRequest{NodeIds: []string{id}}))
+	r.loseStore()
+	_, err := r.c.Restore(r.now, backup)
+	r.must(err)
+	r.tick()
+	r.want(id, lifecycle.Running)
+}
+
+func TestAMachineThatABackupShowsBootingMayHaveJoinedSince(t *testing.T) {
+	r := newRig(t, cluster.Options{})
+	id := r.booting()
+	backup := r.c.Backup()
+	r.join(id, amounts{"CPU": 1})
+	r.loseStore()
+	r.nodes = r.nodes[:1]
+	r.configure(func(c *apiv1.Config) { delete(c.NodeTypes, "cpu") })
+	_, err := r.c.Restore(r.now, backup)
+	r.must(err)
+	r.tick()
+	r.commit(endOf(apiv1.Termination_OUTDATED, id))
+	r.want(id, lifecycle.Allocated)
 }

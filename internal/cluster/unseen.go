@@ -21,6 +21,9 @@ func (c *Cluster) doubtPending() {
 	if c.staleReason() != "" || c.blind() {
 		since = c.now
 	}
+	if !since.IsZero() || c.hasUnclaimedWorker() {
+		c.reports.unclaimedAt = c.now
+	}
 	for _, in := range c.ledger.all {
 		if in.state == lifecycle.Running && in.missing() {
 			since = later(since, in.missingSince)
@@ -40,9 +43,10 @@ func (c *Cluster) mayHoldWork(in *instance) bool {
 	if doubted || c.blind() {
 		return true
 	}
-	if !in.adopted() {
-		return false
-	}
+	return in.adopted() && (c.now.Sub(c.reports.unclaimedAt) < missingEndsAfter || c.hasUnclaimedWorker())
+}
+
+func (c *Cluster) hasUnclaimedWorker() bool {
 	for _, n := range c.reports.unclaimed {
 		if !n.report.GetHead() {
 			return true

@@ -106,3 +106,26 @@ func TestARetiredMachineThatJoinedUnseenIsDrained(t *testing.T) {
 	r.join(id, amounts{"CPU": 1})
 	r.want(id, lifecycle.StopRequested)
 }
+
+func TestAPartialViewEndsNoStrayThatMayBeAnUnclaimedNode(t *testing.T) {
+	for name, before := range map[string]func(*rig){
+		"out of the blue":     func(*rig) {},
+		"after a stale view":  func(r *rig) { r.silent = true; r.pass(5 * time.Minute); r.silent = false },
+		"after an empty view": func(r *rig) { r.nodes = nil; r.pass(5 * time.Minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, cluster.Options{})
+			head := r.nodes
+			r.machines = []*apiv1.Machine{{Id: "stray", NodeType: "cpu"}}
+			r.nodes = append(r.nodes, &apiv1.ReportedNode{Id: "unlinked", Used: amounts{"CPU": 1}})
+			r.pass(time.Hour)
+			id := r.in(lifecycle.Allocated)[0]
+			before(r)
+			r.nodes = head
+			r.pass(110 * time.Second)
+			r.want(id, lifecycle.Allocated)
+			r.pass(15 * time.Second)
+			r.want(id, lifecycle.Terminating)
+		})
+	}
+}
