@@ -3,6 +3,7 @@ package cluster
 import (
 	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tickscale/tickscale/internal/lifecycle"
@@ -27,7 +28,7 @@ type typeState struct {
 	failure                       *apiv1.Failure
 	failedAt, restUntil, probedAt time.Time
 	failures                      int32
-	observed                      map[string]float64 // replaced, never modified
+	sizes
 }
 
 func typeStateFrom(stored *apiv1.TypeState) *typeState {
@@ -36,7 +37,7 @@ func typeStateFrom(stored *apiv1.TypeState) *typeState {
 		failedAt:  timeOr(stored.GetFailedAt(), time.Time{}),
 		restUntil: timeOr(stored.GetRestUntil(), time.Time{}),
 		failures:  stored.GetFailures(),
-		observed:  stored.GetObservedResources(),
+		sizes:     sizes{observed: stored.GetObservedResources()},
 	}
 }
 
@@ -50,7 +51,10 @@ func (t *typeState) score(now time.Time) float64 {
 	return min(max(step, 1), scoreSteps) / scoreSteps
 }
 
-func (t *typeState) clearFailure() { *t = typeState{observed: t.observed} }
+func (t *typeState) clearFailure() { *t = typeState{sizes: t.sizes} }
+
+// blank says whether there is nothing to store or show.
+func (t *typeState) blank() bool { return t.failure == nil && len(t.observed) == 0 }
 
 // editType returns a type's state for changing.
 func (c *Cluster) editType(name string) *typeState {
@@ -67,6 +71,9 @@ func (c *Cluster) typeStates() map[string]*apiv1.TypeState {
 	}
 	states := make(map[string]*apiv1.TypeState, len(c.types))
 	for name, t := range c.types {
+		if t.blank() {
+			continue
+		}
 		states[name] = &apiv1.TypeState{
 			Failure: t.failure, FailedAt: stamp(t.failedAt), RestUntil: stamp(t.restUntil),
 			Failures: t.failures, ObservedResources: t.observed,
@@ -156,13 +163,20 @@ func (c *Cluster) recover(in *instance) {
 
 func (c *Cluster) forgetOldFailures() {
 	for name, t := range c.types {
-		if t.failure != nil && c.now.Sub(t.restUntil) >= recovery {
+		if t.failure != nil && c.now.Sub(t.restUntil) >= recovery && !c.beingTried(name, t) {
 			c.editType(name).clearFailure()
 		}
-		if t.failure == nil && len(t.observed) == 0 {
+		if t.blank() && !t.excused {
 			delete(c.types, name)
 		}
 	}
+}
+
+// beingTried says whether a launch begun since a type's last failure has yet to join or fail, which can outlast the recovery.
+func (c *Cluster) beingTried(name string, t *typeState) bool {
+	return slices.ContainsFunc(c.ledger.all, func(in *instance) bool {
+		return in.nodeType == name && lifecycle.Pending(in.state) && !in.adopted() && in.info.GetCreatedAt().AsTime().After(t.failedAt)
+	})
 }
 
 // probeRestingTypes cuts short the rest of one type a minute for each request that has no other.

@@ -24,6 +24,7 @@ const (
 // sweep does what the passing of time calls for.
 func (c *Cluster) sweep() {
 	c.forgetEnded()
+	c.forgetOddSizes()
 	c.forgetOldFailures()
 	c.doubtPending()
 	if c.opts.DryRun || c.holdReason() != "" {

@@ -20,6 +20,8 @@ const (
 	upscalingRound = 5 * time.Second
 	// strangerGrace lets whoever claimed an attempt finish or repeat it before anyone else steps in.
 	strangerGrace = 2 * time.Second
+	// trialAfter is how many failures in a row put a type on trial. A single one may be one bad machine.
+	trialAfter = 2
 )
 
 // backoff is the pause after so many tries: a second, doubling up to the time that a call may take.
@@ -69,6 +71,7 @@ type backlog struct {
 	calls    map[string][]*apiv1.Node
 	running  int
 	launched int // within the last round, and not yet joined
+	onTheWay int // at any time
 }
 
 // decideLaunches picks the calls to claim now. It is pure, and the time comes with the snapshot.
@@ -137,6 +140,9 @@ func countForUpscaling(snap *apiv1.Snapshot, backlogs map[string]*backlog) {
 			if n.GetInstance().GetLaunch().GetAttemptedAt().AsTime().After(roundBegan) {
 				b.launched++
 			}
+			if n.GetInstance().GetLaunch() != nil {
+				b.onTheWay++
+			}
 		default:
 		}
 	}
@@ -185,6 +191,9 @@ func sends(snap *apiv1.Snapshot, name string, b *backlog, in launchInput, slots 
 		return nil
 	}
 	room := upscalingLimit(snap.GetConfig(), b.running) - b.launched
+	if onTrial(snap.GetTypeStates()[name]) {
+		room = 1 - b.onTheWay
+	}
 	var batches []batch
 	for _, group := range groupsOf(b.queued, int(max(1, nodeType.GetGroupSize()))) {
 		if room <= 0 {
@@ -201,6 +210,14 @@ func sends(snap *apiv1.Snapshot, name string, b *backlog, in launchInput, slots 
 		last.nodes = append(last.nodes, group...)
 	}
 	return batches
+}
+
+// onTrial says whether a type's machines keep failing to join. Unlike a refusal that costs money, so the rest of
+// its queue waits until one has joined.
+func onTrial(state *apiv1.TypeState) bool {
+	class := state.GetFailure().GetClass()
+	rested := state.GetRestUntil().AsTime().After(state.GetFailedAt().AsTime()) // a node that had joined causes no rest
+	return state.GetFailures() >= trialAfter && rested && (class == apiv1.Failure_TIMED_OUT || class == apiv1.Failure_LOST)
 }
 
 // upscalingLimit is how many launches of a type a round may have.

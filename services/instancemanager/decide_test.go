@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -28,6 +29,15 @@ func queue(groups string, groupSize int64) *apiv1.Snapshot {
 	return snap
 }
 
+func failed(class apiv1.Failure_Class, times int32, rest time.Duration) func(*apiv1.Snapshot) {
+	return func(snap *apiv1.Snapshot) {
+		at := snap.GetTime().AsTime().Add(-rest)
+		snap.TypeStates = map[string]*apiv1.TypeState{"t": {
+			Failure: &apiv1.Failure{Class: class}, Failures: times, FailedAt: timestamppb.New(at), RestUntil: snap.GetTime(),
+		}}
+	}
+}
+
 func TestDecideLaunches(t *testing.T) {
 	for _, tc := range []struct {
 		name     string
@@ -45,6 +55,10 @@ func TestDecideLaunches(t *testing.T) {
 		{"speed 0 is one at a time", queue("...", 1), func(s *apiv1.Snapshot) { s.Config.UpscalingSpeed = new(0.0) }, 9, "0"},
 		{"a huge speed is no limit", queue("...", 1), func(s *apiv1.Snapshot) { s.Config.UpscalingSpeed = new(1e300) }, 9, "012"},
 		{"the oldest goes first", queue("..", 1), func(s *apiv1.Snapshot) { s.Nodes[0].Instance.DecisionTick = 7 }, 9, "10"},
+		{"a type on trial sends one group", queue("aabb", 2), failed(apiv1.Failure_LOST, 2, time.Minute), 9, "01"},
+		{"one failure is no trial", queue("..", 1), failed(apiv1.Failure_TIMED_OUT, 1, time.Minute), 9, "01"},
+		{"stock-outs are no trial", queue("..", 1), failed(apiv1.Failure_STOCK_OUT, 2, time.Minute), 9, "01"},
+		{"the death of a running node is no trial", queue("..", 1), failed(apiv1.Failure_LOST, 2, 0), 9, "01"},
 		{"stale", queue(".", 1), func(s *apiv1.Snapshot) { s.Stale = true }, 9, ""},
 		{"paused", queue(".", 1), func(s *apiv1.Snapshot) { s.Paused = true }, 9, ""},
 		{"dry run", queue(".", 1), func(s *apiv1.Snapshot) { s.DryRun = true }, 9, ""},

@@ -172,3 +172,19 @@ func TestANodeProtectedAfterItsDrainBeganKeepsItsWork(t *testing.T) {
 		r.expect(converges, metered, 0, 0)
 	})
 }
+
+func TestATypeWhoseMachinesNeverJoinIsTriedOneMachineAtATime(t *testing.T) {
+	story(t, func(s *settings) { s.defaultTimeouts = true }, func(r *run) {
+		r.setFate(simworld.Fate{NeverJoins: true})
+		r.occupy(10)
+		r.sleep(15 * time.Minute)
+		for _, machines := range []int{10, 10, 1} {
+			r.expect(keepsScaling, metered, machines, 0)
+			r.sleep(31 * time.Minute)
+		}
+		r.expect(keepsScaling, metered, 1, 0)
+		r.setFate(simworld.Fate{Boot: bootTime})
+		r.sleep(17 * time.Minute)
+		r.expect(converges, metered, 10, 10)
+	})
+}

@@ -67,6 +67,8 @@ type settings struct {
 	drift          string
 	period         *period
 	types          []nodeType
+
+	defaultTimeouts bool
 }
 
 // period is a schedule that holds once in a run.
@@ -108,7 +110,7 @@ func (s *settings) file() []byte {
 	}
 	line(true, "# revision %d\ncluster_name: %s\nprovider: {type: remote, address: 'simulator:1'}", s.revision, clusterName)
 	line(true, "max_workers: %d\nidle_timeout_minutes: %g", s.maxWorkers, idleTimeout.Minutes())
-	line(true, "timeouts: {request: %v, join: %v, drain_answer: 15s, drain: %v, terminate: 1m}", requestTimeout, joinTimeout, drainTimeout)
+	line(!s.defaultTimeouts, "timeouts: {request: %v, join: %v, drain_answer: 15s, drain: %v, terminate: 1m}", requestTimeout, joinTimeout, drainTimeout)
 	line(s.upscalingSpeed > 0, "upscaling_speed: %g", s.upscalingSpeed)
 	line(s.priceCap > 0, "max_price_per_hour: %g", s.priceCap)
 	line(s.headroom > 0, "headroom: [{resources: {CPU: %d}, count: %d}]", headroomCPUs, s.headroom)
