@@ -92,8 +92,11 @@ func (c *cluster) readName() {
 }
 
 func (c *cluster) readCap() {
-	limit := c.root.get("max_workers")
+	limit, ours := c.root.get("max_workers"), c.ownCap()
 	switch {
+	case ours.present(): // node types inherit it, so it cannot wait for the rest of our settings
+		limit.workerCap() // still checked
+		c.file.Config.MaxWorkers = new(ours.workerCap())
 	case limit.present():
 		c.file.Config.MaxWorkers = new(limit.workerCap())
 	case c.maxWorkers > 0:
@@ -106,6 +109,9 @@ func (c *cluster) readCap() {
 		floor.warnf("is ignored at the top level: move it into a node type")
 	}
 }
+
+// ownCap is the `max_workers` that overrides Ray's.
+func (c *cluster) ownCap() field { return c.root.get("metadata", "tickscale", "max_workers") }
 
 func (c *cluster) readPace() {
 	config := c.file.Config

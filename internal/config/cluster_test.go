@@ -317,3 +317,18 @@ func TestRemoteAddressForms(t *testing.T) {
 		}
 	}
 }
+
+func TestOurMaxWorkersIsTheOneThatTypesInherit(t *testing.T) {
+	const ours = "metadata: {tickscale: {max_workers: 50}}"
+	for _, text := range []string{
+		clusterWith("gcp", "min_workers: 20", ours),
+		strings.Replace(clusterWith("gcp", "", ours), "max_workers: 10\n", "", 1),
+		strings.Replace(clusterWith("process", "", ours), "max_workers: 10\n", "", 1),
+	} {
+		file := mustParse(t, text)
+		if c := file.Config; c.GetMaxWorkers() != 50 || c.GetNodeTypes()["worker"].GetMaxWorkers() != 50 || len(file.Warnings) > 0 {
+			t.Errorf("%s\ngives %v, with %v", text, c, file.Warnings)
+		}
+	}
+	checkWarned(t, clusterWith("gcp", "min_workers: 3\n    max_workers: 5", "metadata: {tickscale: {max_workers: 2}} # here"), "minimums, 3, and wins")
+}

@@ -73,6 +73,15 @@ func (f *File) Errorf(line int, format string, args ...any) error {
 	return &Error{File: f.Name, Line: line, Message: fmt.Sprintf(format, args...)}
 }
 
+// WarningLines returns the warnings as commands print them.
+func (f *File) WarningLines() []string {
+	lines := make([]string, len(f.Warnings))
+	for i, warning := range f.Warnings {
+		lines[i] = fmt.Sprintf("%s:%d: warning: %s", f.Name, warning.Line, warning.Message)
+	}
+	return lines
+}
+
 // Load reads and parses a file.
 func Load(path string) (*File, error) {
 	data, err := Read(path)

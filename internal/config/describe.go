@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/terminal"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/pkg/resources"
@@ -26,6 +27,9 @@ func (f *File) Describe(w io.Writer) error {
 		rows = append(rows, nil, []string{"For `tickscale up`, " + lacking.Message + "."})
 	}
 	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = terminal.Clean(cell)
+		}
 		if _, err := fmt.Fprintln(table, strings.Join(row, "\t")); err != nil {
 			return err
 		}

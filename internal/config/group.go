@@ -77,6 +77,7 @@ func declaredResources(declared field) map[string]float64 {
 			name, resources[gpu] = gpu, amount.wholeQuantity()
 		default:
 			resources[name] = amount.quantity()
+			warnOfMisspeltResource(amount)
 			if whole := amount.wholeQuantity(); whole != resources[name] {
 				amount.warnf("the node gets %s, and so does the plan, but Ray's own autoscaler expects %s: write a whole number for the two to agree",
 					formatNumber(resources[name]), formatNumber(whole))
@@ -146,8 +147,14 @@ func customResources(param field) map[string]float64 {
 		if n := amount.within(resources[name], maxAmount); n != float64(int64(n)) {
 			amount.warnf("the node gets %s, and so does the plan, but Ray's own autoscaler fails on a fraction: write a whole number", formatNumber(n))
 		}
-		if i := slices.IndexFunc(startParams, func(pair [2]string) bool { return pair[1] == name }); i >= 0 {
+		meant := cmp.Or(MeantResource(name), name)
+		switch i := slices.IndexFunc(startParams, func(pair [2]string) bool { return pair[1] == meant }); {
+		case i < 0:
+			warnOfMisspeltResource(amount)
+		case meant == name:
 			amount.warnf("overrides the container's size, but ray start does not take it here: use %s", startParams[i][0])
+		default:
+			amount.warnf("is a custom resource, which no ordinary task asks for: use %s", startParams[i][0])
 		}
 	}
 	return resources

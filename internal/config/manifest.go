@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -45,10 +46,15 @@ func (r *reader) readManifests(documents []field) {
 			objects = append(objects, document)
 		}
 	}
-	objects = slices.DeleteFunc(objects, func(object field) bool {
-		return !isKubernetesObject(object) || clusterSpecPaths[kindOf(object)] == nil
-	})
+	all := slices.DeleteFunc(objects, func(object field) bool { return !isKubernetesObject(object) })
+	objects = slices.DeleteFunc(slices.Clone(all), func(object field) bool { return clusterSpecPaths[kindOf(object)] == nil })
 	if len(objects) == 0 {
+		for _, object := range all {
+			kind := object.get("kind").required("write RayCluster, RayJob or RayService")
+			if meant := closest(kind.written(), slices.Sorted(maps.Keys(clusterSpecPaths))); meant != "" {
+				kind.failf("%s is unknown; did you mean %s?", quote(kind.written()), meant)
+			}
+		}
 		documents[0].failf("the file has Kubernetes objects, but no RayCluster, RayJob or RayService")
 		return
 	}

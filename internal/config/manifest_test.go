@@ -149,3 +149,18 @@ func TestScalingDoesNotChangeAGroupsDigest(t *testing.T) {
 		t.Error("a new image left the digest as it was")
 	}
 }
+
+func TestAMisspeltResourceOfAGroupGetsAWarning(t *testing.T) {
+	for group, fix := range map[string]string{
+		`rayStartParams: {resources: '"{\"gpu\": 1}"'} # here`: "use num-gpus",
+		`rayStartParams: {resources: '"{\"tpu\": 1}"'} # here`: "write TPU",
+		`resources: {GPUs: "1"} # here`:                        "write GPU",
+	} {
+		checkWarned(t, manifestWith(group, "{limits: {cpu: 1}}"), fix)
+	}
+}
+
+func TestAMisspeltOrMissingKindIsNamed(t *testing.T) {
+	checkRefused(t, "kind: ConfigMap\n---\napiVersion: ray.io/v1\nkind: Raycluster # here", "did you mean RayCluster?")
+	checkRefused(t, "apiVersion: ray.io/v1 # here\nspec: {}", "kind: is missing")
+}

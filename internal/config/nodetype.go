@@ -34,7 +34,7 @@ func (c *cluster) readNodeTypes(types field) {
 		nodeType.required("give its resources; is the file cut off?").refuseUnknownKeys(known)
 		c.readNodeType(nodeType)
 		minimum += nodeType.get("min_workers").count(maxCount)
-		if limit := c.file.Config.MaxWorkers; limit != nil && minimum > *limit {
+		if limit := c.file.Config.MaxWorkers; limit != nil && minimum > *limit && !c.ownCap().present() {
 			nodeType.get("min_workers").failf("brings the sum of min_workers to %d, above the cluster's max_workers of %d: raise that, or lower this", minimum, *limit)
 		}
 		if c.err != nil {

@@ -49,7 +49,7 @@ func (f field) wholeQuantity() float64 { return math.Ceil(f.quantity()) }
 func (f field) memoryQuantity() float64 {
 	bytes := f.wholeQuantity()
 	if amount, milli := strings.CutSuffix(f.written(), "m"); milli && bytes < 1<<20 {
-		f.warnf("m means thousandths, so this is %s bytes: write %sMi", formatNumber(bytes), amount)
+		f.warnf("m means thousandths, so this is %s B: write %sMi", formatNumber(bytes), amount)
 	}
 	return bytes
 }

@@ -25,13 +25,25 @@ func readAmounts(f field) map[string]float64 {
 	amounts := map[string]float64{}
 	for _, amount := range f.atMost(maxResources).entries() {
 		amounts[amount.keyName(maxName)] = amount.number(maxAmount)
-		for _, meant := range builtInResources {
-			if amount.key != meant && strings.EqualFold(strings.TrimSuffix(amount.key, "s"), meant) {
-				amount.warnf("is a custom resource, which no ordinary task asks for: write %s", meant)
-			}
-		}
+		warnOfMisspeltResource(amount)
 	}
 	return amounts
+}
+
+// MeantResource returns the resource of Ray's that a name such as gpu or CPUs misspells, or "".
+func MeantResource(name string) string {
+	for _, meant := range builtInResources {
+		if name != meant && strings.EqualFold(strings.TrimSuffix(name, "s"), meant) {
+			return meant
+		}
+	}
+	return ""
+}
+
+func warnOfMisspeltResource(amount field) {
+	if meant := MeantResource(amount.key); meant != "" {
+		amount.warnf("is a custom resource, which no ordinary task asks for: write %s", meant)
+	}
 }
 
 // checkTotal refuses what one node cannot have.

@@ -31,7 +31,7 @@ func (r *reader) readSection(section field) {
 	config := r.file.Config
 	section.warnOfUnknownKeys(sectionKeys)
 	if limit := section.get("max_workers"); limit.present() {
-		config.MaxWorkers = new(limit.workerCap())
+		r.overrideCap(limit)
 	}
 	if speed := section.get("upscaling_speed"); speed.present() {
 		config.UpscalingSpeed = upscalingSpeed(speed)
@@ -42,6 +42,19 @@ func (r *reader) readSection(section field) {
 			nodeType.warnOfUnknownKeys(typeSettings)
 			r.readTypeSettings(nodeType)
 		}
+	}
+}
+
+// overrideCap only warns of minimums that do not fit, since Ray accepts the file.
+func (r *reader) overrideCap(limit field) {
+	config := r.file.Config
+	config.MaxWorkers = new(limit.workerCap())
+	var minimum int64
+	for _, nodeType := range config.GetNodeTypes() {
+		minimum += nodeType.GetMinWorkers()
+	}
+	if minimum > config.GetMaxWorkers() {
+		limit.warnf("is below the sum of the node types' minimums, %d, and wins: raise this, or lower those", minimum)
 	}
 }
 

@@ -3,6 +3,7 @@ package tree
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 
 	"go.yaml.in/yaml/v3"
@@ -14,8 +15,8 @@ import (
 // refuses the escape \/, and is vague about where an error is.
 func compose(data []byte) ([]*yaml.Node, error) {
 	documents, olderErr := composeV3(data)
-	if olderErr == nil {
-		return documents, nil
+	if olderErr == nil || errors.As(olderErr, new(*Error)) {
+		return documents, olderErr
 	}
 	documents, newerErr := composeV4(data)
 	if newerErr != nil {
@@ -31,6 +32,9 @@ func composeV3(data []byte) (documents []*yaml.Node, err error) {
 			return documents, nil
 		} else if err != nil {
 			return nil, err
+		}
+		if len(documents) == maxDocuments {
+			return nil, &Error{document.Line, fmt.Sprintf("there are more than the limit of %d documents", maxDocuments)}
 		}
 		documents = append(documents, document)
 	}

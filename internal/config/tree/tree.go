@@ -15,6 +15,7 @@ import (
 const (
 	MaxBytes         = 4 << 20
 	maxDepth         = 100
+	maxDocuments     = 10_000
 	maxExpandedBytes = 32 << 20
 )
 

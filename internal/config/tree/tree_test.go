@@ -59,6 +59,7 @@ func TestRefusals(t *testing.T) {
 		{strings.Repeat(" ", MaxBytes+1), "larger than the limit of 4 MiB", 0},
 		{strings.Repeat("[", 100_000), "nested deeper", 1},
 		{strings.Repeat("[", 500) + strings.Repeat("]", 500), "nested deeper", 1},
+		{strings.Repeat("---\n", 1_000_000), "limit of 10000 documents", 10_001},
 		{chain, "nested deeper", 100},
 		{laughs, "aliases expand", 7},
 		{"a: 1\nb: &b [*b]", "inside its own anchor", 2},
