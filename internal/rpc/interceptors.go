@@ -17,16 +17,20 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tickscale/tickscale/internal/violation"
 )
 
 const maxErrorLength = 2048
 
 // interceptors declares what a call passes through, outermost first.
 func (s *Server) interceptors(registerer prometheus.Registerer) ([]grpc.ServerOption, error) {
-	validator, err := protovalidate.New(protovalidate.WithFailFast())
+	rules, err := protovalidate.New(protovalidate.WithFailFast())
 	if err != nil {
 		return nil, err
 	}
+	validator := valueNamer{rules}
 	metrics := grpcprom.NewServerMetrics(grpcprom.WithServerHandlingTimeHistogram())
 	if registerer != nil {
 		if err := registerer.Register(metrics); err != nil {
@@ -57,6 +61,13 @@ func (s *Server) interceptors(registerer prometheus.Registerer) ([]grpc.ServerOp
 			validation.StreamServerInterceptor(validator),
 		),
 	}, nil
+}
+
+// valueNamer is a validator whose errors name the number that is out of range.
+type valueNamer struct{ rules protovalidate.Validator }
+
+func (v valueNamer) Validate(message proto.Message, options ...protovalidate.ValidationOption) error {
+	return violation.WithValues(v.rules.Validate(message, options...))
 }
 
 // callLogger logs how calls end, never what they hold. A caller that fails in a loop cannot fill the log.

@@ -51,8 +51,8 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		want    string
 	}{
 		{"no source", &apiv1.ReportRequest{}, "source"},
-		{"NaN", withTotal("CPU", math.NaN()), `nodes.nodes[0].total["CPU"]`},
-		{"a negative amount", withTotal("CPU", -1), `nodes.nodes[0].total["CPU"]`},
+		{"NaN", withTotal("CPU", math.NaN()), `nodes.nodes[0].total["CPU"]: is NaN, but`},
+		{"a negative amount", withTotal("CPU", -1), `nodes.nodes[0].total["CPU"]: is -1, but`},
 		{"a huge name", withTotal(strings.Repeat("é", 1<<20), 1), "at most 512"},
 		{"too many nodes", raw(field(2, bytes.Repeat(field(2, nil), 200_001))), "nodes: nodes: more than 200000 entries"},
 		{"not UTF-8", raw(field(1, []byte{0xff})), "UTF-8"},

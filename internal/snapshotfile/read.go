@@ -26,7 +26,9 @@ const (
 	MaxBytes = 256 << 20
 	// maxObjects bounds the memory that a file decodes to: two bytes can stand for a node.
 	maxObjects = 4_000_000
-	maxDepth   = 32
+	// maxValues bounds the time that it takes to decode. A real file of MaxBytes has fewer.
+	maxValues = 20_000_000
+	maxDepth  = 32
 )
 
 // Read reads a snapshot file, and drops its warnings.
@@ -60,6 +62,8 @@ func Parse(name string, data []byte) (*apiv1.Snapshot, []string, error) {
 		return nil, nil, fmt.Errorf("%s:1: the file is empty; a snapshot is a JSON object", name)
 	case bytes.Count(d.data, []byte("{")) > maxObjects:
 		return nil, nil, fmt.Errorf("%s: the file has more than %d objects", name, maxObjects)
+	case bytes.Count(d.data, []byte(",")) > maxValues:
+		return nil, nil, fmt.Errorf("%s: the file has more than %d values", name, maxValues)
 	}
 	snapshot, err := d.decode()
 	if err != nil {

@@ -20,7 +20,10 @@ var refused = map[string]string{
 	"[]":                            "s.json:1: a snapshot is a JSON object",
 	"{\"nodes\": [\n{\"id\": \"a\"": "s.json:2: the file ends in the middle",
 	"{\"nodes\": [{\"id\": \"a\"},\n{\"id\": \"a\"}]}":                 `s.json:2: nodes[1].id: "a" is repeated`,
-	"{\"nodes\": [{\"id\": \"a\",\n\"used\": {\"CPU\": -1}}]}":         `s.json:2: nodes[0].used["CPU"]`,
+	"{\"nodes\": [{\"id\": \"a\",\n\"used\": {\"CPU\": -1}}]}":         `s.json:2: nodes[0].used["CPU"]: is -1, but must`,
+	`{"nodes": [{"id": "a", "idle_seconds": "NaN"}]}`:                  "s.json:1: nodes[0].idle_seconds: is NaN, but must",
+	`{"availability": {"a": "NaN"}}`:                                   `s.json:1: availability["a"]: is NaN, but must`,
+	`{"config": {"max_workers": -2}}`:                                  "s.json:1: config.max_workers: is -2, but must",
 	"{\"nodes\": [{\"id\": \"a\",\n\"total\": {\"GPU\": 1e6}}]}":       "s.json:2: nodes[0].total: GPU is 1000000",
 	"{\"nodes\": [{\"id\": \"a\",\n\"state\": \"running\"}]}":          `s.json:2: unknown state "running"; did you mean "RUNNING"?`,
 	"{\"demand\": [{},\n{\"resources\": {\"CPU\": \"NaN\"}}]}":         `s.json:2: demand[1]: resource "CPU" is NaN`,
@@ -38,6 +41,13 @@ func TestBadFilesAreRefusedWithTheLineAndTheCause(t *testing.T) {
 		if _, _, err := snapshotfile.Parse("s.json", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: error = %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestAFileOfTooManyValuesIsRefusedUnread(t *testing.T) {
+	data := append([]byte(`{"nodes": [{"devices": [{"used": [`), bytes.Repeat([]byte("0,"), 20_000_001)...)
+	if _, _, err := snapshotfile.Parse("s.json", data); err == nil || !strings.Contains(err.Error(), "more than 20000000 values") {
+		t.Errorf("error = %v", err)
 	}
 }
 

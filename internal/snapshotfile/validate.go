@@ -11,6 +11,7 @@ import (
 	"buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	"buf.build/go/protovalidate"
 
+	"github.com/tickscale/tickscale/internal/violation"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -49,14 +50,14 @@ func Validate(snapshot *apiv1.Snapshot) error {
 	if err := validateOwnRules(snapshot); err != nil {
 		return err
 	}
-	err := protovalidate.Validate(snapshot, protovalidate.WithFailFast())
+	err := violation.WithValues(protovalidate.Validate(snapshot, protovalidate.WithFailFast()))
 	var broken *protovalidate.ValidationError
 	if !errors.As(err, &broken) || len(broken.Violations) == 0 {
 		return err
 	}
-	violation := broken.Violations[0].Proto
-	e := &fieldError{where: protovalidate.FieldPathString(violation.GetField()), cause: errors.New(violation.GetMessage())}
-	for _, element := range violation.GetField().GetElements() {
+	first := broken.Violations[0].Proto
+	e := &fieldError{where: protovalidate.FieldPathString(first.GetField()), cause: errors.New(first.GetMessage())}
+	for _, element := range first.GetField().GetElements() {
 		e.path = append(e.path, element.GetFieldName())
 		switch element.GetSubscript().(type) {
 		case *validate.FieldPathElement_Index:
