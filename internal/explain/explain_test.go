@@ -70,6 +70,8 @@ func TestAnswers(t *testing.T) {
 		{"a type is compared with the next best", "", job, "cheap", []string{"offers 2 GPU for 1.00 an hour (priced by config)", "3 cheap, planned now", "dear"}},
 		{"a node within its idle time-out", "", idleSince("11:58:00"), "n", []string{"stays: idle for 2m"}},
 		{"a node past it, in a dry run", "", idleSince("11:50:00") + `, "dry_run": true`, "n", []string{"is due to end: ", "because this is a dry run"}},
+		{"an adopted node", "", `"nodes": [{"id": "n", "instance": {"created_at": "2030-01-01T11:59:00Z", "reason": "adopted: it is listed"}}]`, "n",
+			[]string{"was adopted 1m ago: it is listed"}},
 		{"a drain's deadline", "", `"nodes": [` + draining + `]`, "d", []string{"drains, and is ended in 20m at the latest: over a limit"}},
 		{"the disruption budget", `"max_busy_draining": 1,`, `"nodes": [` + draining + `,` + retired + `]`, "n",
 			[]string{"an operator retired it; it is busy and waits for the disruption budget, with 1 of 1 draining"}},

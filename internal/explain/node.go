@@ -152,7 +152,7 @@ func (e *explainer) record(node *apiv1.Node) (facts []string) {
 		if instance.GetDecisionTick() == 0 {
 			origin = fmt.Sprintf("was adopted %s ago", e.since(instance.GetCreatedAt()))
 		}
-		facts = append(facts, strings.TrimSuffix(origin+": "+instance.GetReason(), ": "))
+		facts = append(facts, strings.TrimSuffix(origin+": "+strings.TrimPrefix(instance.GetReason(), "adopted: "), ": "))
 	}
 	if failure := instance.GetFailure(); failure != nil {
 		facts = append(facts, fmt.Sprintf("met %s: %s", failure.GetClass(), failure.GetMessage()))

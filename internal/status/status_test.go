@@ -164,7 +164,7 @@ func TestTextSaysWhyNothingHappens(t *testing.T) {
 		want, not   []string
 	}{
 		{"stale", `"stale": true, "stale_reason": "no demand for 31s", ` + old,
-			[]string{"STALE: no demand for 31s.", "{1 CPU}: nothing is launched while the view is stale"}, []string{SchedulerSilent}},
+			[]string{"STALE: no demand for 31s.", "{1 CPU}: nothing is launched while the view is stale", "idle share unknown"}, []string{SchedulerSilent, "of it idle"}},
 		{"paused", `"paused": true, "pause_reason": "upgrade", ` + old,
 			[]string{"PAUSED: upgrade.", "while scaling is paused"}, []string{SchedulerSilent}},
 		{"dry run", `"dry_run": true, ` + recent,

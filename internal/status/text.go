@@ -135,6 +135,9 @@ func (p printer) header() {
 
 // DescribeIdlePrice says what part of the price buys no work.
 func DescribeIdlePrice(status *apiv1.Status) string {
+	if status.GetStale() { // a node with no report would count as idle
+		return "idle share unknown"
+	}
 	text := Money(status.GetIdlePricePerHour()) + " of it idle"
 	if slices.ContainsFunc(status.GetNodeTypes(), func(t *apiv1.TypeStatus) bool { return t.GetPending() > 0 }) {
 		text += " or pending"
