@@ -29,7 +29,7 @@ func newBackupCommand() *cobra.Command {
 		Short: "Save the ledger of a running tickscale to a file",
 		Long: `Saves the ledger as it stands at one moment, while tickscale goes on working.
 FILE may be - for standard output. An earlier backup at FILE is replaced; any other file is not.`,
-		Args: cobra.ExactArgs(1),
+		Args: operands,
 	}
 	remote := addClientFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -67,7 +67,7 @@ func newRestoreCommand() *cobra.Command {
 		Long: `Brings back the pause, protections, counters and the instances that the running ledger lacks or has
 only adopted. What the running ledger knows better stays, and so does its config. The backup may come
 from either kind of store. FILE may be - for standard input.`,
-		Args: cobra.ExactArgs(1),
+		Args: operands,
 	}
 	remote := addClientFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/config"
@@ -19,7 +16,7 @@ func newCheckCommand() *cobra.Command {
 		Long: "Read Ray's cluster YAML or JSON, or a RayCluster, RayJob or RayService manifest, and print what it means.\n" +
 			"It needs no cloud or cluster. Warnings go to standard error, and a file that is refused gives exit status 2.",
 		Example: "  tickscale check cluster.yaml\n  kubectl get raycluster NAME -o yaml | tickscale check /dev/stdin --output json",
-		Args:    cobra.ExactArgs(1),
+		Args:    operands,
 	}
 	output := addOutputFlag(cmd)
 	strict := cmd.Flags().Bool("strict", false, "exit with status 2 if there is a warning")
@@ -36,10 +33,7 @@ func newCheckCommand() *cobra.Command {
 		} else {
 			err = file.Describe(cmd.OutOrStdout())
 		}
-		for _, warning := range file.Warnings {
-			_, printErr := fmt.Fprintf(cmd.ErrOrStderr(), "%s:%d: warning: %s\n", file.Name, warning.Line, warning.Message)
-			err = cmp.Or(err, printErr)
-		}
+		printNotes(cmd, file.WarningLines()...)
 		if err == nil && *strict && len(file.Warnings) > 0 {
 			return badInputf("%s has warnings, and --strict allows none", file.Name)
 		}

@@ -17,6 +17,7 @@ func TestCheck(t *testing.T) {
 		stdout, stderr string
 	}{
 		{"text", sound, []string{"--strict"}, exitDone, "gpu 0 3 5m 2 (size) 2 GPU", ""},
+		{"a name with an escape", sound + `cluster_name: "a\e[2J"`, nil, exitDone, `Cluster a\x1b[2J`, ""},
 		{"JSON", sound, []string{"-o", "json"}, exitDone, `"gpu": { "resources": { "GPU": 2 }, "labels": {}, "min_workers": 0, "max_workers": 3,`, ""},
 		{"never, in JSON", sound + "idle_timeout_minutes: .inf", []string{"-o", "json"}, exitDone, `"idle_timeout_minutes": "Infinity"`, ""},
 		{"a warning", sound + "min_workers: 1", []string{"-o", "json"}, exitDone, `"warnings": [ { "line": 7,`, "c.yaml:7: warning: min_workers"},

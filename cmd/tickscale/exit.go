@@ -53,6 +53,9 @@ func errorText(err error) string {
 	text := strings.Replace(err.Error(), failure.Error(), s.Message(), 1)
 	switch s.Code() {
 	case codes.Unavailable:
+		if strings.Contains(text, "HTTP/1.1") {
+			return text + "\nAn HTTP server answers there; --address is the server's --listen, not its --http."
+		}
 		return text + "\nIs tickscale running at --address, and do both sides agree on TLS?"
 	case codes.Unimplemented:
 		return text + "\nAnother of tickscale's services answers this; add its address to --address."

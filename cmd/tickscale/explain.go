@@ -8,7 +8,6 @@ import (
 
 	"github.com/tickscale/tickscale/internal/explain"
 	"github.com/tickscale/tickscale/internal/snapshotfile"
-	"github.com/tickscale/tickscale/internal/terminal"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -69,8 +68,6 @@ func snapshotToExplain(cmd *cobra.Command, file string, server *clientFlags, tic
 	if snapshot.GetConfig() == nil {
 		return nil, badInputf(`%s holds no config; use "tickscale plan --config" for it`, file)
 	}
-	for _, warning := range warnings {
-		cmd.PrintErrln("warning:", terminal.Clean(warning))
-	}
+	printNotes(cmd, warnings...)
 	return snapshot, nil
 }

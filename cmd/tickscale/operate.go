@@ -82,7 +82,7 @@ Until a node's drain begins, "tickscale protect" takes this back.`)
 }
 
 func nodeCommand(name, short, long string) *cobra.Command {
-	return &cobra.Command{Use: name + " NODE...", Args: cobra.MinimumNArgs(1), Short: short, Long: long + "\n" + nodeNamesHelp}
+	return &cobra.Command{Use: name + " NODE...", Args: operands, Short: short, Long: long + "\n" + nodeNamesHelp}
 }
 
 func operate(cmd *cobra.Command, change operation) *cobra.Command {

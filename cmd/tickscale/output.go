@@ -49,6 +49,13 @@ func addOutputFlag(cmd *cobra.Command) outputFlag {
 
 func (o outputFlag) isJSON() bool { return o.value == "json" }
 
+// printNotes writes to standard error, so that the result stays fit for a script.
+func printNotes(cmd *cobra.Command, notes ...string) {
+	for _, note := range notes {
+		cmd.PrintErrln(terminal.Clean(note))
+	}
+}
+
 // printJSON writes indented JSON, the same bytes for the same value. A message keeps the field names of its .proto file.
 func printJSON(w io.Writer, value any) error {
 	if message, ok := value.(proto.Message); ok {

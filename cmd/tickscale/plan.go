@@ -6,14 +6,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/snapshotfile"
+	"github.com/tickscale/tickscale/internal/status"
 	"github.com/tickscale/tickscale/internal/terminal"
 	"github.com/tickscale/tickscale/internal/whatif"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
 )
 
 func init() { register(newPlanCommand) }
@@ -60,12 +64,12 @@ Otherwise it asks the live scheduler. --config replaces the snapshot's own confi
 }
 
 func (f *planFlags) answer(cmd *cobra.Command) (*apiv1.PlanResponse, error) {
-	question, err := f.question()
+	question, err := f.question(cmd)
 	if err != nil {
 		return nil, badInput(err)
 	}
 	if f.snapshot == "" && (f.config == "" || cmd.Flags().Changed("address")) {
-		return f.askScheduler(cmd.Context(), question)
+		return f.askScheduler(cmd, question)
 	}
 	snapshot, notes := &apiv1.Snapshot{}, []string{"planning an empty cluster; give --address or --snapshot for a real one"}
 	if f.snapshot != "" {
@@ -78,22 +82,29 @@ func (f *planFlags) answer(cmd *cobra.Command) (*apiv1.PlanResponse, error) {
 	if snapshot.GetConfig() == nil && question.GetConfig() == nil {
 		return nil, badInputf("%s has no config; give one with --config", f.snapshot)
 	}
-	if snapshot.GetStale() || snapshot.GetPaused() {
-		notes = append(notes, "the snapshot is stale or paused, so the scheduler did not act on it")
-	}
-	for _, note := range notes {
-		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), terminal.Clean(note)) // the plan matters more than its notes
-	}
+	printNotes(cmd, append(notes, banners(snapshot)...)...)
 	answer, err := whatif.Answer(snapshot, question)
 	return answer, badInput(err)
 }
 
-func (f *planFlags) question() (*apiv1.PlanRequest, error) {
+// banners say why the scheduler does not act on a snapshot's plan.
+func banners(s *apiv1.Snapshot) []string {
+	return status.Banners(&apiv1.Status{
+		Stale: s.GetStale(), StaleReason: s.GetStaleReason(), Paused: s.GetPaused(), PauseReason: s.GetPauseReason(), DryRun: s.GetDryRun(),
+	})
+}
+
+func (f *planFlags) question(cmd *cobra.Command) (*apiv1.PlanRequest, error) {
 	question := &apiv1.PlanRequest{Placements: f.placements, Explain: f.explain}
 	for _, text := range f.demand {
 		request, err := whatif.ParseDemand(text)
 		if err != nil {
 			return nil, fmt.Errorf("--demand %w", err)
+		}
+		for _, name := range slices.Sorted(maps.Keys(request.GetResources())) {
+			if meant := config.MeantResource(name); meant != "" {
+				printNotes(cmd, fmt.Sprintf("--demand: warning: %s is a custom resource; did you mean %s?", name, meant))
+			}
 		}
 		question.ExtraDemand = append(question.ExtraDemand, request)
 	}
@@ -102,22 +113,46 @@ func (f *planFlags) question() (*apiv1.PlanRequest, error) {
 		if err != nil {
 			return nil, err
 		}
+		printNotes(cmd, append(file.WarningLines(), leftToEC2(file)...)...)
 		question.Config = file.Config
 	}
 	return question, nil
 }
 
-func (f *planFlags) askScheduler(ctx context.Context, question *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
+// leftToEC2 names the types that would otherwise seem to hold nothing, or to cost what their size suggests.
+func leftToEC2(file *config.File) []string {
+	if file.Provider.Type != config.ProviderAWS {
+		return nil
+	}
+	incomplete := slices.DeleteFunc(userdata.Launchable(file), func(name string) bool {
+		nodeType := file.Config.GetNodeTypes()[name]
+		_, sized := nodeType.GetResources()["CPU"]
+		return sized && nodeType.PricePerHour != nil
+	})
+	if len(incomplete) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s leaves the resources or the price of %s to EC2, which plan does not ask: write resources and price_per_hour there",
+		file.Name, status.List(incomplete, 5))}
+}
+
+func (f *planFlags) askScheduler(cmd *cobra.Command, question *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
 	conn, err := f.server.dial()
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, operatorTimeout)
+	ctx, cancel := context.WithTimeout(cmd.Context(), operatorTimeout)
 	defer cancel()
 	answer, err := apiv1.NewSchedulerServiceClient(conn).Plan(ctx, question)
 	if err != nil {
 		return nil, fmt.Errorf("ask the scheduler: %w", err)
+	}
+	// The address may be the scheduler's alone. The plan stands without its banners.
+	ctx, cancel = context.WithTimeout(ctx, operatorTimeout/10)
+	defer cancel()
+	if snapshot, err := fetchSnapshot(ctx, conn, &answer.Tick); err == nil {
+		printNotes(cmd, banners(snapshot)...)
 	}
 	return answer, nil
 }

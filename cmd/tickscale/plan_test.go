@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,6 +39,36 @@ schedules:
 		var out strings.Builder
 		if status := execute(t.Context(), append([]string{"plan"}, tc.args...), &out, &out); status != tc.status || !strings.Contains(out.String(), tc.want) {
 			t.Errorf("plan %q exits %d, want %d and %q:\n%s", tc.args, status, tc.status, tc.want, &out)
+		}
+	}
+}
+
+func TestWhatMakesAnAnswerMisleadingIsSaidOnStandardError(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const types = "available_node_types: {ray.head.default: {node_config: {}}, w: {resources: {CPU: 1}, node_config: {}}}\n"
+	const aws = "cluster_name: c\nmax_workers: 5\nprovider: {type: aws, cache_stopped_nodes: false}\n" + types
+	for name, content := range map[string]string{
+		"gcp.yaml":    "cluster_name: c\nprovider: {type: gcp}",
+		"aws.yaml":    aws,
+		"priced.yaml": aws + "metadata: {tickscale: {node_types: {w: {price_per_hour: 1}}}}",
+		"later.json":  `{"config": {}, "weather": 1}`,
+		"stale.json":  `{"config": {}, "stale": true, "stale_reason": "no report"}`,
+	} {
+		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for line, want := range map[string]string{
+		"plan --config gcp.yaml":                   "gcp.yaml:1: warning: max_workers: is missing",
+		"plan --config aws.yaml":                   "aws.yaml leaves the resources or the price of w to EC2",
+		"plan --config priced.yaml":                "planning an empty cluster",
+		"plan --config priced.yaml --demand gpu=1": "--demand: warning: gpu is a custom resource; did you mean GPU?",
+		"plan --snapshot stale.json":               "STALE: no report.",
+		"plan --address " + serveEscapingState(t):  "PAUSED: ",
+		"explain --snapshot later.json":            "later.json:1: warning: skipped",
+	} {
+		if status, stdout, stderr := commandLine(t, "", line+" -o json"); status != exitDone || !json.Valid([]byte(stdout)) || !strings.HasPrefix(stderr, want) {
+			t.Errorf("%s: status %d, output %q, error %q; want %q first", line, status, stdout, stderr, want)
 		}
 	}
 }

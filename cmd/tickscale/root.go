@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -29,6 +30,18 @@ Exit status: 0 done, 1 failed, 2 bad input.`,
 		root.AddCommand(build())
 	}
 	return root
+}
+
+// operands accepts the arguments that a command's usage line names: one FILE, say, or one or more of NODE...
+func operands(cmd *cobra.Command, args []string) error {
+	name, many := strings.CutSuffix(strings.Fields(cmd.Use)[1], "...")
+	switch {
+	case len(args) == 0:
+		return fmt.Errorf("%s needs a %s", cmd.Name(), name)
+	case len(args) > 1 && !many:
+		return fmt.Errorf("%s takes one %s, but also got %q", cmd.Name(), name, args[1])
+	}
+	return nil
 }
 
 // execute runs one command line and returns its exit status.

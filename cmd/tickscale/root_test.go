@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,6 +50,8 @@ func TestBadFlagsAndFilesExitWithTwoAndLeaveNothing(t *testing.T) {
 	for line, want := range map[string]string{
 		"stauts":                          "Did you mean this?\n  status",
 		"version extra":                   `unknown command "extra"`,
+		"check":                           "check needs a FILE",
+		"tokens a b":                      `tokens takes one DIR, but also got "b"`,
 		"version --colour":                "unknown flag: --colour",
 		"version --output yaml":           "must be one of text, json",
 		"serve":                           "serve needs one of",
@@ -92,6 +96,14 @@ func TestFailuresExitWithOne(t *testing.T) {
 		t.Errorf("a server that does not answer: status %d, %q", status, stderr)
 	}
 	taken.Close()
+}
+
+func TestTheHTTPPortAsAddressIsPointedOut(t *testing.T) {
+	page := httptest.NewServer(http.NotFoundHandler())
+	defer page.Close()
+	if status, _, stderr := commandLine(t, "", "status --address "+page.Listener.Addr().String()); status != exitFailed || !strings.Contains(stderr, "not its --http") {
+		t.Errorf("status %d, %q", status, stderr)
+	}
 }
 
 func TestErrorsCarryNoTerminalEscapes(t *testing.T) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/tickscale/tickscale/internal/replay"
 	"github.com/tickscale/tickscale/internal/replay/report"
 	"github.com/tickscale/tickscale/internal/replay/study"
-	"github.com/tickscale/tickscale/internal/terminal"
 )
 
 func init() { register(newSimulateCommand) }
@@ -48,9 +46,7 @@ The workload is CSV with a header, such as:
 		if err != nil {
 			return badInput(err)
 		}
-		for _, warning := range s.Warnings {
-			fmt.Fprintln(cmd.ErrOrStderr(), terminal.Clean(warning))
-		}
+		printNotes(cmd, s.Warnings...)
 		bar := report.NewProgress(cmd.ErrOrStderr(), len(s.Setups), time.Now)
 		s.Report.Results, err = replay.Run(cmd.Context(), s.Scenario, s.Setups, bar.Set)
 		bar.Clear()

@@ -50,6 +50,15 @@ func TestSimulateComparesConfigs(t *testing.T) {
 	}
 }
 
+func TestSimulateSaysWhenMachinesBootTooSlowlyToJoin(t *testing.T) {
+	const want = "machines of gpu-4 are ended before they have booted, since timeouts.join is 30m"
+	for boot, late := range map[string]bool{"gpu-4=30m": false, "gpu-4=31m": true} {
+		if stdout, stderr, status := simulateExample(t, "--boot-time", boot); status != exitDone || strings.Contains(stdout, want) != late {
+			t.Errorf("%s: status %d\n%s\n%s", boot, status, stdout, stderr)
+		}
+	}
+}
+
 func TestSimulateFormats(t *testing.T) {
 	for format, want := range map[string]string{"text": "GPU utilisation", "html": "<polyline"} {
 		if stdout, stderr, status := simulateExample(t, "-o", format); status != 0 || stderr != "" || !strings.Contains(stdout, want) {

@@ -53,12 +53,21 @@ func (escapingState) Retire(context.Context, *apiv1.RetireRequest) (*apiv1.Retir
 	return nil, grpcstatus.Error(codes.FailedPrecondition, escapes+" is the head")
 }
 
+type idleScheduler struct {
+	apiv1.UnimplementedSchedulerServiceServer
+}
+
+func (idleScheduler) Plan(context.Context, *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
+	return &apiv1.PlanResponse{Tick: 1, Plan: &apiv1.Plan{}}, nil
+}
+
 func serveEscapingState(t *testing.T) (address string) {
 	server, err := rpc.NewServer(rpc.ServerOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	apiv1.RegisterStateServiceServer(server, escapingState{})
+	apiv1.RegisterSchedulerServiceServer(server, idleScheduler{})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -73,7 +82,7 @@ func TestNoOperatorCommandPrintsAnEscape(t *testing.T) {
 	address := serveEscapingState(t)
 	for command, wantStatus := range map[string]int{
 		"status": 0, "status -o json": 0, "explain": 0, "explain -o json": 0, "explain " + escapes: 0, "explain no" + escapes: 2,
-		"snapshot": 0, "snapshot -o json": 0, "protect " + escapes: 0, "retire a": 1,
+		"plan": 0, "snapshot": 0, "snapshot -o json": 0, "protect " + escapes: 0, "retire a": 1,
 	} {
 		var output strings.Builder
 		got := execute(t.Context(), append(strings.Split(command, " "), "--address", address), &output, &output)
@@ -91,7 +100,7 @@ func TestOperatorCommandsRefuseBadInput(t *testing.T) {
 		"snapshot --tick last":                  `must be a tick's number or "decision"`,
 		"explain --snapshot none.json":          "none.json",
 		"explain --snapshot none.json --tick 3": "snapshot tick",
-		"retire":                                "at least 1 arg",
+		"retire":                                "retire needs a NODE",
 		"pause now":                             "now",
 	} {
 		var stderr strings.Builder

@@ -18,7 +18,7 @@ func newTokensCommand() *cobra.Command {
 		Short: "Create random tokens and an access file that knows them",
 		Long: `Tokens writes one token for each right into DIR, and an access file with their digests.
 Tokens that are there already stay as they are.`,
-		Args: cobra.ExactArgs(1),
+		Args: operands,
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		},

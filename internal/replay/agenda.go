@@ -82,7 +82,7 @@ func (r *run) noteNodes(a *agenda, workWaits bool) {
 		case node.GetState() == apiv1.Node_QUEUED:
 			a.note(r.now.Add(time.Second), workWaits)
 		case lifecycle.Booting(node.GetState()):
-			a.note(instance.GetStateSince().AsTime().Add(min(joinTimeout, r.scenario.bootTime(node.GetNodeType()))), workWaits || r.boughtForWork(node))
+			a.note(instance.GetStateSince().AsTime().Add(min(joinTimeout, r.scenario.BootTimeOf(node.GetNodeType()))), workWaits || r.boughtForWork(node))
 		case node.GetState() == apiv1.Node_STOPPING && instance.GetDrain().GetDeadline() != nil:
 			a.note(instance.GetDrain().GetDeadline().AsTime(), true)
 		case node.GetState() == apiv1.Node_RUNNING && node.GetIdleSince() != nil:

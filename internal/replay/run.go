@@ -45,7 +45,7 @@ func newRun(scenario Scenario, config *apiv1.Config) (*run, error) {
 	r := &run{scenario: scenario, config: config, now: scenario.Start, meter: newMeter(config, scenario.Start)}
 	r.misfits = misfits{config: config, byShape: map[string]*Unmet{}}
 	r.world = simworld.New(simworld.Options{
-		Fate: func(nodeType string) simworld.Fate { return simworld.Fate{Boot: scenario.bootTime(nodeType)} },
+		Fate: func(nodeType string) simworld.Fate { return simworld.Fate{Boot: scenario.BootTimeOf(nodeType)} },
 		Observe: func(event simworld.Event) {
 			r.listed = r.listed && event.Kind != simworld.Launched && event.Kind != simworld.Gone
 			r.meter.observe(event)
@@ -64,7 +64,8 @@ func newRun(scenario Scenario, config *apiv1.Config) (*run, error) {
 	return r, nil
 }
 
-func (s Scenario) bootTime(nodeType string) time.Duration {
+// BootTimeOf returns the time from the launch of a machine of a type to its join.
+func (s Scenario) BootTimeOf(nodeType string) time.Duration {
 	if boot, own := s.BootTimes[nodeType]; own {
 		return boot
 	}

@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/lifecycle"
 	"github.com/tickscale/tickscale/internal/replay"
 	"github.com/tickscale/tickscale/internal/status"
 	"github.com/tickscale/tickscale/internal/workload"
+	"github.com/tickscale/tickscale/pkg/plan"
 )
 
 const (
@@ -52,7 +54,22 @@ func (s *Study) setBootTimes(in Input) error {
 		note += fmt.Sprintf("; %s takes %s", name, config.FormatDuration(s.Scenario.BootTimes[name]))
 	}
 	s.note("%s. Costs are the workers', at the config's prices.", note)
+	for _, setup := range s.Setups {
+		s.noteLateJoins(setup)
+	}
 	return nil
+}
+
+// noteLateJoins explains a replay that pays for machines and runs nothing on them.
+func (s *Study) noteLateJoins(setup replay.Setup) {
+	timeout := lifecycle.TimeoutsOf(setup.Config).Join
+	late := slices.DeleteFunc(slices.Sorted(maps.Keys(setup.Config.GetNodeTypes())), func(name string) bool {
+		return s.Scenario.BootTimeOf(name) <= timeout || plan.MaxWorkers(setup.Config, name) == 0
+	})
+	if len(late) > 0 {
+		s.note("Under %s, machines of %s are ended before they have booted, since timeouts.join is %s.",
+			setup.Name, status.List(late, 5), config.FormatDuration(timeout))
+	}
 }
 
 func (s *Study) setBootTime(text string) error {

@@ -69,9 +69,7 @@ func (s *Study) loadConfigs(in Input) error {
 		if err != nil {
 			return err
 		}
-		for _, warning := range file.Warnings {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("%s:%d: warning: %s", path, warning.Line, warning.Message))
-		}
+		s.Warnings = append(s.Warnings, file.WarningLines()...)
 		name := filepath.Base(path)
 		if slices.ContainsFunc(in.Configs, func(other string) bool { return other != path && filepath.Base(other) == name }) {
 			name = path
