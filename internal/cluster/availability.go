@@ -41,6 +41,13 @@ func typeStateFrom(stored *apiv1.TypeState) *typeState {
 	}
 }
 
+func (t *typeState) message() *apiv1.TypeState {
+	return &apiv1.TypeState{
+		Failure: t.failure, FailedAt: stamp(t.failedAt), RestUntil: stamp(t.restUntil),
+		Failures: t.failures, ObservedResources: t.observed,
+	}
+}
+
 func (t *typeState) resting(now time.Time) bool { return t != nil && now.Before(t.restUntil) }
 
 func (t *typeState) score(now time.Time) float64 {
@@ -71,12 +78,8 @@ func (c *Cluster) typeStates() map[string]*apiv1.TypeState {
 	}
 	states := make(map[string]*apiv1.TypeState, len(c.types))
 	for name, t := range c.types {
-		if t.blank() {
-			continue
-		}
-		states[name] = &apiv1.TypeState{
-			Failure: t.failure, FailedAt: stamp(t.failedAt), RestUntil: stamp(t.restUntil),
-			Failures: t.failures, ObservedResources: t.observed,
+		if !t.blank() {
+			states[name] = t.message()
 		}
 	}
 	return states
@@ -135,7 +138,7 @@ func (c *Cluster) timeoutFor(in *instance) time.Duration {
 
 // interrupt records that a node is being taken away. That lowers its type's score without resting it.
 func (c *Cluster) interrupt(in *instance, cause *apiv1.Failure) {
-	if in.info.GetEndCause() != apiv1.Termination_UNSPECIFIED {
+	if in.info.GetEndCause() != apiv1.Termination_UNSPECIFIED || c.opts.DryRun {
 		return
 	}
 	c.edit(in).Failure = cause
@@ -148,7 +151,7 @@ func (c *Cluster) interrupt(in *instance, cause *apiv1.Failure) {
 
 // lowerScore makes the type of a lost node less preferred, without resting it.
 func (c *Cluster) lowerScore(in *instance, cause *apiv1.Failure) {
-	if c.nodeType(in.nodeType) != nil && !c.types[in.nodeType].resting(c.now) {
+	if c.nodeType(in.nodeType) != nil && !c.types[in.nodeType].resting(c.now) && !c.opts.DryRun {
 		t := c.editType(in.nodeType)
 		t.failure, t.failedAt, t.restUntil = cause, c.now, c.now
 	}

@@ -10,13 +10,18 @@ import (
 	"github.com/tickscale/tickscale/internal/lifecycle"
 )
 
+var errNoLedger = fmt.Errorf("%w: a dry run keeps no ledger", ErrPrecondition)
+
 // Backup returns the whole ledger.
-func (c *Cluster) Backup() *internalv1.Ledger {
+func (c *Cluster) Backup() (*internalv1.Ledger, error) {
+	if c.opts.DryRun {
+		return nil, errNoLedger
+	}
 	backup := &internalv1.Ledger{Meta: c.meta(), Config: c.settings.loaded}
 	for _, in := range c.ledger.all {
 		backup.Instances = append(backup.Instances, in.stored())
 	}
-	return backup
+	return backup, nil
 }
 
 // Restore merges a backup into the ledger, and returns how many instances it took from it.
@@ -89,7 +94,7 @@ func (c *Cluster) restoreHistory(backup *internalv1.Ledger) {
 
 func (c *Cluster) checkBackup(backup *internalv1.Ledger) error {
 	if c.opts.DryRun {
-		return fmt.Errorf("%w: a dry run keeps no ledger", ErrPrecondition)
+		return errNoLedger
 	}
 	if backup.GetMeta().GetLedgerId() == "" || backup.GetMeta().GetReservedTick() > math.MaxInt64 {
 		return fmt.Errorf("%w backup: it names no ledger, or an impossible tick", ErrInvalid)

@@ -181,6 +181,10 @@ func (c *Cluster) condemn(in *instance, cause apiv1.Termination_Cause, reason st
 
 // fail applies an event that the instance did not ask for. Failing before the join rests its type.
 func (c *Cluster) fail(in *instance, event lifecycle.Event, failure *apiv1.Failure) {
+	if c.opts.DryRun { // the other autoscaler's ends look just like failures
+		c.move(in, event)
+		return
+	}
 	if in.info.GetEndCause() == apiv1.Termination_UNSPECIFIED {
 		c.edit(in).Failure = failure
 		c.condemn(in, apiv1.Termination_FAILED, failure.GetMessage())

@@ -44,7 +44,7 @@ func TestWithTheStoreLostWorkersAreAdopted(t *testing.T) {
 	r := newRig(t, cluster.Options{})
 	id, _ := r.worker(amounts{"CPU": 1})
 	r.must(r.c.Protect(r.now, &apiv1.ProtectRequest{NodeIds: []string{id}}))
-	backup := r.c.Backup()
+	backup := r.backup()
 
 	r.loseStore()
 	r.pass(time.Hour)
@@ -68,7 +68,7 @@ func TestAnOldBackupBuysNothingAgain(t *testing.T) {
 	r := newRig(t, cluster.Options{})
 	ids := r.queue("cpu", 2)
 	r.claim("l", ids[0])
-	backup := r.c.Backup()
+	backup := r.backup()
 	r = newRig(t, cluster.Options{})
 	_, err := r.c.Restore(r.now, backup)
 	r.must(err)
@@ -137,7 +137,7 @@ func TestAnOldBackupDoesNotBringBackACancelledRetirement(t *testing.T) {
 	r := newRig(t, cluster.Options{})
 	id, _ := r.worker(amounts{"CPU": 1})
 	r.must(r.c.Retire(r.now, &apiv1.RetireRequest{NodeIds: []string{id}}))
-	backup := r.c.Backup()
+	backup := r.backup()
 	r.must(r.c.Protect(r.now, &apiv1.ProtectRequest{NodeIds: []string{id}}))
 	r.loseStore()
 	_, err := r.c.Restore(r.now, backup)
@@ -149,7 +149,7 @@ func TestAnOldBackupDoesNotBringBackACancelledRetirement(t *testing.T) {
 func TestAMachineThatABackupShowsBootingMayHaveJoinedSince(t *testing.T) {
 	r := newRig(t, cluster.Options{})
 	id := r.booting()
-	backup := r.c.Backup()
+	backup := r.backup()
 	r.join(id, amounts{"CPU": 1})
 	r.loseStore()
 	r.nodes = r.nodes[:1]

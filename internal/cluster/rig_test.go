@@ -131,6 +131,13 @@ func (r *rig) restart() {
 	r.cut()
 }
 
+func (r *rig) backup() *internalv1.Ledger {
+	r.t.Helper()
+	backup, err := r.c.Backup()
+	r.must(err)
+	return backup
+}
+
 func launchOf(nodeType string, count int64) *apiv1.Plan {
 	return &apiv1.Plan{Launch: []*apiv1.Launch{{NodeType: nodeType, Count: &count}}}
 }

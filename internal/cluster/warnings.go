@@ -81,6 +81,10 @@ func (c *Cluster) warnOfTypes(w *warningList) {
 		if t.failure.GetClass() == apiv1.Failure_CONFIGURATION {
 			w.add("launch_misconfigured", name, "type %s cannot be launched as configured: %s", name, t.failure.GetMessage())
 		}
+		if queued := c.ledger.count(name, isQueued); queued > 0 && lifecycle.OnTrial(t.message()) {
+			w.add("type_on_trial", name, "type %s is tried one machine or group at a time, and %d stay queued until one joins; it last failed because %s",
+				name, queued, t.failure.GetMessage())
+		}
 		for _, resource := range slices.Sorted(maps.Keys(t.observed)) {
 			number := func(amount float64) string { return strconv.FormatFloat(amount, 'f', -1, 64) }
 			w.add("type_smaller", name, "nodes of type %s join with %s %s, not the %s of the config, and are planned so; correct the config",

@@ -248,6 +248,14 @@ func TestNamesCannotControlTheTerminal(t *testing.T) {
 	}
 }
 
+func TestANodeThatNoReportListsIsNotPricedAsIdle(t *testing.T) {
+	snapshot := parse(t, `"config": {"node_types": {"a": {"price_per_hour": 2}}},
+		"nodes": [{"id": "x", "node_type": "a", "state": "RUNNING", "missing": true}, {"id": "y", "node_type": "a", "state": "RUNNING"}]`)
+	if total, idle := PricePerHour(Types(snapshot)); total != 4 || idle != 2 {
+		t.Errorf("the price is %v with %v idle, want 4 and 2", total, idle)
+	}
+}
+
 func TestDeviceShares(t *testing.T) {
 	for _, tc := range []struct {
 		name, node string

@@ -135,7 +135,7 @@ func (p printer) header() {
 
 // DescribeIdlePrice says what part of the price buys no work.
 func DescribeIdlePrice(status *apiv1.Status) string {
-	if status.GetStale() { // a node with no report would count as idle
+	if status.GetStale() {
 		return "idle share unknown"
 	}
 	text := Money(status.GetIdlePricePerHour()) + " of it idle"

@@ -122,7 +122,7 @@ func countNode(t *apiv1.TypeStatus, config *apiv1.Config, node *apiv1.Node) {
 		price = Price(config, node)
 	}
 	*t.PricePerHour += price
-	if !working {
+	if !working && !node.GetMissing() { // what a node does that no report lists is unknown
 		*t.IdlePricePerHour += price
 	}
 }

@@ -65,5 +65,5 @@ func (l *layout) admitOnRoomLeft() {
 
 func retryVerdict(g *gang) verdict {
 	return verdict{cause: apiv1.Unmet_UNAVAILABLE, reason: "the gang is served whole or not at all; it got only a part of its nodes and gave them back, " +
-		"so it is tried again at " + g.GetRetryAt().AsTime().UTC().Format(time.RFC3339) + ", or when the config changes"}
+		"so it is tried again at " + g.GetRetryAt().AsTime().UTC().Format(time.RFC3339) + ", or when a setting changes other than a price"}
 }

@@ -113,5 +113,8 @@ func (l *layout) describeShortage(g *gang, types []*nodeType) string {
 	if slots, _ := l.allowance(); slots < allowed || len(types) == 0 {
 		return fmt.Sprintf("%s, and the cluster's max_workers of %d allows only %s", text, l.maxWorkers(), plural(max(0, slots), "more node"))
 	}
+	if allowed == 0 {
+		return text + ", and " + l.obstacles(types)
+	}
 	return text + ", and the limits allow only " + listed(limits)
 }

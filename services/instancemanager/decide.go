@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/lifecycle"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -20,8 +21,6 @@ const (
 	upscalingRound = 5 * time.Second
 	// strangerGrace lets whoever claimed an attempt finish or repeat it before anyone else steps in.
 	strangerGrace = 2 * time.Second
-	// trialAfter is how many failures in a row put a type on trial. A single one may be one bad machine.
-	trialAfter = 2
 )
 
 // backoff is the pause after so many tries: a second, doubling up to the time that a call may take.
@@ -191,7 +190,7 @@ func sends(snap *apiv1.Snapshot, name string, b *backlog, in launchInput, slots 
 		return nil
 	}
 	room := upscalingLimit(snap.GetConfig(), b.running) - b.launched
-	if onTrial(snap.GetTypeStates()[name]) {
+	if lifecycle.OnTrial(snap.GetTypeStates()[name]) {
 		room = 1 - b.onTheWay
 	}
 	var batches []batch
@@ -210,14 +209,6 @@ func sends(snap *apiv1.Snapshot, name string, b *backlog, in launchInput, slots 
 		last.nodes = append(last.nodes, group...)
 	}
 	return batches
-}
-
-// onTrial says whether a type's machines keep failing to join. Unlike a refusal that costs money, so the rest of
-// its queue waits until one has joined.
-func onTrial(state *apiv1.TypeState) bool {
-	class := state.GetFailure().GetClass()
-	rested := state.GetRestUntil().AsTime().After(state.GetFailedAt().AsTime()) // a node that had joined causes no rest
-	return state.GetFailures() >= trialAfter && rested && (class == apiv1.Failure_TIMED_OUT || class == apiv1.Failure_LOST)
 }
 
 // upscalingLimit is how many launches of a type a round may have.

@@ -1,6 +1,7 @@
 package instancemanager
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -114,7 +115,7 @@ func (l *lister) list(ctx context.Context, snap *apiv1.Snapshot) *internalv1.Rep
 		err = fmt.Errorf("it has %d machines, and the limit is %d", len(listed.Machines), maxMachines)
 	}
 	if err != nil {
-		return &internalv1.ReportMachinesRequest{Error: text("the provider's list failed: " + err.Error())}
+		return &internalv1.ReportMachinesRequest{Error: text(cmp.Or(err.Error(), "it gave no reason"))}
 	}
 	machines, faults := usableMachines(listed.Machines)
 	if len(faults) > 0 {

@@ -63,9 +63,9 @@ func (s ledgerServer) ReportMachines(ctx context.Context, req *internalv1.Report
 
 func (s ledgerServer) Backup(ctx context.Context, _ *internalv1.BackupRequest) (*internalv1.BackupResponse, error) {
 	var ledger *internalv1.Ledger
-	_, err := s.service.change(ctx, func(c *cluster.Cluster, _ time.Time) error {
-		ledger = c.Backup()
-		return nil
+	_, err := s.service.change(ctx, func(c *cluster.Cluster, _ time.Time) (err error) {
+		ledger, err = c.Backup()
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -164,9 +164,7 @@ func TestANodeProtectedAfterItsDrainBeganKeepsItsWork(t *testing.T) {
 		r.sleep(2 * drainTimeout)
 		r.converge()
 		r.expect(obeys, metered, 1, 1)
-		if warnings := r.snapshot().GetWarnings(); len(warnings) != 1 || warnings[0].GetCode() != "protected_draining" {
-			r.fail(keepsScaling, "the warnings are %v", warnings)
-		}
+		r.expectWarning("protected_draining")
 		r.operator.unprotectAll()
 		r.sleep(5 * time.Second)
 		r.expect(converges, metered, 0, 0)
@@ -183,6 +181,7 @@ func TestATypeWhoseMachinesNeverJoinIsTriedOneMachineAtATime(t *testing.T) {
 			r.sleep(31 * time.Minute)
 		}
 		r.expect(keepsScaling, metered, 1, 0)
+		r.expectWarning("type_on_trial")
 		r.setFate(simworld.Fate{Boot: bootTime})
 		r.sleep(17 * time.Minute)
 		r.expect(converges, metered, 10, 10)

@@ -54,6 +54,13 @@ func (r *run) expect(p promise, nodeType string, machines, busy int) {
 	})
 }
 
+// expectWarning fails the run unless the snapshot has this warning and no other.
+func (r *run) expectWarning(code string) {
+	if warnings := r.snapshot().GetWarnings(); len(warnings) != 1 || warnings[0].GetCode() != code {
+		r.fail(keepsScaling, "the warnings are %v, want %s", warnings, code)
+	}
+}
+
 // awaitState returns as soon as the instance of a machine is stored in a state.
 func (r *run) awaitState(machine string, state apiv1.Node_State) {
 	began := time.Now()
