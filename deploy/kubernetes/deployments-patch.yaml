@@ -8,9 +8,13 @@ spec:
   enableInTreeAutoscaling: true
   autoscalerOptions:
     version: v2
-    image: tickscale:local
+    image: tickscale:local # as in overlay/
     command: [tickscale]
-    args: [serve, ray-bridge, "--ray=127.0.0.1:6379", "--address=dns:///tickscale-state-manager:7420"]
+    args:
+      - serve
+      - ray-bridge
+      - --ray=127.0.0.1:6379
+      - --address=tickscale-state-manager-0.tickscale-state-manager:7420,tickscale-state-manager-1.tickscale-state-manager:7420
     env:
       - name: TICKSCALE_TOKEN
         valueFrom:

@@ -1,4 +1,4 @@
-# What every service's Deployment has.
+# What every service's Pods have.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,7 +1,5 @@
 # tickscale's services as separate Deployments on etcd, in the namespace of one RayCluster. See docs/kuberay.md.
-#
-#   tickscale tokens tokens && kubectl create secret generic tickscale-tokens --from-file tokens
-#   kubectl apply -k deploy/kubernetes/base
+# Your own settings go in ../overlay.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
@@ -19,17 +17,14 @@ labels:
 
 images:
   - name: tickscale
-    newName: tickscale # build it from deploy/Dockerfile, and push it where your cluster can pull it
     newTag: local
 
 configMapGenerator:
   - name: tickscale
     literals:
-      # Your RayCluster, and its head's Service.
       - TICKSCALE_KUBERAY_CLUSTER=raycluster
       - TICKSCALE_RAY=raycluster-head-svc:6379
-      - TICKSCALE_DRY_RUN=false
-      - TICKSCALE_ADDRESS=dns:///tickscale-state-manager:7420
+      - TICKSCALE_ADDRESS=tickscale-state-manager-0.tickscale-state-manager:7420,tickscale-state-manager-1.tickscale-state-manager:7420
       - TICKSCALE_LISTEN=0.0.0.0:7420
       - TICKSCALE_HTTP=0.0.0.0:7421
       - TICKSCALE_ACCESS_FILE=/tokens/access
@@ -37,6 +32,8 @@ configMapGenerator:
 patches:
   - path: common.yaml
     target: {kind: Deployment}
+  - path: common.yaml
+    target: {kind: StatefulSet, name: tickscale-state-manager}
 
 replacements:
   - source: {kind: ConfigMap, name: tickscale, fieldPath: data.TICKSCALE_KUBERAY_CLUSTER}

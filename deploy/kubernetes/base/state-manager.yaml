@@ -1,10 +1,13 @@
-# The stand-by counts as ready, or a roll-out would never finish. Clients find the leader among the Service's addresses.
+# A StatefulSet, for its Pods' fixed names: clients must know the stand-by before it leads, even if it started after them.
+# The stand-by counts as ready, or a roll-out would never finish.
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: tickscale-state-manager
 spec:
+  serviceName: tickscale-state-manager
   replicas: 2
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {app.kubernetes.io/component: state-manager}
   template:
@@ -34,6 +37,7 @@ metadata:
   name: tickscale-state-manager
 spec:
   clusterIP: None
+  publishNotReadyAddresses: true # a Pod may lead before its first probe
   selector: {app.kubernetes.io/component: state-manager}
   ports:
     - {name: grpc, port: 7420}

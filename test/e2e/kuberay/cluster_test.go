@@ -35,13 +35,22 @@ type cluster struct {
 	state   *client.Client
 }
 
-func startCluster(t *testing.T, n namespace) *cluster {
+func startCluster(t *testing.T, n namespace, patch string) *cluster {
 	base, err := os.MkdirTemp("/tmp", "ray") // short, since it holds sockets
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(base) })
 	env := []string{"PATH=" + filepath.Dir(harness.Tool(t, "ray", "ray")) + ":" + os.Getenv("PATH"), "RAY_TMPDIR=" + base, "RAY_USAGE_STATS_ENABLED=0"}
 	c := &cluster{namespace: n, kubelet: startKubelet(t, n, env), temp: t.TempDir()}
-	n.createCluster(t, "sidecar-patch.yaml")
+	n.createCluster(t, patch)
+	c.joinHead(t)
+	c.state, err = client.Dial("127.0.0.1:7420")
+	must(t, err)
+	t.Cleanup(func() { _ = c.state.Close() })
+	return c
+}
+
+// joinHead waits for the head, and starts a driver on it.
+func (c *cluster) joinHead(t *testing.T) {
 	c.head = c.kubelet.pod(c.kubelet.await(t, "headgroup", 1)[0])
 	eventually(t, "the head to start", func() error {
 		if !c.kubelet.isUp(c.head.Metadata.Name) {
@@ -49,11 +58,7 @@ func startCluster(t *testing.T, n namespace) *cluster {
 		}
 		return nil
 	})
-	c.driver = (&raytest.Head{Address: "127.0.0.1:6379", Env: env}).StartDriver(t)
-	c.state, err = client.Dial("127.0.0.1:7420")
-	must(t, err)
-	t.Cleanup(func() { _ = c.state.Close() })
-	return c
+	c.driver = (&raytest.Head{Address: "127.0.0.1:6379", Env: c.kubelet.env}).StartDriver(t)
 }
 
 // sidecarCommand is the head Pod's autoscaler container, with the service account that the operator made for it.
@@ -81,7 +86,7 @@ func (c *cluster) await(t *testing.T, what string, check func(*apiv1.Snapshot) e
 		}
 	}()
 	eventually(t, what, func() error {
-		if !c.sidecar.Running() {
+		if c.sidecar != nil && !c.sidecar.Running() {
 			t.Fatal("the sidecar has exited")
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)

@@ -30,13 +30,16 @@ import (
 
 type pod struct {
 	Metadata struct {
-		Name, Namespace   string
-		Labels            map[string]string
-		DeletionTimestamp *time.Time
+		Name, Namespace, UID string
+		Labels               map[string]string
+		DeletionTimestamp    *time.Time
 	}
 	Spec struct {
-		ServiceAccountName string
-		Containers         []container
+		ServiceAccountName, Hostname, Subdomain string
+		AutomountServiceAccountToken            *bool
+		SecurityContext                         struct{ RunAsUser int }
+		Containers                              []container
+		Volumes                                 []volume
 	}
 }
 
@@ -45,8 +48,18 @@ type container struct {
 	Command, Args []string
 	Env           []struct {
 		Name, Value string
-		ValueFrom   struct{ FieldRef struct{ FieldPath string } }
+		ValueFrom   struct {
+			FieldRef     struct{ FieldPath string }
+			SecretKeyRef struct{ Name, Key string }
+		}
 	}
+	EnvFrom      []struct{ ConfigMapRef struct{ Name string } }
+	VolumeMounts []struct{ Name, MountPath string }
+	Ports        []struct {
+		Name          string
+		ContainerPort int
+	}
+	LivenessProbe, ReadinessProbe *probe
 }
 
 func (p pod) group() string { return p.Metadata.Labels["ray.io/group"] }
@@ -60,16 +73,18 @@ func (p pod) line(c container) (args, env []string) {
 	for name, value := range p.Metadata.Labels {
 		fields["metadata.labels['"+name+"']"] = value
 	}
+	var references []string
 	for _, e := range c.Env {
-		env = append(env, e.Name+"="+serviceName.ReplaceAllString(e.Value+fields[e.ValueFrom.FieldRef.FieldPath], apiHost))
+		value := serviceName.ReplaceAllString(e.Value+fields[e.ValueFrom.FieldRef.FieldPath], apiHost)
+		env, references = append(env, e.Name+"="+value), append(references, "$("+e.Name+")", value)
 	}
 	for _, arg := range slices.Concat(c.Command, c.Args) {
-		args = append(args, serviceName.ReplaceAllString(arg, apiHost))
+		args = append(args, serviceName.ReplaceAllString(strings.NewReplacer(references...).Replace(arg), apiHost))
 	}
 	return args, env
 }
 
-// kubelet binds each Pod of a namespace and runs its first container as a process of this host.
+// kubelet binds each Ray Pod of a namespace and runs its first container as a process of this host.
 // It leaves the Pods of group "unschedulable" without a node, and never starts those of group "slow".
 type kubelet struct {
 	t       *testing.T
@@ -108,7 +123,7 @@ func startKubelet(t *testing.T, n namespace, env []string) *kubelet {
 
 func (k *kubelet) see(event watch.Event) {
 	var p pod
-	if data, err := json.Marshal(event.Object); event.Type == watch.Error || err != nil || json.Unmarshal(data, &p) != nil {
+	if data, err := json.Marshal(event.Object); event.Type == watch.Error || err != nil || json.Unmarshal(data, &p) != nil || p.group() == "" {
 		return
 	}
 	k.mu.Lock()

@@ -31,17 +31,20 @@ func checkManifests(t *testing.T, n namespace) {
 	}
 	n.kubectl(t, "delete", "raycluster", "raycluster")
 
-	tokens := filepath.Join(t.TempDir(), "tokens")
-	harness.Run(t, harness.Tickscale(t, "tokens", tokens))
-	n.kubectl(t, "create", "secret", "generic", "tickscale-tokens", "--from-file", tokens)
+	n.createTokens(t)
 	n.kubectl(t, "label", "namespace", n.name, "pod-security.kubernetes.io/warn=restricted")
-	n.kubectl(t, "apply", "--warnings-as-errors", "-k", deployFile(t, "base"))
+	n.kubectl(t, "apply", "--warnings-as-errors", "-k", overlay(t, "s/=raycluster/=mine/"))
+	if names := n.kubectl(t, "get", "role", "tickscale-instance-manager", "-o=jsonpath={.rules[0].resourceNames}"); names != `["mine"]` {
+		t.Errorf("the Role is for the RayClusters %s, want the overlay's", names)
+	}
 	var deployments struct {
 		Items []struct{ Spec struct{ Template pod } }
 	}
-	n.get(t, &deployments, "deployments")
+	n.get(t, &deployments, "deployments,statefulsets")
 	for _, d := range deployments.Items {
-		lines = append(lines, d.Spec.Template.Spec.Containers[0].Args)
+		if c := d.Spec.Template.Spec.Containers[0]; c.Name == "tickscale" {
+			lines = append(lines, c.Args)
+		}
 	}
 	if len(lines) != 2+5 {
 		t.Errorf("found the command lines %q, want those of two patches and five services", lines)

@@ -19,7 +19,7 @@ import (
 
 // checkSidecar tells one story on one cluster, since Ray is slow to start. An actor runs through all of it.
 func checkSidecar(t *testing.T, n namespace) {
-	c := startCluster(t, n)
+	c := startCluster(t, n, "sidecar-patch.yaml")
 	c.driver.Actors(t, "resident", 1, needing("work"))
 	home := c.driver.AwaitStarted(t, 1, "resident")
 	pids := c.driver.PIDs(t, "resident")
