@@ -28,6 +28,9 @@ x-environment: &environment
   OTEL_EXPORTER_OTLP_ENDPOINT:
   OTEL_EXPORTER_OTLP_PROTOCOL:
 
+# In the short form, a CONFIG_DIR with no leading ./ would name a volume.
+x-config: &config {type: bind, source: "${CONFIG_DIR:-./deploy/compose}", target: /config, read_only: true}
+
 x-service: &service
   <<: *confined
   image: tickscale:local
@@ -68,7 +71,7 @@ services:
       TICKSCALE_ETCD:
       # For `docker compose exec state-manager tickscale pause` and the like.
       TICKSCALE_TOKEN_FILE: /tokens/operate.token
-    volumes: ["tokens:/tokens:ro", "state:/data"]
+    volumes: ["tokens:/tokens:ro", "state${TICKSCALE_RAY:+-ray}:/data"]
     networks: [default, store]
     ports: ["127.0.0.1:7420:7420"]
     depends_on:
@@ -89,7 +92,7 @@ services:
       AWS_ACCESS_KEY_ID:
       AWS_SECRET_ACCESS_KEY:
       AWS_SESSION_TOKEN:
-    volumes: ["tokens:/tokens:ro", "${CONFIG_DIR:-./deploy/compose}:/config:ro"]
+    volumes: ["tokens:/tokens:ro", *config]
     extra_hosts: ["host.docker.internal:host-gateway"]
     ports: ["127.0.0.1:7423:7420"]
 
@@ -104,7 +107,7 @@ services:
     environment:
       <<: *environment
       TICKSCALE_SCENARIO: ${SCENARIO:+/config/${SCENARIO}}
-    volumes: ["tokens:/tokens:ro", "simulator:/data", "${CONFIG_DIR:-./deploy/compose}:/config:ro"]
+    volumes: ["tokens:/tokens:ro", "simulator:/data", *config]
 
   ray-bridge:
     <<: *service
@@ -124,7 +127,7 @@ services:
     image: ${ETCD_IMAGE:-quay.io/coreos/etcd:v3.6.4}
     command: [etcd, --data-dir=/data, "--listen-client-urls=http://0.0.0.0:2379", "--advertise-client-urls=http://etcd:2379",
       --auto-compaction-retention=1h]
-    volumes: ["etcd:/data"]
+    volumes: ["etcd${TICKSCALE_RAY:+-ray}:/data"]
     networks: [store]
     healthcheck:
       test: [CMD, etcdctl, endpoint, health]
@@ -193,3 +196,6 @@ volumes:
   simulator:
   etcd:
   prometheus:
+  # A real cluster must not inherit the simulated one's ledger.
+  state-ray:
+  etcd-ray:

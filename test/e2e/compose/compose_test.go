@@ -72,6 +72,7 @@ func TestCompose(t *testing.T) {
 	e := startEngine(t)
 	t.Run("default", func(t *testing.T) { testDefault(t, e) })
 	t.Run("etcd", func(t *testing.T) { testEtcd(t, e) })
+	t.Run("ray", func(t *testing.T) { testRayVolumes(t, e) })
 	t.Run("source", func(t *testing.T) { testSource(t, e) })
 }
 
@@ -194,5 +195,35 @@ func testEtcd(t *testing.T, e engine) {
 	p.env = append(p.env, "TICKSCALE_ETCD=")
 	if result := harness.Try(t, p.command("run", "--rm", "--no-deps", "state-manager-2")); result.Status != 2 {
 		t.Errorf("the second state-manager must refuse to run without etcd: %+v", result)
+	}
+}
+
+func testRayVolumes(t *testing.T, e engine) {
+	sources := func(env ...string) map[string]string {
+		var file struct {
+			Services map[string]struct {
+				Volumes []struct{ Source, Target string }
+			}
+		}
+		p := project{t, slices.Concat(e.env, env)}
+		if err := json.Unmarshal([]byte(p.run("--profile", "*", "config", "--format", "json")), &file); err != nil {
+			t.Fatal(err)
+		}
+		byPlace := map[string]string{}
+		for name, service := range file.Services {
+			for _, volume := range service.Volumes {
+				byPlace[name+":"+volume.Target] = volume.Source
+			}
+		}
+		return byPlace
+	}
+	simulated, ray := sources(), sources("TICKSCALE_RAY=host.docker.internal:6379", "CONFIG_DIR=examples/provider")
+	for _, ledger := range []string{"state-manager:/data", "etcd:/data"} {
+		if ray[ledger] == simulated[ledger] {
+			t.Errorf("%s is the volume %q for the simulated cluster and for a real one", ledger, ray[ledger])
+		}
+	}
+	if got, want := ray["instance-manager:/config"], harness.Root(t, "examples", "provider"); got != want {
+		t.Errorf("the config's folder is %q, want %q", got, want)
 	}
 }
