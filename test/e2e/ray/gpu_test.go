@@ -73,13 +73,20 @@ func TestUnstickGPUs(t *testing.T) {
 	c := startCluster(t, raytest.HeadOptions{}, "--ray-unstick-gpus")
 	d := c.driver
 
-	for _, kind := range []string{"actors", "tasks"} {
-		for _, batches := range [][]int{{3}, {1, 1, 1}} {
-			t.Run(fmt.Sprint(kind, " in batches of ", batches), func(t *testing.T) {
-				c.buys(t, counts{"gpu": 2}, func() { runFractions(t, d, kind, batches) })
-				wantNoFiller(t, d)
-			})
-		}
+	for _, tc := range []struct {
+		kind    string
+		batches []int
+		bridges int
+	}{{"actors", []int{3}, 1}, {"actors", []int{1, 1, 1}, 2}, {"tasks", []int{3}, 2}, {"tasks", []int{1, 1, 1}, 1}} {
+		t.Run(fmt.Sprintf("%s in batches of %v, bridges: %d", tc.kind, tc.batches, tc.bridges), func(t *testing.T) {
+			for range tc.bridges - 1 {
+				harness.Serve(t, "another bridge", c.head.Env, "serve", "ray-bridge", "--address", c.Address, "--ray", c.head.Address,
+					"--ray-unstick-gpus").AwaitOutput("connected to Ray")
+			}
+			c.buys(t, counts{"gpu": 2}, func() { runFractions(t, d, tc.kind, tc.batches) })
+			wantNoFiller(t, d)
+			c.AwaitSnapshot(t, "no warning", noWarnings)
+		})
 	}
 	if len(d.Groups(t)) == 0 {
 		t.Error("no filler group was ever needed")
