@@ -33,15 +33,8 @@ func TestKubeRay(t *testing.T) {
 	plane := startControlPlane(t)
 	t.Run("manifests", func(t *testing.T) { checkManifests(t, plane.namespace(t, "manifests")) })
 	t.Run("sidecar", func(t *testing.T) { checkSidecar(t, plane.namespace(t, "sidecar")) })
-	// These two begin once the sidecar's test, which freezes the operator, has ended.
-	t.Run("deployments", func(t *testing.T) {
-		t.Parallel()
-		checkDeployments(t, plane.namespace(t, "deployments"))
-	})
-	t.Run("conformance", func(t *testing.T) {
-		t.Parallel()
-		checkConformance(t, plane)
-	})
+	t.Run("deployments", func(t *testing.T) { checkDeployments(t, plane.namespace(t, "deployments")) })
+	t.Run("conformance", func(t *testing.T) { checkConformance(t, plane) })
 }
 
 type controlPlane struct {
