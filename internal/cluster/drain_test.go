@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tickscale/tickscale/internal/cluster"
 	"github.com/tickscale/tickscale/internal/lifecycle"
@@ -145,4 +146,29 @@ func TestAGroupKeepsItsMachinesWhileOneHostWorks(t *testing.T) {
 	working.Status = apiv1.ReportedNode_DEAD
 	r.tick()
 	equal(t, "terminating", len(r.in(lifecycle.Terminating)), 2)
+}
+
+func TestTwoReportersThatDifferOnAnIdleTimeDoNotKeepANode(t *testing.T) {
+	for name, c := range map[string]struct {
+		offsets []time.Duration
+		want    lifecycle.State
+	}{
+		"they take turns":    {[]time.Duration{time.Second, 0, time.Second}, lifecycle.StopRequested},
+		"short work goes on": {[]time.Duration{time.Second, 2 * time.Second, 3 * time.Second}, lifecycle.Running},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, cluster.Options{})
+			id, n := r.worker(nil)
+			since := r.now
+			n.IdleSince = timestamppb.New(since)
+			r.pass(10 * time.Minute)
+			planned := r.snap.GetTick()
+			for _, offset := range c.offsets {
+				n.IdleSince = timestamppb.New(since.Add(offset))
+				r.tick()
+			}
+			r.must(r.commitAt(planned, endOf(apiv1.Termination_IDLE, id)))
+			r.want(id, c.want)
+		})
+	}
 }

@@ -9,19 +9,24 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
+
+// sameIdleWithin is how far two copies of a reporter may differ on when a node became idle.
+const sameIdleWithin = 2 * time.Second
 
 // node is one node of the framework's.
 type node struct {
 	source    *source
 	report    *apiv1.ReportedNode
 	machineID string
-	appeared  time.Time // zero if it was in its source's first report, and so may be of any age
-	idleSince time.Time // on our clock
-	history   []usage   // oldest first; the last is the newest report's
+	appeared  time.Time              // zero if it was in its source's first report, and so may be of any age
+	idleSince time.Time              // on our clock
+	idleFirst *timestamppb.Timestamp // what was reported as the start of this spell of idleness, when it began
+	history   []usage                // oldest first; the last is the newest report's
 	settled   usage
 	shownAs   string // its id in the view, if it stands there on its own
 }
@@ -112,6 +117,9 @@ func (c *Cluster) putNode(src *source, reported *apiv1.ReportedNode, asOf time.T
 	if in := c.ledger.byMachine[machine]; in != nil && !idleSince.Equal(n.idleSince) {
 		in.activityTick = c.NextTick()
 	}
+	if !n.continuesIdle(reported) {
+		n.idleFirst = reported.GetIdleSince()
+	}
 	n.report, n.idleSince = reported, idleSince
 	if reported.GetHead() && !c.headReported {
 		c.headReported = true
@@ -121,6 +129,11 @@ func (c *Cluster) putNode(src *source, reported *apiv1.ReportedNode, asOf time.T
 		r.unsettled[n] = struct{}{}
 	}
 	return append(machines, machine)
+}
+
+// continuesIdle compares with the spell's first report, so that work in short bursts cannot creep past unnoticed.
+func (n *node) continuesIdle(reported *apiv1.ReportedNode) bool {
+	return n.idle() && reported.GetIdleSince().AsTime().Sub(n.idleFirst.AsTime()).Abs() <= sameIdleWithin
 }
 
 // nextIdleSince moves a reported idle time onto our clock. It is zero for a node that is not idle.
@@ -133,7 +146,7 @@ func (n *node) nextIdleSince(reported *apiv1.ReportedNode, asOf, now time.Time) 
 	switch {
 	case reported.GetBusy() || len(reported.GetGangs()) > 0:
 		return time.Time{}
-	case n.idle() && proto.Equal(reported.GetIdleSince(), n.report.GetIdleSince()):
+	case n.continuesIdle(reported):
 		return n.idleSince
 	default:
 		return now.Add(-max(0, asOf.Sub(timeOr(reported.GetIdleSince(), asOf))))

@@ -24,6 +24,7 @@ const stillness = 45 * time.Second
 func (r *run) converge() {
 	began, rightSince := time.Now(), time.Now()
 	var lastFault string
+	var grace time.Duration
 	for r.sleep(5 * time.Second) {
 		var wrong string
 		r.sim.Do(func(*simworld.World, time.Time) {
@@ -45,7 +46,7 @@ func (r *run) converge() {
 			r.note("not at rest: %s", wrong)
 			lastFault = wrong
 		}
-		if time.Since(began) > convergesWithin+r.graceFor(wrong) {
+		if grace = max(grace, r.graceFor(wrong, time.Since(began))); time.Since(began) > convergesWithin+grace {
 			r.note("the last decision: %v", r.snapshot().GetLastDecision())
 			r.fail(converges, "after %v, %s", time.Since(began), wrong)
 		}
@@ -56,7 +57,10 @@ const isSurplus = " is idle, and nothing needs it"
 
 // graceFor gives an idle node longer while a gang waits for a type that never joins. The gang's hold begins only once
 // a try has timed out, and the try that is under way at its end keeps the node too.
-func (r *run) graceFor(wrong string) (grace time.Duration) {
+func (r *run) graceFor(wrong string, waited time.Duration) (grace time.Duration) {
+	if waited < convergesWithin-time.Minute {
+		return 0
+	}
 	r.sim.Do(func(w *simworld.World, _ time.Time) {
 		neverJoins := r.judge.rules().GetNodeTypes()[broken] != nil && r.brokenAs == apiv1.Failure_UNSPECIFIED
 		if strings.HasSuffix(wrong, isSurplus) && neverJoins && len(w.Demand().GetGangs()) > 0 {
