@@ -40,6 +40,9 @@ func addDryRunFlag(cmd *cobra.Command) *bool {
 func (p *process) addStateManager(flags *storeFlags, dataDir string, dryRun bool) error {
 	log := p.logFor(stateManagerName)
 	var ledger store.Store = store.NewMemory()
+	if dryRun && flags.endpoints != "" {
+		log.Warn("a dry run does not use --etcd and elects no leader, so run only one state-manager")
+	}
 	if !dryRun {
 		if dataDir == "" && flags.endpoints == "" {
 			return badInputf("the ledger needs a place: give --data-dir or --etcd")

@@ -18,6 +18,8 @@ import (
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
+
+	"github.com/tickscale/tickscale/pkg/client"
 )
 
 // everyAddressOf marks a name that stands for several servers, such as a headless Kubernetes Service.
@@ -143,7 +145,7 @@ func (c *Conn) open(service string) (*grpc.ClientConn, error) {
 			fmt.Sprintf(`{"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": %q}}`, service)))
 	}
 	if strings.HasPrefix(c.addresses[0], everyAddressOf) {
-		return grpc.NewClient(c.addresses[0], append(options, c.options...)...)
+		return grpc.NewClient(c.addresses[0], append(append(options, client.FollowDNS()), c.options...)...)
 	}
 	// Names are looked up on each attempt to connect. gRPC's own resolver would keep
 	// the old address of a restarted container for half a minute.

@@ -86,7 +86,7 @@ func resolve(list string) (string, []grpc.DialOption, error) {
 		addresses = append(addresses, resolver.Address{Addr: address, ServerName: address})
 	}
 	if len(addresses) == 1 {
-		return "dns:///" + addresses[0].Addr, nil, nil
+		return "dns:///" + addresses[0].Addr, []grpc.DialOption{FollowDNS()}, nil
 	}
 	fixed := manual.NewBuilderWithScheme("tickscale")
 	fixed.InitialState(resolver.State{Addresses: addresses})
