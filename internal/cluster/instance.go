@@ -31,6 +31,7 @@ type instance struct {
 	missingSince  time.Time
 	unlistedSince time.Time
 	doubtedAt     time.Time // when reports that lacked its node may last have begun to be partial
+	unclaimedAt   time.Time // when a worker that no instance claims was last reported beside it, or may have been hidden
 	machineEnding bool
 	awaited       bool      // it joined lately under the last leader, and the reports since may all be older than that
 	counted       bool      // its termination is in the totals, should its machine be listed again

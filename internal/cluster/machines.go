@@ -45,6 +45,8 @@ func (c *Cluster) ReportMachines(now time.Time, req *internalv1.ReportMachinesRe
 	if l.err != "" {
 		return
 	}
+	// A keyless provider's lists never lag, so a machine that the last one lacked has only just started.
+	areNew := req.GetKeyless() && now.Sub(l.at) < listFlicker
 	l.at, l.asOfTick = now, asOf
 
 	listed := make(map[string]bool, len(req.GetMachines()))
@@ -58,7 +60,7 @@ func (c *Cluster) ReportMachines(now time.Time, req *internalv1.ReportMachinesRe
 			strangers = append(strangers, m)
 		}
 	}
-	c.takeStrangers(strangers, req.GetKeyless())
+	c.takeStrangers(strangers, req.GetKeyless(), areNew)
 	for _, in := range c.ledger.all {
 		if machine := in.info.GetMachineId(); machine != "" && !listed[machine] && exists(in.state) {
 			c.followAbsence(in, asOf, req.GetKeyless())
@@ -92,7 +94,7 @@ func (c *Cluster) recognise(m *apiv1.Machine, asOf uint64) bool {
 }
 
 // takeStrangers finds instances for machines that the ledger does not know.
-func (c *Cluster) takeStrangers(strangers []*apiv1.Machine, keyless bool) {
+func (c *Cluster) takeStrangers(strangers []*apiv1.Machine, keyless, areNew bool) {
 	var waiting map[string][]*instance
 	if keyless && len(strangers) > 0 {
 		waiting = c.ledger.requested()
@@ -112,12 +114,12 @@ func (c *Cluster) takeStrangers(strangers []*apiv1.Machine, keyless bool) {
 		case c.ledger.hasUnansweredLaunch(m.GetNodeType()) && c.has(safeguard.CountOnce):
 			// The launch may yet answer with this machine.
 		case len(c.ledger.all) < 2*maxWorkers:
-			c.adopt(m)
+			c.adopt(m, areNew)
 		}
 	}
 }
 
-func (c *Cluster) adopt(m *apiv1.Machine) {
+func (c *Cluster) adopt(m *apiv1.Machine, isNew bool) {
 	state := lifecycle.Allocated
 	info := &apiv1.Instance{
 		MachineId: m.GetId(), Address: m.GetAddress(), LaunchDigest: m.GetLaunchDigest(), Listed: true,
@@ -127,7 +129,9 @@ func (c *Cluster) adopt(m *apiv1.Machine) {
 		state, info.TerminateSentTick = lifecycle.Terminating, c.NextTick()
 	}
 	in := c.create(m.GetNodeType(), m.GetGroup(), state, info)
-	in.doubtedAt = c.now // it may have joined long ago
+	if !isNew {
+		in.doubtedAt = c.now // it may have joined long ago
+	}
 	c.link(m.GetId())
 	c.followListed(in, m)
 }

@@ -30,8 +30,6 @@ type reports struct {
 	touched   map[string]struct{} // machines whose nodes have changed since the last cut
 	framework *apiv1.Framework
 	demand    demand
-	// unclaimedAt is when a worker that no instance claims was last reported, or may have been hidden.
-	unclaimedAt time.Time
 }
 
 func newReports() reports {

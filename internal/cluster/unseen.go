@@ -21,9 +21,7 @@ func (c *Cluster) doubtPending() {
 	if c.staleReason() != "" || c.blind() {
 		since = c.now
 	}
-	if !since.IsZero() || c.hasUnclaimedWorker() {
-		c.reports.unclaimedAt = c.now
-	}
+	unclaimed := !since.IsZero() || c.hasUnclaimedWorker()
 	for _, in := range c.ledger.all {
 		if in.state == lifecycle.Running && in.missing() {
 			since = later(since, in.missingSince)
@@ -32,6 +30,9 @@ func (c *Cluster) doubtPending() {
 	for _, in := range c.ledger.all {
 		if in.state == lifecycle.Requested || lifecycle.Booting(in.state) {
 			in.doubtedAt = later(in.doubtedAt, since)
+			if unclaimed {
+				in.unclaimedAt = c.now
+			}
 		}
 	}
 }
@@ -43,7 +44,7 @@ func (c *Cluster) mayHoldWork(in *instance) bool {
 	if doubted || c.blind() {
 		return true
 	}
-	return in.adopted() && (c.now.Sub(c.reports.unclaimedAt) < missingEndsAfter || c.hasUnclaimedWorker())
+	return in.adopted() && (c.now.Sub(in.unclaimedAt) < missingEndsAfter || c.hasUnclaimedWorker())
 }
 
 func (c *Cluster) hasUnclaimedWorker() bool {

@@ -79,6 +79,22 @@ func TestABootingMachineIsSparedWhileTheReportsMayBePartial(t *testing.T) {
 	}
 }
 
+func TestAPodThatHasJustAppearedGoesAtOnceOverALimit(t *testing.T) {
+	for want, listedFirst := range map[lifecycle.State]bool{lifecycle.Terminating: true, lifecycle.Allocated: false} {
+		r := newRig(t, cluster.Options{})
+		r.keyless = true
+		r.restart()
+		if listedFirst {
+			r.tick()
+		}
+		r.machines = []*apiv1.Machine{{Id: "pod", NodeType: "cpu"}}
+		r.configure(func(c *apiv1.Config) { c.MaxWorkers = proto.Int64(0) })
+		id := r.in(lifecycle.Allocated)[0]
+		r.commit(endOf(apiv1.Termination_CLUSTER_LIMIT, id))
+		r.want(id, want)
+	}
+}
+
 func TestDoubtDelaysTheJoinTimeOutByTwoMinutesAtMost(t *testing.T) {
 	r := newRig(t, cluster.Options{})
 	r.worker(nil)

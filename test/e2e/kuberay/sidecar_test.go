@@ -30,7 +30,6 @@ func checkSidecar(t *testing.T, n namespace) {
 		{"a dry run changes nothing", (*cluster).dryRun},
 		{"a running cluster is taken over", (*cluster).takeOver},
 		{"a job scales up and back down", (*cluster).upAndDown},
-		{"a kill mid-launch adds and loses no Pod", (*cluster).killMidLaunch},
 		{"apply resets replicas and reorders groups", (*cluster).reapply},
 		{"maxReplicas falls while Pods are pending", (*cluster).lowerMaximum},
 		{"the operator replaces a Pod", (*cluster).replacedPod},
@@ -39,6 +38,8 @@ func checkSidecar(t *testing.T, n namespace) {
 		{"unschedulable and metered groups fall back", (*cluster).fallBack},
 		{"a stuck Pod is reported and not replaced for ever", (*cluster).stuckPod},
 		{"a passing error does not end it", (*cluster).outlastError},
+		// Last, since no pending Pod is ended for 2 minutes after a restart.
+		{"a kill mid-launch adds and loses no Pod", (*cluster).killMidLaunch},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(c, t) }) {
 			return
@@ -98,9 +99,13 @@ func (c *cluster) upAndDown(t *testing.T) {
 
 // killMidLaunch freezes the operator, so that the kill comes between the patch and its Pods.
 func (c *cluster) killMidLaunch(t *testing.T) {
+	// Back to the default time-outs, and to the group that was removed.
+	c.kubectl(t, "annotate", "raycluster", "raycluster", "tickscale.io/settings-")
+	c.createCluster(t, "sidecar-patch.yaml")
+	made := c.kubelet.made("slow")
 	c.operator.Signal(syscall.SIGSTOP)
 	defer c.operator.Signal(syscall.SIGCONT)
-	c.driver.Tasks(t, "pending", 3, needing("slow"))
+	c.driver.Tasks(t, "interrupted", 3, needing("slow"))
 	c.awaitReplicas(t, "slow", 3)
 	c.sidecar.Kill()
 	c.sidecar = c.sidecar.Again()
@@ -121,11 +126,12 @@ func (c *cluster) killMidLaunch(t *testing.T) {
 	if adopted := c.settle(t, "slow", 3); !slices.Equal(adopted, pods) {
 		t.Errorf("the Pods went from %v to %v", pods, adopted)
 	}
-	c.wantMade(t, "slow", 3)
+	c.wantMade(t, "slow", made+3)
 }
 
 func (c *cluster) reapply(t *testing.T) {
-	pods := c.kubelet.names("slow")
+	c.driver.Tasks(t, "pending", 3, needing("slow"))
+	pods := c.settle(t, "slow", 3)
 	reordered := c.kubectl(t, "patch", "--local", "-o=yaml", "--type=json", "-f", "testdata/raycluster.yaml", "-p", `[
 		{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": 0},
 		{"op": "move", "from": "/spec/workerGroupSpecs/1", "path": "/spec/workerGroupSpecs/0"}]`)
