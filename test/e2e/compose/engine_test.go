@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -56,9 +55,8 @@ func (e engine) imageOf(t *testing.T, tag, lastLines string, programs ...string)
 	}
 	for _, program := range programs {
 		place(program, "usr/local/bin/"+filepath.Base(program))
-		libraries := harness.Try(t, harness.Command(nil, "ldd", program)).Stdout // none for a static program
-		for _, library := range regexp.MustCompile(`\s(/\S+) \(`).FindAllStringSubmatch(libraries, -1) {
-			place(library[1], library[1])
+		for _, library := range harness.Libraries(t, program) {
+			place(library, library)
 		}
 	}
 	if err := os.WriteFile(dir+"/Dockerfile", []byte("FROM scratch\nCOPY root /\n"+lastLines), 0o600); err != nil {

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -63,8 +62,8 @@ func startNode(t *testing.T, c *cluster) *node {
 	n := &node{cluster: c, t: t, api: api, image: t.TempDir(), pods: map[string]*running{}}
 	for _, program := range []string{harness.Binary(t), etcdProgram(t)} {
 		harness.Run(t, harness.Command(nil, "install", "-D", program, filepath.Join(n.image, "bin", filepath.Base(program))))
-		for _, library := range regexp.MustCompile(`\s(/\S+) \(`).FindAllStringSubmatch(harness.Try(t, harness.Command(nil, "ldd", program)).Stdout, -1) {
-			harness.Run(t, harness.Command(nil, "install", "-D", library[1], filepath.Join(n.image, library[1])))
+		for _, library := range harness.Libraries(t, program) {
+			harness.Run(t, harness.Command(nil, "install", "-D", library, filepath.Join(n.image, library)))
 		}
 	}
 	n.write(filepath.Join(n.image, "etc", "hosts"), nil)

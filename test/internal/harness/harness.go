@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -44,6 +45,15 @@ func Tool(t testing.TB, folder, name string) string {
 		t.Fatalf("%s is not installed: %v", name, err)
 	}
 	return path
+}
+
+// Libraries returns the shared libraries that a program needs. A static one needs none.
+func Libraries(t testing.TB, program string) (paths []string) {
+	t.Helper()
+	for _, match := range regexp.MustCompile(`\s(/\S+) \(`).FindAllStringSubmatch(Try(t, Command(nil, "ldd", program)).Stdout, -1) {
+		paths = append(paths, match[1])
+	}
+	return paths
 }
 
 // Command prepares a program with more variables, each NAME=value, beside the test's own.
