@@ -3,10 +3,9 @@ package config
 import (
 	"log/slog"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/tickscale/tickscale/internal/rpc"
 )
 
 // The providers that tickscale has.
@@ -92,17 +91,9 @@ func (r *reader) readProvider(section field) dialect {
 // readAddress takes what --address takes: a list of HOST:PORT, or dns:///HOST:PORT for all the addresses of one name.
 func readAddress(f field) string {
 	list := f.text()
-	addresses := strings.Split(list, ",")
-	for _, address := range addresses {
-		address = strings.TrimSpace(address)
-		if len(addresses) == 1 {
-			address = strings.TrimPrefix(address, "dns:///")
-		}
-		host, port, splitErr := net.SplitHostPort(address)
-		if _, portErr := strconv.ParseUint(port, 10, 16); splitErr != nil || portErr != nil || strings.Contains(host, "/") {
-			// The value is not repeated, since a URL may hold a password.
-			f.failf("must be HOST:PORT, such as 127.0.0.1:7440, with no scheme or path and a port up to 65535")
-		}
+	if _, err := rpc.SplitAddresses(list); err != nil {
+		// The value is not repeated, since a URL may hold a password.
+		f.failf("must be HOST:PORT, such as 127.0.0.1:7440, with no scheme or path and a port up to 65535")
 	}
 	return list
 }

@@ -38,7 +38,7 @@ type Conn struct {
 // Dial returns a connection to HOST:PORT, to several separated by commas, or to every address of dns:///HOST:PORT.
 // Nothing is opened until the first call, so an error means a bad address or bad credentials.
 func Dial(address string, credentials Credentials) (*Conn, error) {
-	addresses, err := splitAddresses(address)
+	addresses, err := SplitAddresses(address)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,8 @@ func newConn(addresses []string, options []grpc.DialOption) *Conn {
 	return &Conn{addresses: addresses, options: options, channels: map[string]*grpc.ClientConn{}}
 }
 
-func splitAddresses(list string) ([]string, error) {
+// SplitAddresses checks what Dial takes, and returns its addresses.
+func SplitAddresses(list string) ([]string, error) {
 	addresses := strings.Split(list, ",")
 	for i, address := range addresses {
 		addresses[i] = strings.TrimSpace(address)
