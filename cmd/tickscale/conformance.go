@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/terminal"
+	"github.com/tickscale/tickscale/internal/render"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/providertest"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/remote"
@@ -83,7 +83,7 @@ func runConformance(cmd *cobra.Command, subject providertest.Subject) error {
 		failed++
 		fmt.Fprintf(cmd.OutOrStdout(), "FAIL  %s\n", r.Name)
 		for line := range strings.SplitSeq(r.Err.Error(), "\n") {
-			fmt.Fprintf(cmd.OutOrStdout(), "      %s\n", terminal.Clean(line))
+			fmt.Fprintf(cmd.OutOrStdout(), "      %s\n", render.Clean(line))
 		}
 	})
 	if err == nil && failed > 0 {

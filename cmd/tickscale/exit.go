@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tickscale/tickscale/internal/terminal"
+	"github.com/tickscale/tickscale/internal/render"
 )
 
 const (
@@ -70,7 +70,7 @@ func errorText(err error) string {
 func printable(message string) string {
 	lines := strings.Split(strings.TrimRight(message, "\n"), "\n")
 	for i, line := range lines {
-		lines[i] = terminal.Clean(strings.ReplaceAll(line, "\t", "  "))
+		lines[i] = render.Clean(strings.ReplaceAll(line, "\t", "  "))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tickscale/tickscale/internal/explain"
-	"github.com/tickscale/tickscale/internal/snapshotfile"
+	"github.com/tickscale/tickscale/internal/inspect/explain"
+	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tickscale/tickscale/internal/status"
-	"github.com/tickscale/tickscale/internal/terminal"
+	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -106,7 +106,7 @@ func operate(cmd *cobra.Command, change operation) *cobra.Command {
 		case output.isJSON():
 			return printJSON(cmd.OutOrStdout(), response)
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "tick %d: %s\n", response.GetTick(), terminal.Clean(outcome))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "tick %d: %s\n", response.GetTick(), render.Clean(outcome))
 		return err
 	}
 	return cmd
@@ -126,7 +126,7 @@ func completeNodes(server *clientFlags) cobra.CompletionFunc {
 		snapshot, _ := fetchSnapshot(ctx, conn, nil)
 		for _, node := range snapshot.GetNodes() {
 			if node.GetInstance() != nil && !status.Ended(node) && strings.HasPrefix(node.GetId(), prefix) {
-				ids = append(ids, cobra.CompletionWithDesc(terminal.Clean(node.GetId()), terminal.Clean(node.GetNodeType())))
+				ids = append(ids, cobra.CompletionWithDesc(render.Clean(node.GetId()), render.Clean(node.GetNodeType())))
 			}
 		}
 		return ids, cobra.ShellCompDirectiveNoFileComp

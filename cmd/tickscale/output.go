@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tickscale/tickscale/internal/terminal"
+	"github.com/tickscale/tickscale/internal/render"
 )
 
 // choice is a flag that takes one of a few words.
@@ -52,7 +52,7 @@ func (o outputFlag) isJSON() bool { return o.value == "json" }
 // printNotes writes to standard error, so that the result stays fit for a script.
 func printNotes(cmd *cobra.Command, notes ...string) {
 	for _, note := range notes {
-		cmd.PrintErrln(terminal.Clean(note))
+		cmd.PrintErrln(render.Clean(note))
 	}
 }
 
@@ -72,6 +72,6 @@ func printJSON(w io.Writer, value any) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := w.Write(terminal.CleanJSON(document.Bytes()))
+	_, err := w.Write(render.CleanJSON(document.Bytes()))
 	return err
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/snapshotfile"
-	"github.com/tickscale/tickscale/internal/status"
-	"github.com/tickscale/tickscale/internal/terminal"
-	"github.com/tickscale/tickscale/internal/whatif"
+	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
+	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/inspect/whatif"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
 )
@@ -174,6 +174,6 @@ func printPlanJSON(w io.Writer, answer *apiv1.PlanResponse) error {
 			return err
 		}
 	}
-	_, err := w.Write(terminal.CleanJSON(document.Bytes()))
+	_, err := w.Write(render.CleanJSON(document.Bytes()))
 	return err
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestPlanOffline(t *testing.T) {
-	const snapshot = "../../internal/snapshotfile/testdata/snapshot.json" // of a Monday, 09:10 UTC
+	const snapshot = "../../internal/inspect/snapshotfile/testdata/snapshot.json" // of a Monday, 09:10 UTC
 	config := filepath.Join(t.TempDir(), "cluster.yaml")
 	if err := os.WriteFile(config, []byte(`
 max_workers: 100000000

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tickscale/tickscale/internal/replay"
-	"github.com/tickscale/tickscale/internal/replay/report"
-	"github.com/tickscale/tickscale/internal/replay/study"
+	"github.com/tickscale/tickscale/internal/sim/replay"
+	"github.com/tickscale/tickscale/internal/sim/replay/report"
+	"github.com/tickscale/tickscale/internal/sim/replay/study"
 )
 
 func init() { register(newSimulateCommand) }

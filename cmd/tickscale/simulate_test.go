@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tickscale/tickscale/internal/replay/report"
+	"github.com/tickscale/tickscale/internal/sim/replay/report"
 )
 
 func simulateExample(t *testing.T, flags ...string) (stdout, stderr string, status int) {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
-	"github.com/tickscale/tickscale/internal/snapshotfile"
-	"github.com/tickscale/tickscale/internal/terminal"
+	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -43,7 +43,7 @@ func newSnapshotCommand() *cobra.Command {
 		if err := snapshotfile.Write(&document, snapshot); err != nil {
 			return err
 		}
-		_, err = cmd.OutOrStdout().Write(terminal.CleanJSON(document.Bytes()))
+		_, err = cmd.OutOrStdout().Write(render.CleanJSON(document.Bytes()))
 		return err
 	}
 	return cmd

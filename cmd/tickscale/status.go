@@ -17,8 +17,8 @@ import (
 	"golang.org/x/term"
 	"google.golang.org/grpc"
 
-	"github.com/tickscale/tickscale/internal/status"
-	"github.com/tickscale/tickscale/internal/terminal"
+	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 )
@@ -138,7 +138,7 @@ func (c *statusCommand) frame(w io.Writer, snapshot *apiv1.Snapshot, notice stri
 	layout := c.layout(w)
 	text := notice + status.Text(summary, layout)
 	if layout.Rows > 0 {
-		text = terminal.Redraw(text, layout.Rows)
+		text = render.Redraw(text, layout.Rows)
 	} else {
 		text += strings.Repeat("-", 40) + "\n"
 	}

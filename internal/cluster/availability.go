@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -121,7 +121,7 @@ func (c *Cluster) rest(in *instance, cause *apiv1.Failure) {
 		return
 	}
 	for _, queued := range c.ledger.all {
-		if queued.state == lifecycle.Queued && queued.nodeType == in.nodeType {
+		if queued.state == policy.Queued && queued.nodeType == in.nodeType {
 			c.withdraw(queued, apiv1.Termination_UNNEEDED, "its type is resting: "+cause.GetMessage())
 		}
 	}
@@ -178,7 +178,7 @@ func (c *Cluster) forgetOldFailures() {
 // beingTried says whether a launch begun since a type's last failure has yet to join or fail, which can outlast the recovery.
 func (c *Cluster) beingTried(name string, t *typeState) bool {
 	return slices.ContainsFunc(c.ledger.all, func(in *instance) bool {
-		return in.nodeType == name && lifecycle.Pending(in.state) && !in.adopted() && in.info.GetCreatedAt().AsTime().After(t.failedAt)
+		return in.nodeType == name && policy.Pending(in.state) && !in.adopted() && in.info.GetCreatedAt().AsTime().After(t.failedAt)
 	})
 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -51,8 +51,8 @@ func TestATimeOutRestsForThreeAndDoesNotRunWhileStale(t *testing.T) {
 	r.pass(time.Hour)
 	r.silent = false
 	r.pass(29 * time.Minute)
-	r.want(id, lifecycle.Allocated)
-	for r.node(id).GetState() == lifecycle.Allocated {
+	r.want(id, policy.Allocated)
+	for r.node(id).GetState() == policy.Allocated {
 		r.pass(5 * time.Second)
 	}
 	equal(t, "failure", r.node(id).GetInstance().GetFailure().GetClass(), apiv1.Failure_TIMED_OUT)
@@ -91,7 +91,7 @@ func TestAnInterruptionLowersTheScoreWithoutARest(t *testing.T) {
 	id, n := r.worker(amounts{"CPU": 1})
 	n.Status = apiv1.ReportedNode_DRAINING
 	r.tick()
-	r.want(id, lifecycle.Stopping)
+	r.want(id, policy.Stopping)
 	equal(t, "score", r.score("cpu"), 0.05)
 }
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 )
 
 var errNoLedger = fmt.Errorf("%w: a dry run keeps no ledger", ErrPrecondition)
@@ -46,7 +46,7 @@ func (c *Cluster) Restore(now time.Time, backup *internalv1.Ledger) (restored in
 		in := instanceFrom(record)
 		current := cmp.Or(c.ledger.byID[in.id], c.ledger.byMachine[in.info.GetMachineId()])
 		switch {
-		case lifecycle.Ended(in.state):
+		case policy.Ended(in.state):
 		case current == nil:
 			// A launch or a machine that the provider has not shown since is past; bringing it back would buy it again.
 			if c.listing.at.IsZero() && in.info.GetMachineId() != "" {
@@ -106,7 +106,7 @@ func (c *Cluster) checkBackup(backup *internalv1.Ledger) error {
 	for _, record := range backup.GetInstances() {
 		machine := record.GetInstance().GetMachineId()
 		claims := machine != "" && exists(record.GetState())
-		if ids[record.GetId()] || (claims && machines[machine]) || !lifecycle.Known(record.GetState()) {
+		if ids[record.GetId()] || (claims && machines[machine]) || !policy.Known(record.GetState()) {
 			return fmt.Errorf("%w backup: instance %q is repeated, or in an unknown state", ErrInvalid, record.GetId())
 		}
 		ids[record.GetId()], machines[machine] = true, machines[machine] || claims

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -104,7 +104,7 @@ func New(stored *internalv1.Ledger, now time.Time, opts Options) *Cluster {
 	}
 	for _, record := range inOrderOfCreation(stored.GetInstances()) {
 		in := instanceFrom(record)
-		in.awaited = in.state == lifecycle.Running && in.joinedLately(now)
+		in.awaited = in.state == policy.Running && in.joinedLately(now)
 		c.ledger.add(in)
 	}
 	clear(c.ledger.unsaved)

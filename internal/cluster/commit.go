@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -143,7 +143,7 @@ func (c *Cluster) queueLaunches(tick uint64, p *apiv1.Plan, traceparent string) 
 				group = "group-" + c.opts.NewID()
 			}
 			for range size {
-				c.create(launch.GetNodeType(), group, lifecycle.Queued, &apiv1.Instance{
+				c.create(launch.GetNodeType(), group, policy.Queued, &apiv1.Instance{
 					DecisionTick: tick, Reason: launch.GetReason(), Traceparent: traceparent, DemandedAt: demandedAt,
 				})
 			}

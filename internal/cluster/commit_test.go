@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -41,8 +41,8 @@ func TestOtherChangesDoNotVoidACommit(t *testing.T) {
 	p := launchOf("big", 1)
 	p.Terminate = endOf(apiv1.Termination_IDLE, id).GetTerminate()
 	r.must(r.commitAt(tick, p))
-	equal(t, "launches", len(r.in(lifecycle.Queued)), 1)
-	r.want(id, lifecycle.Running) // it has worked since the plan found it idle
+	equal(t, "launches", len(r.in(policy.Queued)), 1)
+	r.want(id, policy.Running) // it has worked since the plan found it idle
 }
 
 func TestARepeatedPlanCausesNoTick(t *testing.T) {
@@ -62,7 +62,7 @@ func TestThePriceCapCountsMachinesOnTheirWayOut(t *testing.T) {
 	id, n := r.worker(nil)
 	n.Status = apiv1.ReportedNode_DEAD
 	r.tick()
-	r.want(id, lifecycle.Terminating)
+	r.want(id, policy.Terminating)
 	equal(t, "refused", errors.Is(r.commitAt(r.snap.GetTick(), launchOf("big", 1)), cluster.ErrRefused), true)
 	r.terminateSent(id)
 	r.machines = nil
@@ -74,7 +74,7 @@ func TestALowerLimitStopsQueuedLaunchesAtOnce(t *testing.T) {
 	r := newRig(t, cluster.Options{})
 	ids := r.queue("cpu", 3)
 	r.configure(func(c *apiv1.Config) { c.NodeTypes["cpu"].MaxWorkers = proto.Int64(1) })
-	equal(t, "still queued", fmt.Sprint(r.in(lifecycle.Queued)), fmt.Sprint(ids[:1]))
+	equal(t, "still queued", fmt.Sprint(r.in(policy.Queued)), fmt.Sprint(ids[:1]))
 }
 
 func TestTheDisruptionBudgetHoldsAcrossCommitsAndRetirements(t *testing.T) {
@@ -86,11 +86,11 @@ func TestTheDisruptionBudgetHoldsAcrossCommitsAndRetirements(t *testing.T) {
 	r.commit(endOf(apiv1.Termination_CLUSTER_LIMIT, a, b))
 	r.must(r.c.Retire(r.now, &apiv1.RetireRequest{NodeIds: []string{"m-" + b}}))
 	r.tick()
-	r.want(a, lifecycle.StopRequested)
-	r.want(b, lifecycle.Running)
+	r.want(a, policy.StopRequested)
+	r.want(b, policy.Running)
 	node.Status = apiv1.ReportedNode_DEAD
 	r.tick()
-	r.want(b, lifecycle.StopRequested)
+	r.want(b, policy.StopRequested)
 }
 
 func TestADryRunShowsDecisionsAndAppliesNone(t *testing.T) {
@@ -114,6 +114,6 @@ func TestALaunchIsTimedFromDemandOnlyIfItServesSome(t *testing.T) {
 		p := launchOf("cpu", 1)
 		p.Unmet = []*apiv1.Unmet{{Request: "demand/0", Count: &unmet}}
 		r.commit(p)
-		equal(t, "wait", r.now.Sub(r.node(r.in(lifecycle.Queued)[0]).GetInstance().GetDemandedAt().AsTime()), want)
+		equal(t, "wait", r.now.Sub(r.node(r.in(policy.Queued)[0]).GetInstance().GetDemandedAt().AsTime()), want)
 	}
 }

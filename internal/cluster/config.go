@@ -9,9 +9,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/policy/schedule"
 	"github.com/tickscale/tickscale/internal/safeguard"
-	"github.com/tickscale/tickscale/internal/schedule"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -22,7 +22,7 @@ const configSettles = 2 * time.Minute
 type settings struct {
 	loaded    *apiv1.Config
 	effective *apiv1.Config // with the active schedules applied
-	timeouts  lifecycle.Timeouts
+	timeouts  policy.Timeouts
 	digest    string
 	changedAt time.Time
 	rejection string
@@ -76,7 +76,7 @@ func (c *Cluster) useConfig(config *apiv1.Config, changedAt time.Time) {
 	sum := sha256.Sum256(wire)
 	s := &c.settings
 	s.loaded, s.changedAt, s.digest = config, changedAt, hex.EncodeToString(sum[:8])
-	s.timeouts = lifecycle.TimeoutsOf(config)
+	s.timeouts = policy.TimeoutsOf(config)
 	s.effective = schedule.Apply(config, c.now)
 	c.voidPlans()
 }

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -28,9 +28,9 @@ func (c *Cluster) setDrain(in *instance, force bool, reason string) {
 func (c *Cluster) answerDrain(answer *apiv1.DrainAnswer) {
 	in := c.ledger.byID[answer.GetNodeId()]
 	switch {
-	case in == nil || in.state != lifecycle.StopRequested || in.info.GetDrain().GetId() != answer.GetDrainId():
+	case in == nil || in.state != policy.StopRequested || in.info.GetDrain().GetId() != answer.GetDrainId():
 	case answer.GetAccepted():
-		c.move(in, lifecycle.Drain)
+		c.move(in, policy.Drain)
 	case in.missing() && in.info.GetRetiring():
 		// The framework cannot speak for a node that it does not list. The deadline stands.
 	default:
@@ -42,7 +42,7 @@ func (c *Cluster) answerDrain(answer *apiv1.DrainAnswer) {
 func (c *Cluster) resume(in *instance) {
 	clearEnd(c.edit(in))
 	in.idleFloor, in.askAgainAt, in.activityTick = c.now, c.now.Add(askAgainAfter), c.NextTick()
-	c.move(in, lifecycle.Resume)
+	c.move(in, policy.Resume)
 }
 
 // giveUpDrain resumes a node whose drain came to nothing so far.
@@ -53,7 +53,7 @@ func (c *Cluster) giveUpDrain(in *instance) {
 
 // lapsedDrain returns the record of a drain that was given up a short while ago, or nil.
 func (c *Cluster) lapsedDrain(in *instance) *apiv1.Instance {
-	if in.lapsed == nil || in.state != lifecycle.Running || c.now.Sub(in.info.GetStateSince().AsTime()) > lapsedDrainCounts {
+	if in.lapsed == nil || in.state != policy.Running || c.now.Sub(in.info.GetStateSince().AsTime()) > lapsedDrainCounts {
 		return nil
 	}
 	return in.lapsed

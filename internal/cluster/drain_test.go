@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -18,20 +18,20 @@ func TestAnIdleNodeGoesStepByStep(t *testing.T) {
 	r := newRig(t, cluster.Options{})
 	id, n := r.worker(nil)
 	r.commit(endOf(apiv1.Termination_IDLE, id))
-	r.want(id, lifecycle.StopRequested)
+	r.want(id, policy.StopRequested)
 	equal(t, "forced", r.node(id).GetInstance().GetDrain().GetForce(), false)
 	r.answerDrain(id, true)
 	r.pass(time.Minute)
-	r.want(id, lifecycle.Stopping) // acceptance is not death
+	r.want(id, policy.Stopping) // acceptance is not death
 	n.Status = apiv1.ReportedNode_DEAD
 	r.tick()
-	r.want(id, lifecycle.Terminating)
+	r.want(id, policy.Terminating)
 	r.terminateSent(id)
 	r.tick()
-	r.want(id, lifecycle.Terminating)
+	r.want(id, policy.Terminating)
 	r.machines = nil
 	r.tick()
-	r.want(id, lifecycle.Terminated)
+	r.want(id, policy.Terminated)
 	totals := r.snap.GetTotals().GetTypes()["cpu"]
 	equal(t, "totals", fmt.Sprint(totals.GetLaunches(), totals.GetFailures(), totals.GetTerminations()), "1 map[] map[IDLE:1]")
 	r.pass(6 * time.Minute)
@@ -44,7 +44,7 @@ func TestSilenceRestartsTheIdleClockAndALateDrainIsNoFailure(t *testing.T) {
 	r.pass(6 * time.Minute)
 	r.commit(endOf(apiv1.Termination_IDLE, id))
 	r.pass(30 * time.Second)
-	r.want(id, lifecycle.Running)
+	r.want(id, policy.Running)
 	equal(t, "idle since", r.node(id).GetIdleSince().AsTime(), r.now)
 	n.Status = apiv1.ReportedNode_DEAD
 	r.tick()
@@ -60,9 +60,9 @@ func TestABusyNodeIsEndedOnlyAtItsDeadline(t *testing.T) {
 	r.pass(59 * time.Minute)
 	r.restart()
 	r.tick()
-	r.want(id, lifecycle.Stopping)
+	r.want(id, policy.Stopping)
 	r.pass(time.Minute)
-	r.want(id, lifecycle.Terminating)
+	r.want(id, policy.Terminating)
 }
 
 func TestAMissingNodeIsNoRoomAndEndsAfterTwoMinutes(t *testing.T) {
@@ -70,12 +70,12 @@ func TestAMissingNodeIsNoRoomAndEndsAfterTwoMinutes(t *testing.T) {
 	id, _ := r.worker(amounts{"CPU": 1})
 	r.nodes = r.nodes[:1]
 	r.pass(115 * time.Second)
-	r.want(id, lifecycle.Running)
+	r.want(id, policy.Running)
 	equal(t, "room", r.room(), 0)
 	r.pass(10 * time.Second)
-	r.want(id, lifecycle.Terminating)
+	r.want(id, policy.Terminating)
 	r.join(id, amounts{"CPU": 1})
-	r.want(id, lifecycle.Running) // it came back before the provider was called
+	r.want(id, policy.Running) // it came back before the provider was called
 }
 
 func TestAStalePartialOrEmptyViewEndsNothing(t *testing.T) {
@@ -94,7 +94,7 @@ func TestAStalePartialOrEmptyViewEndsNothing(t *testing.T) {
 			id, _ := r.worker(amounts{"CPU": 1})
 			spoil(r)
 			r.pass(time.Hour)
-			r.want(id, lifecycle.Running)
+			r.want(id, policy.Running)
 		})
 	}
 }
@@ -105,7 +105,7 @@ func TestARestartedNodeOutranksItsDeadSelf(t *testing.T) {
 	n.Status = apiv1.ReportedNode_DEAD
 	r.nodes = append(r.nodes, &apiv1.ReportedNode{Id: "again", MachineId: n.GetMachineId()})
 	r.tick()
-	r.want(id, lifecycle.Running)
+	r.want(id, policy.Running)
 	equal(t, "node", r.node(id).GetFrameworkId(), "again")
 }
 
@@ -117,14 +117,14 @@ func TestAProtectedNodeOutlivesPlansRestartsAndDeath(t *testing.T) {
 	r.restart()
 	r.tick()
 	r.commit(endOf(apiv1.Termination_IDLE, id))
-	r.want(id, lifecycle.Running)
+	r.want(id, policy.Running)
 	equal(t, "retire refused", errors.Is(r.c.Retire(r.now, &apiv1.RetireRequest{NodeIds: []string{id}}), cluster.ErrPrecondition), true)
 	n.Status = apiv1.ReportedNode_DEAD
 	r.pass(time.Minute)
-	r.want(id, lifecycle.Stopped)
+	r.want(id, policy.Stopped)
 	r.must(r.c.Protect(r.now, &apiv1.ProtectRequest{NodeIds: []string{id}, Unprotect: true}))
 	r.tick()
-	r.want(id, lifecycle.Terminating)
+	r.want(id, policy.Terminating)
 }
 
 func TestAGroupKeepsItsMachinesWhileOneHostWorks(t *testing.T) {
@@ -135,26 +135,26 @@ func TestAGroupKeepsItsMachinesWhileOneHostWorks(t *testing.T) {
 	r.allocate(ids[1])
 	lost, working := r.join(ids[0], nil), r.join(ids[1], amounts{"CPU": 1})
 	r.commit(endOf(apiv1.Termination_IDLE, ids[0]))
-	r.want(ids[0], lifecycle.Running)
+	r.want(ids[0], policy.Running)
 	lost.Status = apiv1.ReportedNode_DEAD
 	r.pass(10 * time.Minute)
-	r.want(ids[0], lifecycle.Stopped)
-	r.want(ids[1], lifecycle.Running)
+	r.want(ids[0], policy.Stopped)
+	r.want(ids[1], policy.Running)
 	working.Used = nil
 	r.tick()
-	r.want(ids[1], lifecycle.StopRequested)
+	r.want(ids[1], policy.StopRequested)
 	working.Status = apiv1.ReportedNode_DEAD
 	r.tick()
-	equal(t, "terminating", len(r.in(lifecycle.Terminating)), 2)
+	equal(t, "terminating", len(r.in(policy.Terminating)), 2)
 }
 
 func TestTwoReportersThatDifferOnAnIdleTimeDoNotKeepANode(t *testing.T) {
 	for name, c := range map[string]struct {
 		offsets []time.Duration
-		want    lifecycle.State
+		want    policy.State
 	}{
-		"they take turns":    {[]time.Duration{time.Second, 0, time.Second}, lifecycle.StopRequested},
-		"short work goes on": {[]time.Duration{time.Second, 2 * time.Second, 3 * time.Second}, lifecycle.Running},
+		"they take turns":    {[]time.Duration{time.Second, 0, time.Second}, policy.StopRequested},
+		"short work goes on": {[]time.Duration{time.Second, 2 * time.Second, 3 * time.Second}, policy.Running},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, cluster.Options{})

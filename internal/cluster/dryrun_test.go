@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -24,7 +24,7 @@ func TestADryRunTakesNoScaleDownOfAnothersForAFailure(t *testing.T) {
 			n := &apiv1.ReportedNode{Id: "n", MachineId: "m", NodeType: "cpu"}
 			r.machines, r.nodes = []*apiv1.Machine{{Id: "m", NodeType: "cpu"}}, append(r.nodes, n)
 			r.tick()
-			id := r.in(lifecycle.Running)[0]
+			id := r.in(policy.Running)[0]
 			end(r, n)
 			r.pass(time.Minute)
 			equal(t, "room", r.room(), 0)

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
 )
@@ -17,7 +17,7 @@ import (
 // instance is one entry of the ledger.
 type instance struct {
 	id, nodeType, group string
-	state               lifecycle.State
+	state               policy.State
 	protected           bool
 	info                *apiv1.Instance // change it through Cluster.edit
 	shared              bool            // a snapshot or the store holds info
@@ -51,7 +51,7 @@ func instanceFrom(record *apiv1.Node) *instance {
 		info:      cmp.Or(record.GetInstance(), &apiv1.Instance{}),
 		shared:    true,
 	}
-	if in.state == lifecycle.Running && in.info.GetDrain() != nil {
+	if in.state == policy.Running && in.info.GetDrain() != nil {
 		in.lapsed, in.info = in.info, proto.CloneOf(in.info)
 		clearEnd(in.info)
 	}
@@ -61,7 +61,7 @@ func instanceFrom(record *apiv1.Node) *instance {
 // stored returns what the store keeps of the instance. There, a drain on a RUNNING instance is one that has lapsed.
 func (in *instance) stored() *apiv1.Node {
 	record := in.record()
-	if in.state == lifecycle.Running && in.lapsed != nil {
+	if in.state == policy.Running && in.lapsed != nil {
 		info := proto.CloneOf(in.info)
 		info.Drain, info.EndCause, info.EndReason = in.lapsed.GetDrain(), in.lapsed.GetEndCause(), in.lapsed.GetEndReason()
 		record.Instance = info
@@ -95,7 +95,7 @@ func (in *instance) joinedLately(now time.Time) bool {
 }
 
 // missing says whether the reports lack a node that should be in them.
-func (in *instance) missing() bool { return in.node == nil && lifecycle.Active(in.state) }
+func (in *instance) missing() bool { return in.node == nil && policy.Active(in.state) }
 
 // overdue says whether the deadline of a forced drain has passed.
 func (in *instance) overdue(now time.Time) bool {
@@ -117,7 +117,7 @@ func (in *instance) idleSince() time.Time {
 
 // Event is one change of an instance's state, for logs and traces.
 type Event struct {
-	From lifecycle.State
+	From policy.State
 	// Node is the instance's record after the change.
 	Node *apiv1.Node
 }
@@ -140,7 +140,7 @@ func (c *Cluster) edit(in *instance) *apiv1.Instance {
 }
 
 // create adds an instance to the ledger.
-func (c *Cluster) create(nodeType, group string, state lifecycle.State, info *apiv1.Instance) *instance {
+func (c *Cluster) create(nodeType, group string, state policy.State, info *apiv1.Instance) *instance {
 	now := timestamppb.New(c.now)
 	info.CreatedAt, info.StateSince, info.StateTick = now, now, c.NextTick()
 	if t := c.nodeType(nodeType); t != nil {
@@ -156,8 +156,8 @@ func (c *Cluster) create(nodeType, group string, state lifecycle.State, info *ap
 }
 
 // move applies an event, after the edits that go with it. One that the table does not allow is reported and skipped.
-func (c *Cluster) move(in *instance, event lifecycle.Event) {
-	to, err := lifecycle.Next(in.state, event)
+func (c *Cluster) move(in *instance, event policy.Event) {
+	to, err := policy.Next(in.state, event)
 	if err != nil {
 		c.noteOddity(in.id, err.Error())
 		return
@@ -166,7 +166,7 @@ func (c *Cluster) move(in *instance, event lifecycle.Event) {
 	c.ledger.setState(in, to)
 	in.waited = 0
 	info.StateSince, info.StateTick = timestamppb.New(c.now), c.NextTick()
-	if !lifecycle.Ended(from) && to == lifecycle.Terminated {
+	if !policy.Ended(from) && to == policy.Terminated {
 		c.countTermination(in)
 	}
 	c.events = append(c.events, Event{From: from, Node: in.record()})
@@ -181,7 +181,7 @@ func (c *Cluster) condemn(in *instance, cause apiv1.Termination_Cause, reason st
 }
 
 // fail applies an event that the instance did not ask for. Failing before the join rests its type.
-func (c *Cluster) fail(in *instance, event lifecycle.Event, failure *apiv1.Failure) {
+func (c *Cluster) fail(in *instance, event policy.Event, failure *apiv1.Failure) {
 	if c.opts.DryRun { // the other autoscaler's ends look just like failures
 		c.move(in, event)
 		return
@@ -191,7 +191,7 @@ func (c *Cluster) fail(in *instance, event lifecycle.Event, failure *apiv1.Failu
 		c.condemn(in, apiv1.Termination_FAILED, failure.GetMessage())
 		c.countFailure(in, failure)
 	}
-	pending := lifecycle.Pending(in.state)
+	pending := policy.Pending(in.state)
 	c.move(in, event)
 	if pending {
 		c.rest(in, failure)
@@ -200,7 +200,7 @@ func (c *Cluster) fail(in *instance, event lifecycle.Event, failure *apiv1.Failu
 
 func (c *Cluster) withdraw(in *instance, cause apiv1.Termination_Cause, reason string) {
 	c.condemn(in, cause, reason)
-	c.move(in, lifecycle.Withdraw)
+	c.move(in, policy.Withdraw)
 }
 
 func failure(class apiv1.Failure_Class, format string, args ...any) *apiv1.Failure {

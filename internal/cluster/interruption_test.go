@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -55,7 +55,7 @@ func TestANodeThatJoinedJustBeforeARestartIsRoomForTwoMinutes(t *testing.T) {
 }
 
 func TestAKeylessProvidersMachineIsGoneAsSoonAsAListLacksIt(t *testing.T) {
-	for keyless, want := range map[bool]lifecycle.State{false: lifecycle.Allocated, true: lifecycle.Terminated} {
+	for keyless, want := range map[bool]policy.State{false: policy.Allocated, true: policy.Terminated} {
 		r := newRig(t, cluster.Options{})
 		id := r.queue("cpu", 1)[0]
 		r.allocate(id)

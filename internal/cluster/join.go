@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -34,7 +34,7 @@ func (c *Cluster) link(machine string) {
 		in.node, in.activityTick, in.awaited = n, c.NextTick(), false
 		in.missingFor, in.missingSince = 0, c.now
 	}
-	if n == nil || lifecycle.Ended(in.state) {
+	if n == nil || policy.Ended(in.state) {
 		return
 	}
 	if in.info.GetSource() != n.source.name {
@@ -55,35 +55,35 @@ func (c *Cluster) disown(machine string) {
 }
 
 func (c *Cluster) followLife(in *instance) {
-	if lifecycle.Booting(in.state) || c.mayReprieve(in) {
+	if policy.Booting(in.state) || c.mayReprieve(in) {
 		c.join(in)
 	}
-	if !in.node.draining() || (in.state != lifecycle.Running && in.state != lifecycle.StopRequested) {
+	if !in.node.draining() || (in.state != policy.Running && in.state != policy.StopRequested) {
 		return
 	}
-	if in.state == lifecycle.Running && !c.recallLapsedDrain(in) {
+	if in.state == policy.Running && !c.recallLapsedDrain(in) {
 		c.interrupt(in, failure(apiv1.Failure_INTERRUPTED, "its node began to drain unasked"))
 	}
-	c.move(in, lifecycle.Drain)
+	c.move(in, policy.Drain)
 }
 
 func (c *Cluster) followDeath(in *instance) {
 	switch {
-	case lifecycle.Booting(in.state):
-		c.fail(in, lifecycle.Stop, failure(apiv1.Failure_LOST, "its node died as soon as it started"))
-	case lifecycle.Active(in.state):
+	case policy.Booting(in.state):
+		c.fail(in, policy.Stop, failure(apiv1.Failure_LOST, "its node died as soon as it started"))
+	case policy.Active(in.state):
 		c.recallLapsedDrain(in)
 		cause := failure(apiv1.Failure_LOST, "its node died unasked")
 		if in.info.GetEndCause() == apiv1.Termination_UNSPECIFIED {
 			c.lowerScore(in, cause) // an idle spot node that drains itself is never seen draining
 		}
-		c.fail(in, lifecycle.Stop, cause)
+		c.fail(in, policy.Stop, cause)
 	}
 }
 
 // mayReprieve says whether an instance that was given up, with no drain, has a live node while its machine can still be spared.
 func (c *Cluster) mayReprieve(in *instance) bool {
-	spareable := in.state == lifecycle.Stopped || (in.state == lifecycle.Terminating && in.info.GetTerminateSentTick() == 0)
+	spareable := in.state == policy.Stopped || (in.state == policy.Terminating && in.info.GetTerminateSentTick() == 0)
 	return spareable && !in.machineEnding && !in.info.GetDrain().GetForce() && !in.node.draining() && c.has(safeguard.DrainFirst)
 }
 
@@ -94,7 +94,7 @@ func (c *Cluster) join(in *instance) {
 	if first {
 		info.JoinedAt = timestamppb.New(c.now)
 	}
-	c.move(in, lifecycle.Join)
+	c.move(in, policy.Join)
 	if first && !in.adopted() {
 		in.idleFloor = c.now
 		c.countJoin(in)

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -74,7 +74,7 @@ func (c *Cluster) send(step *internalv1.Send) error {
 		return errors.New(reason)
 	}
 	for i, in := range batch {
-		if in.state == lifecycle.Queued {
+		if in.state == policy.Queued {
 			c.countLaunch(in)
 		}
 		c.ledger.unindexLaunch(in)
@@ -85,7 +85,7 @@ func (c *Cluster) send(step *internalv1.Send) error {
 			Size: int32(len(batch)), Attempt: 1, AttemptedAt: timestamppb.New(c.now),
 		}
 		c.ledger.indexLaunch(in)
-		c.move(in, lifecycle.Send)
+		c.move(in, policy.Send)
 	}
 	return nil
 }
@@ -96,11 +96,11 @@ func (c *Cluster) checkSend(in, first *instance, step *internalv1.Send) error {
 		return errors.New("is not in the ledger")
 	case in.nodeType != first.nodeType:
 		return errors.New("is of another type than the rest")
-	case in.state == lifecycle.Requested && !c.has(safeguard.ClaimLaunch):
+	case in.state == policy.Requested && !c.has(safeguard.ClaimLaunch):
 		return nil
-	case replaces == "" && in.state != lifecycle.Queued:
+	case replaces == "" && in.state != policy.Queued:
 		return fmt.Errorf("is %v, not QUEUED", in.state)
-	case replaces != "" && (in.state != lifecycle.Requested || in.info.GetLaunch().GetId() != replaces):
+	case replaces != "" && (in.state != policy.Requested || in.info.GetLaunch().GetId() != replaces):
 		return fmt.Errorf("no longer waits for launch %s", replaces)
 	case in.overtakes(step.GetReplacesAttempt()):
 		return fmt.Errorf("waits for a later attempt at launch %s", replaces)
@@ -119,7 +119,7 @@ func (c *Cluster) repeat(step *internalv1.Repeat) error {
 	}
 	var waiting []*instance
 	for _, in := range c.ledger.byLaunch[step.GetLaunchId()] {
-		if in.state == lifecycle.Requested {
+		if in.state == policy.Requested {
 			waiting = append(waiting, in)
 		}
 	}
@@ -148,7 +148,7 @@ func (c *Cluster) repeat(step *internalv1.Repeat) error {
 func (c *Cluster) answer(step *internalv1.Answer) {
 	for _, result := range step.GetResults() {
 		in := c.ledger.byKey(result.GetKey())
-		if in == nil || in.state != lifecycle.Requested || in.info.GetLaunch().GetId() != step.GetLaunchId() {
+		if in == nil || in.state != policy.Requested || in.info.GetLaunch().GetId() != step.GetLaunchId() {
 			continue
 		}
 		if m := result.GetMachine(); m != nil {
@@ -161,14 +161,14 @@ func (c *Cluster) answer(step *internalv1.Answer) {
 
 func (c *Cluster) answerWithMachine(in *instance, m *apiv1.Machine) {
 	switch owner := c.ledger.byMachine[m.GetId()]; {
-	case owner == nil || lifecycle.Ended(owner.state):
+	case owner == nil || policy.Ended(owner.state):
 		c.edit(in).Failure = nil
 		c.bind(in, m)
 		c.followMachine(in, m)
 	case owner.adopted():
 		c.withdraw(in, apiv1.Termination_UNNEEDED, "its machine was adopted as "+owner.id)
 	default:
-		c.fail(in, lifecycle.Deny, failure(apiv1.Failure_CONFIGURATION,
+		c.fail(in, policy.Deny, failure(apiv1.Failure_CONFIGURATION,
 			"the provider answered with machine %s, which belongs to %s", m.GetId(), owner.id))
 	}
 }
@@ -177,7 +177,7 @@ func (c *Cluster) answerWithFailure(in *instance, f *apiv1.Failure) {
 	switch f.GetClass() {
 	case apiv1.Failure_STOCK_OUT, apiv1.Failure_ZONE, apiv1.Failure_QUOTA, apiv1.Failure_CONFIGURATION, apiv1.Failure_UNFILLED,
 		apiv1.Failure_TIMED_OUT, apiv1.Failure_LOST, apiv1.Failure_INTERRUPTED:
-		c.fail(in, lifecycle.Deny, f)
+		c.fail(in, policy.Deny, f)
 	default:
 		// A machine may exist, so the instance waits for the call to be repeated.
 		if !proto.Equal(in.info.GetFailure(), f) {
@@ -189,7 +189,7 @@ func (c *Cluster) answerWithFailure(in *instance, f *apiv1.Failure) {
 func (c *Cluster) terminateSent(step *internalv1.TerminateSent) {
 	for _, id := range step.GetInstanceIds() {
 		in := c.ledger.byID[id]
-		if in != nil && in.state == lifecycle.Terminating && in.info.GetTerminateSentTick() == 0 {
+		if in != nil && in.state == policy.Terminating && in.info.GetTerminateSentTick() == 0 {
 			c.edit(in).TerminateSentTick = c.NextTick()
 		}
 	}

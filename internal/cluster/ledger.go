@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -16,7 +16,7 @@ type ledger struct {
 	byID      map[string]*instance
 	byMachine map[string]*instance
 	byLaunch  map[string]map[int32]*instance
-	census    map[string]map[lifecycle.State]int64
+	census    map[string]map[policy.State]int64
 	unsaved   map[string]struct{}
 	unshown   map[*instance]struct{}
 }
@@ -26,7 +26,7 @@ func newLedger() ledger {
 		byID:      map[string]*instance{},
 		byMachine: map[string]*instance{},
 		byLaunch:  map[string]map[int32]*instance{},
-		census:    map[string]map[lifecycle.State]int64{},
+		census:    map[string]map[policy.State]int64{},
 		unsaved:   map[string]struct{}{},
 		unshown:   map[*instance]struct{}{},
 	}
@@ -37,7 +37,7 @@ func (l *ledger) add(in *instance) {
 	l.byID[in.id] = in
 	if machine := in.info.GetMachineId(); machine != "" {
 		// A machine that was given up and then adopted is in two records.
-		if other := l.byMachine[machine]; other == nil || lifecycle.Ended(other.state) {
+		if other := l.byMachine[machine]; other == nil || policy.Ended(other.state) {
 			l.byMachine[machine] = in
 		}
 	}
@@ -66,7 +66,7 @@ func (l *ledger) removeIf(gone func(*instance) bool) (ids []string) {
 	return ids
 }
 
-func (l *ledger) setState(in *instance, to lifecycle.State) {
+func (l *ledger) setState(in *instance, to policy.State) {
 	l.tally(in, -1)
 	in.state = to
 	l.tally(in, 1)
@@ -75,7 +75,7 @@ func (l *ledger) setState(in *instance, to lifecycle.State) {
 func (l *ledger) tally(in *instance, n int64) {
 	states := l.census[in.nodeType]
 	if states == nil {
-		states = map[lifecycle.State]int64{}
+		states = map[policy.State]int64{}
 		l.census[in.nodeType] = states
 	}
 	if states[in.state] += n; states[in.state] == 0 {
@@ -118,7 +118,7 @@ func (l *ledger) byKey(key string) *instance {
 }
 
 // count is the number of a type's instances in the states that pick accepts.
-func (l *ledger) count(nodeType string, pick func(lifecycle.State) bool) (n int64) {
+func (l *ledger) count(nodeType string, pick func(policy.State) bool) (n int64) {
 	for state, instances := range l.census[nodeType] {
 		if pick(state) {
 			n += instances
@@ -127,7 +127,7 @@ func (l *ledger) count(nodeType string, pick func(lifecycle.State) bool) (n int6
 	return n
 }
 
-func (l *ledger) countAll(pick func(lifecycle.State) bool) (n int64) {
+func (l *ledger) countAll(pick func(policy.State) bool) (n int64) {
 	for nodeType := range l.census {
 		n += l.count(nodeType, pick)
 	}
@@ -135,14 +135,14 @@ func (l *ledger) countAll(pick func(lifecycle.State) bool) (n int64) {
 }
 
 func (l *ledger) hasUnansweredLaunch(nodeType string) bool {
-	return l.census[nodeType][lifecycle.Requested] > 0
+	return l.census[nodeType][policy.Requested] > 0
 }
 
 // requested lists each type's instances in REQUESTED, oldest first.
 func (l *ledger) requested() map[string][]*instance {
 	byType := map[string][]*instance{}
 	for _, in := range l.all {
-		if in.state == lifecycle.Requested {
+		if in.state == policy.Requested {
 			byType[in.nodeType] = append(byType[in.nodeType], in)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
 )
@@ -17,11 +17,11 @@ const maxWorkers = 100_000
 const priceSlack = 1e-6
 
 // isLive says whether an instance counts against a limit that may end nodes.
-func isLive(s lifecycle.State) bool { return lifecycle.Pending(s) || s == lifecycle.Running }
+func isLive(s policy.State) bool { return policy.Pending(s) || s == policy.Running }
 
-func exists(s lifecycle.State) bool { return !lifecycle.Ended(s) }
+func exists(s policy.State) bool { return !policy.Ended(s) }
 
-func isQueued(s lifecycle.State) bool { return s == lifecycle.Queued }
+func isQueued(s policy.State) bool { return s == policy.Queued }
 
 func (c *Cluster) typeLimit(name string) int64 {
 	if c.nodeType(name) == nil {
@@ -67,9 +67,9 @@ func (c *Cluster) checkLaunches(launches []*apiv1.Launch) error {
 			return fmt.Errorf("type %s is resting", name)
 		case count%groupSize(t) != 0:
 			return fmt.Errorf("%d of %s are not whole groups of %d", count, name, groupSize(t))
-		case count > c.typeLimit(name)-c.ledger.count(name, lifecycle.HoldsSlot)-added[name]:
+		case count > c.typeLimit(name)-c.ledger.count(name, policy.HoldsSlot)-added[name]:
 			return fmt.Errorf("%d more of %s would exceed its max_workers of %d", count, name, c.typeLimit(name))
-		case count > c.clusterLimit()-c.ledger.countAll(lifecycle.HoldsSlot)-total:
+		case count > c.clusterLimit()-c.ledger.countAll(policy.HoldsSlot)-total:
 			return fmt.Errorf("%d more of %s would exceed the cluster's max_workers of %d", count, name, c.clusterLimit())
 		}
 		added[name] += count
@@ -86,9 +86,9 @@ func (c *Cluster) checkLaunches(launches []*apiv1.Launch) error {
 // Calling the provider again for one of them could then take the cluster over it.
 func (c *Cluster) exceededLimit(name string) (cause apiv1.Termination_Cause, reason string) {
 	switch {
-	case c.ledger.count(name, lifecycle.HoldsSlot) > c.typeLimit(name):
+	case c.ledger.count(name, policy.HoldsSlot) > c.typeLimit(name):
 		return apiv1.Termination_TYPE_LIMIT, "another call would exceed its type's max_workers"
-	case c.ledger.countAll(lifecycle.HoldsSlot) > c.clusterLimit():
+	case c.ledger.countAll(policy.HoldsSlot) > c.clusterLimit():
 		return apiv1.Termination_CLUSTER_LIMIT, "another call would exceed the cluster's max_workers"
 	case plan.Price(c.nodeType(name)) > 0 && c.priceHeadroom() < 0:
 		return apiv1.Termination_CLUSTER_LIMIT, "another call would exceed max_price_per_hour"
@@ -101,15 +101,15 @@ func (c *Cluster) trimQueue() {
 	if c.ledger.countAll(isQueued) == 0 {
 		return
 	}
-	overCluster := c.ledger.countAll(lifecycle.HoldsSlot) - c.clusterLimit()
+	overCluster := c.ledger.countAll(policy.HoldsSlot) - c.clusterLimit()
 	headroom := c.priceHeadroom()
 	overType := map[string]int64{}
 	for name := range c.ledger.census {
-		overType[name] = c.ledger.count(name, lifecycle.HoldsSlot) - c.typeLimit(name)
+		overType[name] = c.ledger.count(name, policy.HoldsSlot) - c.typeLimit(name)
 	}
 	var lastGroup string
 	for _, in := range slices.Backward(c.ledger.all) {
-		if in.state != lifecycle.Queued {
+		if in.state != policy.Queued {
 			continue
 		}
 		switch {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -74,18 +74,18 @@ func (c *Cluster) recognise(m *apiv1.Machine, asOf uint64) bool {
 	in := c.ledger.byMachine[m.GetId()]
 	switch {
 	case in == nil:
-		if in = c.ledger.byKey(m.GetKey()); in == nil || in.state != lifecycle.Requested || !c.has(safeguard.CountOnce) {
+		if in = c.ledger.byKey(m.GetKey()); in == nil || in.state != policy.Requested || !c.has(safeguard.CountOnce) {
 			return false
 		}
 		c.bind(in, m)
-	case !lifecycle.Ended(in.state):
+	case !policy.Ended(in.state):
 	case asOf < in.info.GetStateTick():
 		return true // the list is older than the machine's end
 	case in.info.GetTerminateSentTick() == 0:
 		return m.GetStatus() == apiv1.Machine_TERMINATING // it was only believed gone
 	default:
 		c.edit(in).TerminateSentTick = 0
-		c.move(in, lifecycle.Reappear)
+		c.move(in, policy.Reappear)
 		in.machineEnding = m.GetStatus() == apiv1.Machine_TERMINATING
 		c.link(m.GetId())
 	}
@@ -120,13 +120,13 @@ func (c *Cluster) takeStrangers(strangers []*apiv1.Machine, keyless, areNew bool
 }
 
 func (c *Cluster) adopt(m *apiv1.Machine, isNew bool) {
-	state := lifecycle.Allocated
+	state := policy.Allocated
 	info := &apiv1.Instance{
 		MachineId: m.GetId(), Address: m.GetAddress(), LaunchDigest: m.GetLaunchDigest(), Listed: true,
 		Reason: "adopted: the provider lists it, and the ledger did not",
 	}
 	if m.GetStatus() == apiv1.Machine_TERMINATING {
-		state, info.TerminateSentTick = lifecycle.Terminating, c.NextTick()
+		state, info.TerminateSentTick = policy.Terminating, c.NextTick()
 	}
 	in := c.create(m.GetNodeType(), m.GetGroup(), state, info)
 	if !isNew {
@@ -142,7 +142,7 @@ func (c *Cluster) bind(in *instance, m *apiv1.Machine) {
 	info.MachineId, info.Address = m.GetId(), m.GetAddress()
 	in.group = cmp.Or(m.GetGroup(), in.group)
 	c.ledger.byMachine[m.GetId()] = in
-	c.move(in, lifecycle.Allocate)
+	c.move(in, policy.Allocate)
 	c.link(m.GetId())
 }
 
@@ -165,15 +165,15 @@ func (c *Cluster) followMachine(in *instance, m *apiv1.Machine) {
 	interrupted := cause.GetClass() == apiv1.Failure_INTERRUPTED
 	switch {
 	case cause == nil:
-		if in.state == lifecycle.Allocated && m.GetStatus() == apiv1.Machine_INSTALLING {
-			c.move(in, lifecycle.Install)
+		if in.state == policy.Allocated && m.GetStatus() == apiv1.Machine_INSTALLING {
+			c.move(in, policy.Install)
 		}
-	case lifecycle.Booting(in.state):
-		c.fail(in, lifecycle.Stop, cause)
-	case (in.state == lifecycle.Running || in.state == lifecycle.StopRequested) && (in.machineEnding || interrupted):
+	case policy.Booting(in.state):
+		c.fail(in, policy.Stop, cause)
+	case (in.state == policy.Running || in.state == policy.StopRequested) && (in.machineEnding || interrupted):
 		in.machineEnding = true
 		c.interrupt(in, cause)
-		c.move(in, lifecycle.Drain)
+		c.move(in, policy.Drain)
 	case interrupted:
 		in.machineEnding = true
 		c.interrupt(in, cause)
@@ -191,19 +191,19 @@ func (c *Cluster) followAbsence(in *instance, asOf uint64, keyless bool) {
 	mayFlicker := !keyless && c.now.Sub(in.unlistedSince) < listFlicker
 	switch sent := info.GetTerminateSentTick(); {
 	case asOf < info.GetStateTick():
-	case in.state == lifecycle.Terminating && sent > 0:
+	case in.state == policy.Terminating && sent > 0:
 		if asOf >= sent {
-			c.move(in, lifecycle.Vanish)
+			c.move(in, policy.Vanish)
 		}
-	case in.state == lifecycle.Terminating:
+	case in.state == policy.Terminating:
 		// The provider may never agree to end a machine that someone has removed by hand.
 		if !in.node.alive() && !mayLag && c.now.Sub(in.unlistedSince) >= listFlicker {
-			c.move(in, lifecycle.Vanish)
+			c.move(in, policy.Vanish)
 		}
 	case in.node.alive() || c.staleReason() != "":
 		// A live node outranks a list that lags.
-	case mayLag || (lifecycle.Booting(in.state) && mayFlicker):
+	case mayLag || (policy.Booting(in.state) && mayFlicker):
 	default:
-		c.fail(in, lifecycle.Vanish, failure(apiv1.Failure_LOST, "the provider no longer lists its machine"))
+		c.fail(in, policy.Vanish, failure(apiv1.Failure_LOST, "the provider no longer lists its machine"))
 	}
 }

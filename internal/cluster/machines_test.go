@@ -7,7 +7,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -36,7 +36,7 @@ func TestALateRefusalYieldsToALaterAttempt(t *testing.T) {
 	equal(t, "second repeat wins too", r.transition(repeat) == "", false)
 	r.answer("l", 1, refusal(apiv1.Failure_STOCK_OUT))
 	r.answer("l", 2, refusal(apiv1.Failure_THROTTLED))
-	r.want(id, lifecycle.Requested)
+	r.want(id, policy.Requested)
 	equal(t, "score", r.score("cpu"), 1)
 }
 
@@ -48,7 +48,7 @@ func TestWithTheStoreLostWorkersAreAdopted(t *testing.T) {
 
 	r.loseStore()
 	r.pass(time.Hour)
-	adopted := r.in(lifecycle.Running)
+	adopted := r.in(policy.Running)
 	equal(t, "workers", len(adopted), 1)
 	equal(t, "machine", r.node(adopted[0]).GetInstance().GetMachineId(), "m-"+id)
 
@@ -59,7 +59,7 @@ func TestWithTheStoreLostWorkersAreAdopted(t *testing.T) {
 	equal(t, "ledger, whose ticks watchers compare", r.snap.GetLedgerId(), running)
 	equal(t, "launches counted", r.snap.GetTotals().GetTypes()["cpu"].GetLaunches(), 1)
 	equal(t, "restored", restored, 1)
-	equal(t, "workers", fmt.Sprint(r.in(lifecycle.Running)), fmt.Sprint([]string{id}))
+	equal(t, "workers", fmt.Sprint(r.in(policy.Running)), fmt.Sprint([]string{id}))
 	equal(t, "protected", r.node(id).GetProtected(), true)
 	equal(t, "tick is past the backup's", r.snap.GetTick() > backup.GetMeta().GetReservedTick(), true)
 }
@@ -82,10 +82,10 @@ func TestAStrayIsKeptWhileANodeIsUnclaimed(t *testing.T) {
 	r.nodes = append(r.nodes, &apiv1.ReportedNode{Id: "unlinked", Used: amounts{"CPU": 1}})
 	r.pass(time.Hour)
 	equal(t, "unmanaged", r.node("unlinked").GetUnmanaged(), true)
-	equal(t, "kept", len(r.in(lifecycle.Allocated)), 1)
+	equal(t, "kept", len(r.in(policy.Allocated)), 1)
 	r.nodes = r.nodes[:1]
 	r.pass(2 * time.Minute)
-	equal(t, "ended", len(r.in(lifecycle.Terminating)), 1)
+	equal(t, "ended", len(r.in(policy.Terminating)), 1)
 }
 
 func TestAMachineThatIsListedLateIsNotGone(t *testing.T) {
@@ -94,9 +94,9 @@ func TestAMachineThatIsListedLateIsNotGone(t *testing.T) {
 	r.allocate(id)
 	r.machines = nil
 	r.pass(4 * time.Minute)
-	r.want(id, lifecycle.Allocated)
+	r.want(id, policy.Allocated)
 	r.pass(2 * time.Minute)
-	r.want(id, lifecycle.Terminated)
+	r.want(id, policy.Terminated)
 }
 
 func TestAMachineThatOutlivesItsTerminationIsEndedAgain(t *testing.T) {
@@ -108,10 +108,10 @@ func TestAMachineThatOutlivesItsTerminationIsEndedAgain(t *testing.T) {
 	machines := r.machines
 	r.machines = nil
 	r.tick()
-	r.want(id, lifecycle.Terminated)
+	r.want(id, policy.Terminated)
 	r.machines = machines
 	r.pass(6 * time.Minute)
-	r.want(id, lifecycle.Terminating)
+	r.want(id, policy.Terminating)
 	equal(t, "reported as stuck", r.warning("termination_stuck") != "", true)
 }
 
@@ -143,7 +143,7 @@ func TestAnOldBackupDoesNotBringBackACancelledRetirement(t *testing.T) {
 	_, err := r.c.Restore(r.now, backup)
 	r.must(err)
 	r.tick()
-	r.want(id, lifecycle.Running)
+	r.want(id, policy.Running)
 }
 
 func TestAMachineThatABackupShowsBootingMayHaveJoinedSince(t *testing.T) {
@@ -158,5 +158,5 @@ func TestAMachineThatABackupShowsBootingMayHaveJoinedSince(t *testing.T) {
 	r.must(err)
 	r.tick()
 	r.commit(endOf(apiv1.Termination_OUTDATED, id))
-	r.want(id, lifecycle.Allocated)
+	r.want(id, policy.Allocated)
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -99,16 +99,16 @@ func (c *Cluster) retire(groups map[string][]*instance) {
 		switch {
 		case !in.info.GetRetiring() || in.protected:
 		case in.missing() && in.overdue(c.now):
-			c.move(in, lifecycle.Stop) // the one way to end a node that an empty view will never list again
-		case in.missing() && in.state == lifecycle.StopRequested && !in.info.GetDrain().GetForce():
+			c.move(in, policy.Stop) // the one way to end a node that an empty view will never list again
+		case in.missing() && in.state == policy.StopRequested && !in.info.GetDrain().GetForce():
 			c.setDrain(in, true, reason)
-		case in.state == lifecycle.Stopping && in.info.GetDrain().GetDeadline() == nil:
+		case in.state == policy.Stopping && in.info.GetDrain().GetDeadline() == nil:
 			c.setDrain(in, true, reason)
 		case isLive(in.state):
 			members := liveMembers(in, groups)
 			busy := countBusy(members)
 			// A retirement promises a drain, so a booting machine is left to join or to time out.
-			waits := func(member *instance) bool { return c.mustWait(member) || lifecycle.Booting(member.state) }
+			waits := func(member *instance) bool { return c.mustWait(member) || policy.Booting(member.state) }
 			if slices.ContainsFunc(members, waits) || (busy > 0 && !c.mayDisrupt(apiv1.Termination_RETIRED, draining()+begun+busy)) {
 				continue
 			}

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -56,7 +56,7 @@ var races = []struct {
 		r.configure(func(c *apiv1.Config) { c.MaxWorkers = proto.Int64(1) })
 		r.commit(endOf(apiv1.Termination_CLUSTER_LIMIT, id))
 		return r.node(id).GetState()
-	}, lifecycle.Running, lifecycle.StopRequested},
+	}, policy.Running, policy.StopRequested},
 	{"a repeated commit changes nothing, even after a restart", safeguard.CheckCommit, func(r *rig) any {
 		tick := r.snap.GetTick()
 		r.must(r.commitAt(tick, launchOf("cpu", 1)))
@@ -80,7 +80,7 @@ var races = []struct {
 		p := launchOf("cpu", 5)
 		p.Launch = append(p.Launch, launchOf("big", 5).GetLaunch()...)
 		_ = r.commitAt(tick, p) // the count below is the check
-		return len(r.in(lifecycle.Queued))
+		return len(r.in(policy.Queued))
 	}, 0, 9},
 	{"only one caller wins a launch", safeguard.ClaimLaunch, func(r *rig) any {
 		ids := r.queue("cpu", 2)
@@ -92,7 +92,7 @@ var races = []struct {
 	}, false, true},
 	{"a failure, the rest and the end of the queue share a tick", safeguard.RestFailedType, func(r *rig) any {
 		r.failLaunch(r.queue("cpu", 3)[0])
-		return fmt.Sprint(len(r.in(lifecycle.AllocationFailed)), r.score("cpu"), len(r.in(lifecycle.Queued)))
+		return fmt.Sprint(len(r.in(policy.AllocationFailed)), r.score("cpu"), len(r.in(policy.Queued)))
 	}, "1 0 0", "1 1 2"},
 	{"work that lands on a chosen node keeps it", safeguard.DrainFirst, func(r *rig) any {
 		id, n := r.worker(nil)
@@ -102,7 +102,7 @@ var races = []struct {
 		r.answerDrain(id, false)
 		r.tick()
 		return r.node(id).GetState()
-	}, lifecycle.Running, lifecycle.Terminating},
+	}, policy.Running, policy.Terminating},
 	{"a new limit leaves busy nodes alone for two minutes", safeguard.SettledConfig, func(r *rig) any {
 		id, _ := r.worker(amounts{"CPU": 1})
 		r.configure(func(c *apiv1.Config) { delete(c.NodeTypes, "cpu") })
@@ -113,7 +113,7 @@ var races = []struct {
 		r.commit(endOf(apiv1.Termination_OUTDATED, id))
 		equal(r.t, "a forced drain after two minutes", r.node(id).GetInstance().GetDrain().GetForce(), true)
 		return early
-	}, lifecycle.Running, lifecycle.StopRequested},
+	}, policy.Running, policy.StopRequested},
 	{"a type is planned at the size that its node has", safeguard.ObservedSize, func(r *rig) any {
 		id := r.queue("cpu", 1)[0]
 		r.allocate(id)

@@ -4,12 +4,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
-func isStopping(s lifecycle.State) bool { return s == lifecycle.Stopping }
+func isStopping(s policy.State) bool { return s == policy.Stopping }
 
 // shownDemand is the reported demand, and room for the work on each node that is being taken away.
 // That work does not wait yet, and would otherwise wait a whole boot once its node is gone.
@@ -28,7 +28,7 @@ func (c *Cluster) shownDemand() []*apiv1.Request {
 }
 
 func (c *Cluster) replacementFor(in *instance) *apiv1.Request {
-	if in.state != lifecycle.Stopping || in.info.GetFailure().GetClass() != apiv1.Failure_INTERRUPTED || !in.node.alive() {
+	if in.state != policy.Stopping || in.info.GetFailure().GetClass() != apiv1.Failure_INTERRUPTED || !in.node.alive() {
 		return nil
 	}
 	// No work may count both here and as waiting: not by lagging demand, and not by demand that has seen the node die first.

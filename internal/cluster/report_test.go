@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -59,7 +59,7 @@ func TestDeltasApplyOnlyToTheirBase(t *testing.T) {
 	}}
 	r.send(delta)
 	r.cut()
-	equal(t, "nodes", fmt.Sprint(r.in(lifecycle.Running)), "[b c]")
+	equal(t, "nodes", fmt.Sprint(r.in(policy.Running)), "[b c]")
 	equal(t, "the unchanged node", r.node("b"), unchanged)
 	_, err := r.c.Report(r.now, delta)
 	equal(t, "refused", errors.Is(err, cluster.ErrPrecondition), true)

@@ -12,7 +12,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -165,9 +165,9 @@ func (r *rig) commit(p *apiv1.Plan) {
 func (r *rig) queue(nodeType string, count int64) []string {
 	r.t.Helper()
 	r.tick()
-	before := r.in(lifecycle.Queued)
+	before := r.in(policy.Queued)
 	r.commit(launchOf(nodeType, count))
-	return slices.DeleteFunc(r.in(lifecycle.Queued), func(id string) bool { return slices.Contains(before, id) })
+	return slices.DeleteFunc(r.in(policy.Queued), func(id string) bool { return slices.Contains(before, id) })
 }
 
 func (r *rig) transition(step *internalv1.Step) (refusal string) {
@@ -244,7 +244,7 @@ func (r *rig) node(id string) *apiv1.Node {
 	return nil
 }
 
-func (r *rig) in(state lifecycle.State) (ids []string) {
+func (r *rig) in(state policy.State) (ids []string) {
 	for _, n := range r.snap.GetNodes() {
 		if n.GetState() == state && !n.GetHead() {
 			ids = append(ids, n.GetId())
@@ -256,7 +256,7 @@ func (r *rig) in(state lifecycle.State) (ids []string) {
 // room counts the workers that the planner would place work on.
 func (r *rig) room() (n int) {
 	for _, node := range r.snap.GetNodes() {
-		if !node.GetHead() && !node.GetMissing() && (lifecycle.Pending(node.GetState()) || node.GetState() == lifecycle.Running) {
+		if !node.GetHead() && !node.GetMissing() && (policy.Pending(node.GetState()) || node.GetState() == policy.Running) {
 			n++
 		}
 	}
@@ -279,7 +279,7 @@ func (r *rig) warning(code string) string {
 	return ""
 }
 
-func (r *rig) want(id string, state lifecycle.State) {
+func (r *rig) want(id string, state policy.State) {
 	r.t.Helper()
 	if got := r.node(id).GetState(); got != state {
 		r.t.Fatalf("%s is %v, want %v", id, got, state)

@@ -3,7 +3,7 @@ package cluster
 import (
 	"maps"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/safeguard"
 )
 
@@ -50,7 +50,7 @@ func (c *Cluster) observeSize(in *instance) {
 // nothing meanwhile, so no larger node might ever join.
 func (c *Cluster) forgetOddSizes() {
 	for name, t := range c.types {
-		if in := c.ledger.byID[t.witness]; t.witness != "" && (in == nil || !lifecycle.Active(in.state)) {
+		if in := c.ledger.byID[t.witness]; t.witness != "" && (in == nil || !policy.Active(in.state)) {
 			c.editType(name).sizes = sizes{excused: true}
 		}
 	}

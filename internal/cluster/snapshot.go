@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -121,15 +121,15 @@ func (c *Cluster) render(in *instance) *apiv1.Node {
 	out := in.record()
 	out.Missing, out.Drifted = in.missing(), exists(in.state) && c.drifted(in)
 	switch {
-	case lifecycle.Active(in.state) && in.node != nil:
+	case policy.Active(in.state) && in.node != nil:
 		in.node.fill(out)
 		out.IdleSince = stamp(in.idleSince())
-	case in.awaited && in.state == lifecycle.Running:
+	case in.awaited && in.state == policy.Running:
 		// A report from before its join still has its work as waiting, so it counts as empty. It is not idle.
 		out.Missing, out.Busy = false, true
 	case in.likelyNode != nil:
 		in.likelyNode.fill(out)
-	case lifecycle.Booting(in.state) && !c.has(safeguard.CountOnce):
+	case policy.Booting(in.state) && !c.has(safeguard.CountOnce):
 		out.Missing = true
 	}
 	return out
@@ -142,14 +142,14 @@ func (c *Cluster) showNode(n *node) {
 		n.shownAs = "node/" + n.shownAs
 	}
 	out := &apiv1.Node{
-		Id: n.shownAs, NodeType: n.report.GetNodeType(), State: lifecycle.Running,
+		Id: n.shownAs, NodeType: n.report.GetNodeType(), State: policy.Running,
 		Head: n.report.GetHead(), IdleSince: stamp(n.idleSince),
 	}
 	// A dry run stands beside another autoscaler, and takes that one's workers for its own.
 	mirrored := c.opts.DryRun && c.nodeType(out.GetNodeType()) != nil
 	out.Unmanaged = !out.GetHead() && !mirrored
 	if n.draining() {
-		out.State = lifecycle.Stopping
+		out.State = policy.Stopping
 	}
 	n.fill(out)
 	c.view.changes[n.shownAs] = out

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -41,7 +41,7 @@ func (c *Cluster) sweep() {
 		if in.missing() {
 			c.timeOutMissing(in, since)
 		}
-		if in.state != lifecycle.Running && exists(in.state) && (!lifecycle.Booting(in.state) || !c.blind()) {
+		if in.state != policy.Running && exists(in.state) && (!policy.Booting(in.state) || !c.blind()) {
 			in.waited += c.now.Sub(later(since, in.info.GetStateSince().AsTime()))
 			c.timeOut(in)
 		}
@@ -50,8 +50,8 @@ func (c *Cluster) sweep() {
 	c.retire(groups)
 	c.endBrokenGroups(groups)
 	for _, in := range c.ledger.all {
-		if in.state == lifecycle.Stopped && !in.protected && !slices.ContainsFunc(groups[in.group], holdsUpGroup) {
-			c.move(in, lifecycle.Terminate)
+		if in.state == policy.Stopped && !in.protected && !slices.ContainsFunc(groups[in.group], holdsUpGroup) {
+			c.move(in, policy.Terminate)
 		}
 	}
 	c.probeRestingTypes()
@@ -59,7 +59,7 @@ func (c *Cluster) sweep() {
 
 // holdsUpGroup says whether a member keeps its group's machines: ending one host may end them all.
 func holdsUpGroup(in *instance) bool {
-	return lifecycle.Active(in.state) || in.state == lifecycle.Requested || (in.protected && exists(in.state))
+	return policy.Active(in.state) || in.state == policy.Requested || (in.protected && exists(in.state))
 }
 
 // timeOutMissing counts only time in which the node's own source lists other nodes: an empty view ends nothing.
@@ -70,24 +70,24 @@ func (c *Cluster) timeOutMissing(in *instance, since time.Time) {
 		return
 	}
 	if in.missingFor += c.now.Sub(later(since, in.missingSince)); in.missingFor >= missingEndsAfter {
-		c.fail(in, lifecycle.Stop, failure(apiv1.Failure_LOST, "its node has been missing from the reports for %v", missingEndsAfter))
+		c.fail(in, policy.Stop, failure(apiv1.Failure_LOST, "its node has been missing from the reports for %v", missingEndsAfter))
 	}
 }
 
 func (c *Cluster) timeOut(in *instance) {
 	limits := c.settings.timeouts
 	switch in.state {
-	case lifecycle.Requested:
+	case policy.Requested:
 		c.timeOutRequest(in)
-	case lifecycle.Allocated, lifecycle.Installing:
+	case policy.Allocated, policy.Installing:
 		if in.waited >= limits.Join && !c.mayHoldWork(in) {
-			c.fail(in, lifecycle.Stop, failure(apiv1.Failure_TIMED_OUT, "its machine did not join within %v", limits.Join))
+			c.fail(in, policy.Stop, failure(apiv1.Failure_TIMED_OUT, "its machine did not join within %v", limits.Join))
 		}
-	case lifecycle.StopRequested:
+	case policy.StopRequested:
 		if in.waited >= limits.DrainAnswer && !in.missing() {
 			c.giveUpDrain(in)
 		}
-	case lifecycle.Stopping:
+	case policy.Stopping:
 		c.timeOutDrain(in)
 	}
 }
@@ -107,7 +107,7 @@ func (c *Cluster) timeOutRequest(in *instance) {
 		if last := in.info.GetFailure().GetMessage(); last != "" {
 			cause.Message += "; its last answer: " + last
 		}
-		c.fail(in, lifecycle.Deny, cause)
+		c.fail(in, policy.Deny, cause)
 	}
 }
 
@@ -115,7 +115,7 @@ func (c *Cluster) timeOutDrain(in *instance) {
 	switch {
 	case in.missing():
 	case in.overdue(c.now) && !in.protected:
-		c.move(in, lifecycle.Stop)
+		c.move(in, policy.Stop)
 	case in.waited >= drainShowsWithin && !in.node.draining() && !in.machineEnding:
 		c.giveUpDrain(in)
 	}
@@ -125,7 +125,7 @@ func (c *Cluster) timeOutDrain(in *instance) {
 func (c *Cluster) endBrokenGroups(groups map[string][]*instance) {
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		members := groups[name]
-		lost := slices.IndexFunc(members, func(in *instance) bool { return !lifecycle.Pending(in.state) && !lifecycle.Active(in.state) })
+		lost := slices.IndexFunc(members, func(in *instance) bool { return !policy.Pending(in.state) && !policy.Active(in.state) })
 		if lost < 0 || countBusy(members) > 0 {
 			continue
 		}
@@ -139,7 +139,7 @@ func (c *Cluster) endBrokenGroups(groups map[string][]*instance) {
 }
 
 func (c *Cluster) forgetEnded() {
-	if c.ledger.countAll(lifecycle.Ended) == 0 {
+	if c.ledger.countAll(policy.Ended) == 0 {
 		return
 	}
 	// An ended member is what marks the rest of its group as broken.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -48,7 +48,7 @@ func liveMembers(in *instance, groups map[string][]*instance) []*instance {
 
 func countBusy(members []*instance) (n int64) {
 	for _, in := range members {
-		if in.state == lifecycle.Running && !in.idle() {
+		if in.state == policy.Running && !in.idle() {
 			n++
 		}
 	}
@@ -59,9 +59,9 @@ func countBusy(members []*instance) (n int64) {
 func (c *Cluster) stillHolds(tick uint64, cause apiv1.Termination_Cause, members []*instance) bool {
 	for _, in := range members {
 		switch {
-		case in.activityTick > tick && in.state == lifecycle.Running:
+		case in.activityTick > tick && in.state == policy.Running:
 			return false // it was picked for a spell of idleness or work that is over
-		case cause == apiv1.Termination_UNNEEDED && in.state != lifecycle.Queued:
+		case cause == apiv1.Termination_UNNEEDED && in.state != policy.Queued:
 			return false
 		}
 	}
@@ -84,17 +84,17 @@ func (c *Cluster) stillHolds(tick uint64, cause apiv1.Termination_Cause, members
 
 // countIsKnown says whether a limit may end an instance: an unanswered launch may have started nothing.
 func (c *Cluster) countIsKnown(in *instance) bool {
-	return in.state == lifecycle.Queued || !c.ledger.hasUnansweredLaunch(in.nodeType) || !c.has(safeguard.CountOnce)
+	return in.state == policy.Queued || !c.ledger.hasUnansweredLaunch(in.nodeType) || !c.has(safeguard.CountOnce)
 }
 
 // mustWait says whether an instance cannot be ended now, even by an operator.
 func (c *Cluster) mustWait(in *instance) bool {
-	return in.protected || in.state == lifecycle.Requested || c.now.Before(in.askAgainAt)
+	return in.protected || in.state == policy.Requested || c.now.Before(in.askAgainAt)
 }
 
 // mustStay says whether no rule may end an instance now.
 func (c *Cluster) mustStay(in *instance) bool {
-	return c.mustWait(in) || in.missing() || (lifecycle.Booting(in.state) && c.mayHoldWork(in))
+	return c.mustWait(in) || in.missing() || (policy.Booting(in.state) && c.mayHoldWork(in))
 }
 
 // mayDisrupt says whether a cause may drain busy nodes, bringing those that drain to the given number.
@@ -119,7 +119,7 @@ func (c *Cluster) mayDisrupt(cause apiv1.Termination_Cause, draining int64) bool
 // busyDraining counts the nodes that use up the disruption budget.
 func (c *Cluster) busyDraining() (n int64) {
 	for _, in := range c.ledger.all {
-		if lifecycle.Active(in.state) && (in.info.GetDrain().GetForce() || c.lapsedDrain(in).GetDrain().GetForce()) {
+		if policy.Active(in.state) && (in.info.GetDrain().GetForce() || c.lapsedDrain(in).GetDrain().GetForce()) {
 			n++
 		}
 	}
@@ -130,12 +130,12 @@ func (c *Cluster) busyDraining() (n int64) {
 func (c *Cluster) end(in *instance, cause apiv1.Termination_Cause, reason string) {
 	c.condemn(in, cause, reason)
 	switch {
-	case in.state == lifecycle.Queued:
-		c.move(in, lifecycle.Withdraw)
-	case lifecycle.Booting(in.state) || !c.has(safeguard.DrainFirst):
-		c.move(in, lifecycle.Stop)
+	case in.state == policy.Queued:
+		c.move(in, policy.Withdraw)
+	case policy.Booting(in.state) || !c.has(safeguard.DrainFirst):
+		c.move(in, policy.Stop)
 	default:
 		c.setDrain(in, !in.idle(), reason)
-		c.move(in, lifecycle.AskToStop)
+		c.move(in, policy.AskToStop)
 	}
 }

@@ -3,18 +3,18 @@ package cluster
 import (
 	"time"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 )
 
 // blind says whether the reports list no node although some should exist. Any machine may then have joined unseen.
 func (c *Cluster) blind() bool {
-	return len(c.reports.nodes) == 0 && (c.headReported || c.ledger.countAll(lifecycle.Active) > 0)
+	return len(c.reports.nodes) == 0 && (c.headReported || c.ledger.countAll(policy.Active) > 0)
 }
 
 // doubtPending marks the machines that may be joining while the reports are not to be trusted.
 // The first reports after a stale or empty view may be partial, and so may those that lack a running node.
 func (c *Cluster) doubtPending() {
-	if c.ledger.countAll(lifecycle.Pending) == 0 {
+	if c.ledger.countAll(policy.Pending) == 0 {
 		return
 	}
 	var since time.Time
@@ -23,12 +23,12 @@ func (c *Cluster) doubtPending() {
 	}
 	unclaimed := !since.IsZero() || c.hasUnclaimedWorker()
 	for _, in := range c.ledger.all {
-		if in.state == lifecycle.Running && in.missing() {
+		if in.state == policy.Running && in.missing() {
 			since = later(since, in.missingSince)
 		}
 	}
 	for _, in := range c.ledger.all {
-		if in.state == lifecycle.Requested || lifecycle.Booting(in.state) {
+		if in.state == policy.Requested || policy.Booting(in.state) {
 			in.doubtedAt = later(in.doubtedAt, since)
 			if unclaimed {
 				in.unclaimedAt = c.now

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -47,7 +47,7 @@ func TestABootingMachineIsSparedWhileTheReportsMayBePartial(t *testing.T) {
 		"its adoption": func(r *rig) string {
 			r.machines = append(r.machines, &apiv1.Machine{Id: "stray", NodeType: "cpu", LaunchDigest: "v1"})
 			r.tick()
-			return r.in(lifecycle.Allocated)[0]
+			return r.in(policy.Allocated)[0]
 		},
 	}
 	edits := map[apiv1.Termination_Cause]func(*apiv1.Config){
@@ -61,7 +61,7 @@ func TestABootingMachineIsSparedWhileTheReportsMayBePartial(t *testing.T) {
 			id := r.booting()
 			r.configure(edit)
 			r.commit(endOf(cause, id))
-			r.want(id, lifecycle.Terminating)
+			r.want(id, policy.Terminating)
 		})
 		for name, doubt := range doubts {
 			t.Run(cause.String()+" after "+name, func(t *testing.T) {
@@ -70,17 +70,17 @@ func TestABootingMachineIsSparedWhileTheReportsMayBePartial(t *testing.T) {
 				r.configure(edit)
 				r.pass(110 * time.Second)
 				r.commit(endOf(cause, id))
-				r.want(id, lifecycle.Allocated)
+				r.want(id, policy.Allocated)
 				r.pass(15 * time.Second)
 				r.commit(endOf(cause, id))
-				r.want(id, lifecycle.Terminating)
+				r.want(id, policy.Terminating)
 			})
 		}
 	}
 }
 
 func TestAPodThatHasJustAppearedGoesAtOnceOverALimit(t *testing.T) {
-	for want, listedFirst := range map[lifecycle.State]bool{lifecycle.Terminating: true, lifecycle.Allocated: false} {
+	for want, listedFirst := range map[policy.State]bool{policy.Terminating: true, policy.Allocated: false} {
 		r := newRig(t, cluster.Options{})
 		r.keyless = true
 		r.restart()
@@ -89,7 +89,7 @@ func TestAPodThatHasJustAppearedGoesAtOnceOverALimit(t *testing.T) {
 		}
 		r.machines = []*apiv1.Machine{{Id: "pod", NodeType: "cpu"}}
 		r.configure(func(c *apiv1.Config) { c.MaxWorkers = proto.Int64(0) })
-		id := r.in(lifecycle.Allocated)[0]
+		id := r.in(policy.Allocated)[0]
 		r.commit(endOf(apiv1.Termination_CLUSTER_LIMIT, id))
 		r.want(id, want)
 	}
@@ -108,9 +108,9 @@ func TestDoubtDelaysTheJoinTimeOutByTwoMinutesAtMost(t *testing.T) {
 		}
 	}
 	flicker(31 * time.Minute)
-	r.want(id, lifecycle.Allocated)
+	r.want(id, policy.Allocated)
 	flicker(70 * time.Second)
-	r.want(id, lifecycle.Terminating)
+	r.want(id, policy.Terminating)
 }
 
 func TestARetiredMachineThatJoinedUnseenIsDrained(t *testing.T) {
@@ -118,9 +118,9 @@ func TestARetiredMachineThatJoinedUnseenIsDrained(t *testing.T) {
 	id := r.booting()
 	r.must(r.c.Retire(r.now, &apiv1.RetireRequest{NodeIds: []string{id}}))
 	r.pass(time.Minute) // reports that list other nodes, and lack this one
-	r.want(id, lifecycle.Allocated)
+	r.want(id, policy.Allocated)
 	r.join(id, amounts{"CPU": 1})
-	r.want(id, lifecycle.StopRequested)
+	r.want(id, policy.StopRequested)
 }
 
 func TestAPartialViewEndsNoStrayThatMayBeAnUnclaimedNode(t *testing.T) {
@@ -135,13 +135,13 @@ func TestAPartialViewEndsNoStrayThatMayBeAnUnclaimedNode(t *testing.T) {
 			r.machines = []*apiv1.Machine{{Id: "stray", NodeType: "cpu"}}
 			r.nodes = append(r.nodes, &apiv1.ReportedNode{Id: "unlinked", Used: amounts{"CPU": 1}})
 			r.pass(time.Hour)
-			id := r.in(lifecycle.Allocated)[0]
+			id := r.in(policy.Allocated)[0]
 			before(r)
 			r.nodes = head
 			r.pass(110 * time.Second)
-			r.want(id, lifecycle.Allocated)
+			r.want(id, policy.Allocated)
 			r.pass(15 * time.Second)
-			r.want(id, lifecycle.Terminating)
+			r.want(id, policy.Terminating)
 		})
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -81,7 +81,7 @@ func (c *Cluster) warnOfTypes(w *warningList) {
 		if t.failure.GetClass() == apiv1.Failure_CONFIGURATION {
 			w.add("launch_misconfigured", name, "type %s cannot be launched as configured: %s", name, t.failure.GetMessage())
 		}
-		if queued := c.ledger.count(name, isQueued); queued > 0 && lifecycle.OnTrial(t.message()) {
+		if queued := c.ledger.count(name, isQueued); queued > 0 && policy.OnTrial(t.message()) {
 			w.add("type_on_trial", name, "type %s is tried one machine or group at a time, and %d stay queued until one joins; it last failed because %s",
 				name, queued, t.failure.GetMessage())
 		}
@@ -115,19 +115,19 @@ func (c *Cluster) warnOfInstances(w *warningList) {
 func (c *Cluster) troubleOf(in *instance) (code, trouble string) {
 	limits := c.settings.timeouts
 	switch {
-	case in.missing() && in.state == lifecycle.Running:
+	case in.missing() && in.state == policy.Running:
 		return "node_missing", "is missing from the reports and is no room. It is ended once its source has listed other nodes without it for 2 minutes; `tickscale retire` ends it after the drain time-out in any case"
-	case in.state == lifecycle.Running && in.info.GetRetiring():
+	case in.state == policy.Running && in.info.GetRetiring():
 		return "retirement_waits", "is retired, and waits for max_busy_draining, the end of a pause, or its framework to accept the drain"
-	case in.state == lifecycle.Stopping && in.waited > limits.Drain && in.info.GetDrain().GetDeadline() == nil:
+	case in.state == policy.Stopping && in.waited > limits.Drain && in.info.GetDrain().GetDeadline() == nil:
 		return "drain_slow", "has been draining for over " + limits.Drain.String() + " with no deadline; `tickscale retire` gives it one"
-	case in.state == lifecycle.Stopping && in.protected && in.info.GetDrain().GetForce():
+	case in.state == policy.Stopping && in.protected && in.info.GetDrain().GetForce():
 		return "protected_draining", "was protected after its drain had begun. Its work is spared, but it takes no more and uses up max_busy_draining; `tickscale unprotect` lets it go"
-	case in.state == lifecycle.Stopped && in.protected:
+	case in.state == policy.Stopped && in.protected:
 		return "protected_dead", "has no live node, and its machine is kept because it is protected; `tickscale unprotect` lets it go"
-	case in.state == lifecycle.Terminating && in.waited > limits.Terminate:
+	case in.state == policy.Terminating && in.waited > limits.Terminate:
 		return "termination_stuck", "has been terminating for over " + limits.Terminate.String() + "; look at machine " + in.info.GetMachineId()
-	case lifecycle.Booting(in.state) && in.waited > limits.Join:
+	case policy.Booting(in.state) && in.waited > limits.Join:
 		return "node_unlinked", "has not joined, but is kept: the reports may lack its node, or list it under no known machine id"
 	}
 	return "", ""

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tickscale/tickscale/internal/config/tree"
-	"github.com/tickscale/tickscale/internal/schedule"
+	"github.com/tickscale/tickscale/internal/policy/schedule"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )

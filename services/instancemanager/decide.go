@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -190,7 +190,7 @@ func sends(snap *apiv1.Snapshot, name string, b *backlog, in launchInput, slots 
 		return nil
 	}
 	room := upscalingLimit(snap.GetConfig(), b.running) - b.launched
-	if lifecycle.OnTrial(snap.GetTypeStates()[name]) {
+	if policy.OnTrial(snap.GetTypeStates()[name]) {
 		room = 1 - b.onTheWay
 	}
 	var batches []batch

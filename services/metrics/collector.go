@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tickscale/tickscale/internal/status"
+	"github.com/tickscale/tickscale/internal/inspect/status"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 

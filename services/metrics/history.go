@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tickscale/tickscale/internal/status"
+	"github.com/tickscale/tickscale/internal/inspect/status"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 

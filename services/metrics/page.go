@@ -6,8 +6,8 @@ import (
 	"maps"
 	"net/http"
 
-	"github.com/tickscale/tickscale/internal/explain"
-	"github.com/tickscale/tickscale/internal/status"
+	"github.com/tickscale/tickscale/internal/inspect/explain"
+	"github.com/tickscale/tickscale/internal/inspect/status"
 )
 
 //go:embed web

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tickscale/tickscale/internal/status"
+	"github.com/tickscale/tickscale/internal/inspect/status"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )

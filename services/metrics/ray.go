@@ -1,7 +1,7 @@
 package metrics
 
 import (
-	"github.com/tickscale/tickscale/internal/status"
+	"github.com/tickscale/tickscale/internal/inspect/status"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 

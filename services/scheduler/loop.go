@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/inspect/whatif"
 	"github.com/tickscale/tickscale/internal/telemetry"
-	"github.com/tickscale/tickscale/internal/whatif"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
 )

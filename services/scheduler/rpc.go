@@ -6,8 +6,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tickscale/tickscale/internal/snapshotfile"
-	"github.com/tickscale/tickscale/internal/whatif"
+	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
+	"github.com/tickscale/tickscale/internal/inspect/whatif"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 

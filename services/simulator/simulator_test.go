@@ -17,7 +17,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/rpc"
-	"github.com/tickscale/tickscale/internal/simworld"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/providertest"

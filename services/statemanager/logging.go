@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/telemetry"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -36,7 +36,7 @@ func logChanges(ctx context.Context, log *slog.Logger, before, after *apiv1.Snap
 func logEvents(ctx context.Context, log *slog.Logger, tick slog.Attr, events []cluster.Event) {
 	type kind struct {
 		nodeType, traceparent string
-		state                 lifecycle.State
+		state                 policy.State
 		cause                 apiv1.Termination_Cause
 	}
 	var order []kind
@@ -60,7 +60,7 @@ func logEvents(ctx context.Context, log *slog.Logger, tick slog.Attr, events []c
 		if k.cause == apiv1.Termination_FAILED {
 			level = slog.LevelWarn
 		}
-		if k.state == lifecycle.Queued || k.cause != apiv1.Termination_UNSPECIFIED {
+		if k.state == policy.Queued || k.cause != apiv1.Termination_UNSPECIFIED {
 			attrs = append(attrs, slog.String("reason", cmp.Or(info.GetEndReason(), info.GetReason())))
 		}
 		log.LogAttrs(telemetry.WithParent(ctx, k.traceparent), level, "instances "+k.state.String(), attrs...)

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/lifecycle"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/telemetry"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -50,7 +50,7 @@ func (l *leader) traceTick() (end func()) {
 func traceJoins(ctx context.Context, snapshot *apiv1.Snapshot, events []cluster.Event) {
 	for _, event := range events {
 		node, info := event.Node, event.Node.GetInstance()
-		if !lifecycle.Booting(event.From) || node.GetState() != lifecycle.Running || info.GetTraceparent() == "" {
+		if !policy.Booting(event.From) || node.GetState() != policy.Running || info.GetTraceparent() == "" {
 			continue
 		}
 		_, span := otel.Tracer(tracerName).Start(telemetry.WithParent(ctx, info.GetTraceparent()), "join",

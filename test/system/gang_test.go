@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickscale/tickscale/internal/simworld"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
 )

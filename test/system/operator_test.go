@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/simworld"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 

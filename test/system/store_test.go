@@ -7,7 +7,7 @@ import (
 	"time"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/simworld"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 )
 

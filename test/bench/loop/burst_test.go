@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
-	"github.com/tickscale/tickscale/internal/simworld"
+	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/test/internal/harness"
 )
@@ -65,7 +65,7 @@ func burst(b *testing.B, nodes int) time.Duration {
 			w.Cancel(now, job)
 		}
 	})
-	r.await("no workers", func(s *apiv1.Snapshot) bool { return count(s, lifecycle.Terminated) >= nodes+extra })
+	r.await("no workers", func(s *apiv1.Snapshot) bool { return count(s, policy.Terminated) >= nodes+extra })
 	b.ReportMetric(time.Since(began).Seconds(), "s-to-zero")
 	r.sim.Do(func(w *simworld.World, _ time.Time) {
 		if left := w.Counts().Machines; left != 0 {

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
-	"github.com/tickscale/tickscale/internal/simworld"
+	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/services/simulator"
@@ -115,16 +115,16 @@ func (r *rig) await(what string, done func(*apiv1.Snapshot) bool) *apiv1.Snapsho
 		select {
 		case <-newer:
 		case <-deadline:
-			r.b.Fatalf("gave up waiting for %s; %d running, stale: %q", what, count(snapshot, lifecycle.Running), snapshot.GetStaleReason())
+			r.b.Fatalf("gave up waiting for %s; %d running, stale: %q", what, count(snapshot, policy.Running), snapshot.GetStaleReason())
 		}
 	}
 }
 
 func (r *rig) awaitRunning(nodes int) *apiv1.Snapshot {
-	return r.await(fmt.Sprint(nodes, " running nodes"), func(s *apiv1.Snapshot) bool { return count(s, lifecycle.Running) == nodes })
+	return r.await(fmt.Sprint(nodes, " running nodes"), func(s *apiv1.Snapshot) bool { return count(s, policy.Running) == nodes })
 }
 
-func count(snapshot *apiv1.Snapshot, state lifecycle.State) (n int) {
+func count(snapshot *apiv1.Snapshot, state policy.State) (n int) {
 	for _, node := range snapshot.GetNodes() {
 		if node.GetState() == state && !node.GetHead() {
 			n++

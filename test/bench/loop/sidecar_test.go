@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickscale/tickscale/internal/lifecycle"
-	"github.com/tickscale/tickscale/internal/simworld"
+	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/test/internal/harness"
 )
@@ -48,7 +48,7 @@ func BenchmarkSidecar(b *testing.B) {
 	}
 	r.await("a full cluster", func(s *apiv1.Snapshot) bool {
 		topUp()
-		return count(s, lifecycle.Running) == nodes
+		return count(s, policy.Running) == nodes
 	})
 	before, began := cpuTime(b, up.PID()), time.Now()
 	for time.Since(began) < window {

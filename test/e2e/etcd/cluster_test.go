@@ -20,7 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/rpc"
-	"github.com/tickscale/tickscale/internal/simworld"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/simulator"
 	"github.com/tickscale/tickscale/test/internal/harness"

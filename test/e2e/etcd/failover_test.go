@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickscale/tickscale/internal/simworld"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	"github.com/tickscale/tickscale/test/internal/harness"
 )
 

@@ -1,0 +1,139 @@
+// Package explain says why a request waits, why a node type was chosen, and why a node is still up.
+//
+// Its reasons are the planner's own: it plans the snapshot as the scheduler does, and commits nothing.
+// It reads no clock and changes no snapshot.
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tickscale/tickscale/internal/inspect/status"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan"
+)
+
+// Report is an explanation. Its JSON is what `tickscale explain --output json` prints.
+type Report struct {
+	Tick uint64 `json:"tick,string"`
+	// Notices say why decisions are not applied now.
+	Notices  []string  `json:"notices"`
+	Requests []Request `json:"requests"`
+	Types    []Type    `json:"node_types"`
+	Launches []Launch  `json:"launches"`
+	Nodes    []Node    `json:"nodes"`
+	Controls []string  `json:"controls"`
+}
+
+type explainer struct {
+	snapshot *apiv1.Snapshot
+	plan     *apiv1.Plan
+	summary  *apiv1.Status
+	waits    []*status.Wait
+
+	nodes      map[string]*apiv1.Node
+	kept       map[string]string
+	ended      map[string]*apiv1.Termination
+	placements map[string][]*apiv1.Placement // by the name of the wait
+}
+
+// Answer explains the named nodes, node types, requests and gangs or, with no name, everything.
+// Its only error is a name that the snapshot lacks.
+func Answer(snapshot *apiv1.Snapshot, names []string) (*Report, error) {
+	e := newExplainer(snapshot)
+	report := &Report{
+		Tick: snapshot.GetTick(), Notices: append([]string{}, status.Banners(e.summary)...),
+		Requests: []Request{}, Types: []Type{}, Launches: []Launch{}, Nodes: []Node{},
+		Controls: append([]string{}, status.DescribeControls(e.summary)...),
+	}
+	if len(names) == 0 {
+		e.everything(report)
+	}
+	for i, name := range names {
+		if !slices.Contains(names[:i], name) && !e.named(report, name) {
+			return nil, fmt.Errorf("no node, node type, request or gang is named %q at tick %d", name, snapshot.GetTick())
+		}
+	}
+	return report, nil
+}
+
+func newExplainer(snapshot *apiv1.Snapshot) *explainer {
+	e := &explainer{
+		snapshot: snapshot, summary: status.Summarize(snapshot),
+		nodes: map[string]*apiv1.Node{}, kept: map[string]string{}, ended: map[string]*apiv1.Termination{},
+		placements: map[string][]*apiv1.Placement{},
+	}
+	// With no config every type would count as removed.
+	if snapshot.GetConfig() != nil {
+		e.plan = plan.Decide(snapshot, plan.Options{Placements: true, Explain: true})
+	}
+	e.waits = status.Waits(snapshot, e.plan)
+	for _, node := range snapshot.GetNodes() {
+		e.nodes[node.GetId()] = node
+	}
+	for _, kept := range e.plan.GetKept() {
+		e.kept[kept.GetId()] = kept.GetReason()
+	}
+	for _, termination := range e.plan.GetTerminate() {
+		e.ended[termination.GetId()] = termination
+	}
+	for _, placement := range e.plan.GetPlacements() {
+		name := status.WaitName(placement.GetRequest())
+		e.placements[name] = append(e.placements[name], placement)
+	}
+	return e
+}
+
+func (e *explainer) everything(report *Report) {
+	for _, wait := range e.waits {
+		report.Requests = append(report.Requests, e.request(wait))
+	}
+	for _, t := range e.summary.GetNodeTypes() {
+		if t.GetAvailability() < 1 {
+			report.Types = append(report.Types, e.nodeType(t))
+		}
+	}
+	e.addLaunches(report, func(uint64, string) bool { return true })
+	e.addNodes(report, func(node *apiv1.Node) bool { return !status.Ended(node) })
+}
+
+// named adds all that bears a name, and reports whether anything does.
+func (e *explainer) named(report *Report, name string) (found bool) {
+	for _, wait := range e.waits {
+		if wait.Name == status.WaitName(name) || name != "" && hasID(wait, name) {
+			report.Requests, found = append(report.Requests, e.request(wait)), true
+		}
+	}
+	if node := status.FindNode(e.snapshot, name); node != nil {
+		report.Nodes, found = append(report.Nodes, e.node(node)), true
+		e.addLaunches(report, func(tick uint64, nodeType string) bool {
+			return node.GetInstance() != nil && tick == node.GetInstance().GetDecisionTick() && nodeType == node.GetNodeType()
+		})
+	}
+	for _, t := range e.summary.GetNodeTypes() {
+		if t.GetName() == name {
+			report.Types, found = append(report.Types, e.nodeType(t)), true
+			e.addLaunches(report, func(_ uint64, nodeType string) bool { return nodeType == name })
+			e.addNodes(report, func(node *apiv1.Node) bool { return node.GetNodeType() == name && !status.Ended(node) })
+		}
+	}
+	return found
+}
+
+func hasID(wait *status.Wait, id string) bool {
+	return wait.ID() == id || slices.ContainsFunc(wait.Gang.GetBundles(), func(bundle *apiv1.Request) bool { return bundle.GetId() == id })
+}
+
+// held says why the plan's actions are not applied, or nothing if they are.
+func (e *explainer) held() string {
+	switch {
+	case e.snapshot.GetStale():
+		return "the view is stale"
+	case e.snapshot.GetPaused():
+		return "scaling is paused"
+	case e.snapshot.GetDryRun():
+		return "this is a dry run"
+	default:
+		return ""
+	}
+}

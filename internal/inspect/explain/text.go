@@ -1,0 +1,69 @@
+package explain
+
+import (
+	"strings"
+
+	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/render"
+)
+
+// Text renders a report for a person, wrapped to the columns unless those are 0, with at most so many entries a section.
+func Text(report *Report, columns, entries int) string {
+	page := render.NewPage(columns)
+	for _, notice := range report.Notices {
+		page.Text(0, "%s", notice)
+	}
+	lines := func(depth int, texts []string) {
+		for _, text := range texts {
+			page.Text(depth, "%s", text)
+		}
+	}
+	section(page, "Requests", report.Requests, entries, func(r Request) {
+		name := r.Name
+		if r.ID != "" {
+			name += " (" + r.ID + ")"
+		}
+		if strings.HasPrefix(r.Name, "gangs/") {
+			page.Text(1, "%s: %s", name, r.Description)
+		} else {
+			page.Text(1, "%s: %d x {%s}", name, r.Count, r.Description)
+		}
+		lines(2, r.Reasons)
+	})
+	section(page, "Node types", report.Types, entries, func(t Type) {
+		page.Text(1, "%s", status.TypeLabel(t.Name))
+		lines(2, t.Facts)
+	})
+	section(page, "Nodes", report.Nodes, entries, func(n Node) {
+		page.Text(1, "%s (%s, %s) %s", n.ID, status.TypeLabel(n.NodeType), n.State, n.Reason)
+		lines(2, n.Facts)
+	})
+	section(page, "Launches", report.Launches, entries, func(l Launch) {
+		when := "decided"
+		if l.Tick == report.Tick {
+			when = "planned now,"
+		}
+		page.Text(1, "%d %s, %s on tick %d: %s", l.Count, l.NodeType, when, l.Tick, l.Reason)
+		if l.Comparison != "" {
+			page.Text(2, "%s", l.Comparison)
+		}
+	})
+	if len(report.Requests)+len(report.Types)+len(report.Nodes)+len(report.Launches) == 0 {
+		page.Heading("No work waits and no node is up at tick %d.", report.Tick)
+	}
+	section(page, "Controls", report.Controls, entries, func(line string) { page.Text(1, "%s", line) })
+	return page.String()
+}
+
+func section[T any](page *render.Page, title string, items []T, entries int, write func(T)) {
+	if len(items) == 0 {
+		return
+	}
+	page.Heading("%s", title)
+	for _, item := range items[:min(len(items), entries)] {
+		write(item)
+	}
+	if len(items) > entries {
+		page.Text(1, "… and %d more; name one, or add --all", len(items)-entries)
+	}
+}

@@ -1,0 +1,254 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tickscale/tickscale/internal/render"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/resources"
+)
+
+// Layout is the room that Text has.
+type Layout struct {
+	// Columns and Rows are the terminal's size, or 0 where there is no limit.
+	Columns, Rows int
+	// All shows every entry of the Status in full, however long that is.
+	All bool
+}
+
+const (
+	// entriesPerSection is the most that a section lists unless all are asked for.
+	entriesPerSection = 10
+	// longestMessage bounds a cloud's or a reporter's words, in columns.
+	longestMessage = 400
+)
+
+// Text renders a Status for a person. To fit the rows it lists fewer entries in each section, then
+// closes the gaps between sections, and at last leaves out the end, where the least urgent ones stand.
+func Text(status *apiv1.Status, layout Layout) string {
+	if layout.All {
+		return render(status, layout.Columns, math.MaxInt32, math.MaxInt32).String()
+	}
+	for entries := entriesPerSection; ; entries-- {
+		page := render(status, layout.Columns, entries, longestMessage)
+		if layout.Rows == 0 || len(page.Lines()) <= layout.Rows {
+			return page.String()
+		}
+		if entries == 1 {
+			page.Squeeze(layout.Rows, "… more with --all")
+			return page.String()
+		}
+	}
+}
+
+type printer struct {
+	*render.Page
+	status           *apiv1.Status
+	entries, longest int
+}
+
+func render(status *apiv1.Status, columns, entries, longest int) *render.Page {
+	p := printer{render.NewPage(columns), status, entries, longest}
+	p.header()
+	p.warnings()
+	p.types()
+	p.resources()
+	p.dryRun()
+	p.waiting()
+	p.section("Controls", DescribeControls(status), 0)
+	p.decisions()
+	return p.Page
+}
+
+// section lists as many lines as there is room for, and counts the rest with those that were omitted before.
+func (p printer) section(title string, lines []string, omitted int64) {
+	if len(lines) == 0 {
+		return
+	}
+	if title != "" {
+		p.Heading("%s", title)
+	}
+	shown := p.shown(len(lines), p.entries)
+	for _, line := range lines[:shown] {
+		p.Text(1, "%s", render.Shorten(line, p.longest))
+	}
+	p.more(int64(len(lines)-shown) + omitted)
+}
+
+// shown never hides a single entry, since the line that says so takes as much room.
+func (p printer) shown(have, room int) int {
+	if have <= room+1 {
+		return have
+	}
+	return room
+}
+
+func (p printer) more(count int64) {
+	if count > 0 {
+		p.Text(1, "… and %d more", count)
+	}
+}
+
+// Banners returns a line for each reason that decisions are not applied now.
+func Banners(status *apiv1.Status) []string {
+	var lines []string
+	if status.GetStale() {
+		lines = append(lines, "STALE: "+status.GetStaleReason()+". Nothing is launched or ended, and usage and demand may be out of date.")
+	}
+	if status.GetPaused() {
+		lines = append(lines, "PAUSED: "+cmp.Or(status.GetPauseReason(), "no reason given")+". Nothing is launched or ended until `tickscale resume`.")
+	}
+	if status.GetDryRun() {
+		lines = append(lines, "DRY RUN: decisions are shown and never applied.")
+	}
+	return lines
+}
+
+func (p printer) header() {
+	s := p.status
+	framework := strings.TrimSpace(s.GetFramework().GetName() + " " + s.GetFramework().GetVersion())
+	about := slices.DeleteFunc([]string{
+		cmp.Or(s.GetClusterName(), "tickscale"), s.GetProvider(), framework,
+		fmt.Sprintf("tick %d", s.GetTick()), s.GetTime().AsTime().Format(time.DateTime) + " UTC",
+	}, func(part string) bool { return part == "" })
+	p.Text(0, "%s", strings.Join(about, " · "))
+
+	var active, pending int64
+	for _, t := range s.GetNodeTypes() {
+		active, pending = active+t.GetActive(), pending+t.GetPending()
+	}
+	limit := ""
+	if c := s.GetControls(); c != nil && c.MaxWorkers != nil {
+		limit = fmt.Sprintf(" (max %d)", c.GetMaxWorkers())
+	}
+	p.Text(0, "%s, %d pending%s · %s an hour, %s",
+		Plural(active, "active worker"), pending, limit, Money(s.GetPricePerHour()), DescribeIdlePrice(s))
+	for _, line := range Banners(s) {
+		p.Text(0, "%s", render.Shorten(line, p.longest))
+	}
+}
+
+// DescribeIdlePrice says what part of the price buys no work.
+func DescribeIdlePrice(status *apiv1.Status) string {
+	if status.GetStale() {
+		return "idle share unknown"
+	}
+	text := Money(status.GetIdlePricePerHour()) + " of it idle"
+	if slices.ContainsFunc(status.GetNodeTypes(), func(t *apiv1.TypeStatus) bool { return t.GetPending() > 0 }) {
+		text += " or pending"
+	}
+	return text
+}
+
+func (p printer) warnings() {
+	var lines []string
+	for _, warning := range p.status.GetWarnings() {
+		lines = append(lines, DescribeWarning(warning))
+	}
+	p.section("Warnings", lines, p.status.GetWarningsOmitted())
+}
+
+// DescribeWarning writes a warning as one line.
+func DescribeWarning(warning *apiv1.Warning) string {
+	if subject := warning.GetSubject(); subject != "" && !strings.Contains(warning.GetMessage(), subject) {
+		return fmt.Sprintf("%s: %s: %s", warning.GetCode(), subject, warning.GetMessage())
+	}
+	return warning.GetCode() + ": " + warning.GetMessage()
+}
+
+func (p printer) resources() {
+	var rows [][]string
+	for _, r := range p.status.GetResources() {
+		if r.GetTotal()+r.GetPending()+r.GetWaiting() == 0 {
+			continue
+		}
+		share := "-"
+		if r.GetTotal() > 0 {
+			share = fmt.Sprintf("%.0f%%", 100*r.GetUsed()/r.GetTotal())
+		}
+		amount := func(value float64) string {
+			if value == 0 {
+				return "0"
+			}
+			return resources.FormatQuantity(r.GetName(), value)
+		}
+		rows = append(rows, []string{r.GetName(), amount(r.GetUsed()), amount(r.GetTotal()), share, amount(r.GetPending()), amount(r.GetWaiting())})
+	}
+	p.table([]render.Column{{Title: "RESOURCE"}, number("USED"), number("TOTAL"), number("USE"), number("PENDING"), number("WAITING")},
+		rows, max(2, p.entries*2/3))
+}
+
+func number(title string) render.Column { return render.Column{Title: title, Right: true} }
+
+func (p printer) table(columns []render.Column, rows [][]string, room int) {
+	if len(rows) == 0 {
+		return
+	}
+	shown := p.shown(len(rows), room)
+	p.Break()
+	p.Table(columns, rows[:shown])
+	p.more(int64(len(rows) - shown))
+}
+
+func (p printer) waiting() {
+	var lines []string
+	for _, w := range p.status.GetWaiting() {
+		line := DescribeWaiting(w)
+		if w.GetUnmet() > 0 {
+			line += fmt.Sprintf(", %d unmet as %s", w.GetUnmet(), w.GetCause())
+		}
+		lines = append(lines, line+": "+w.GetReason())
+	}
+	if len(lines) == 0 && !p.status.GetStale() {
+		p.Heading("No work waits.")
+	}
+	p.section("Waiting: "+Plural(p.status.GetWaitingCount(), "request"), lines, p.status.GetWaitingOmitted())
+}
+
+// DescribeWaiting says what waits, without why.
+func DescribeWaiting(w *apiv1.Waiting) string {
+	line := fmt.Sprintf("%d x {%s}", w.GetCount(), w.GetDescription())
+	switch list, _, _ := strings.Cut(w.GetName(), "/"); list {
+	case "gangs":
+		line = w.GetDescription()
+	case "minimum", "headroom":
+		line = list + " of " + line
+	}
+	if w.GetId() != "" {
+		return w.GetId() + ": " + line
+	}
+	return line
+}
+
+func (p printer) dryRun() {
+	var launches, terminations []string
+	for _, launch := range p.status.GetWouldLaunch() {
+		launches = append(launches, fmt.Sprintf("%d %s: %s", launch.GetCount(), launch.GetNodeType(), launch.GetReason()))
+	}
+	for _, termination := range p.status.GetWouldTerminate() {
+		terminations = append(terminations, termination.GetId()+": "+termination.GetReason())
+	}
+	p.section("Would launch", launches, 0)
+	p.section("Would end", terminations, p.status.GetWouldTerminateOmitted())
+}
+
+func (p printer) decisions() {
+	decisions := p.status.GetRecentDecisions()
+	if len(decisions) == 0 {
+		return
+	}
+	if p.status.GetDryRun() {
+		p.Heading("Recent decisions, none of them applied")
+	} else {
+		p.Heading("Recent decisions")
+	}
+	for _, decision := range decisions[:min(len(decisions), (p.entries+1)/2)] {
+		ago := p.status.GetTime().AsTime().Sub(decision.GetTime().AsTime())
+		p.Text(1, "tick %d, %s ago: %s", decision.GetTick(), Duration(ago), DescribeActions(decision))
+	}
+}

@@ -1,0 +1,32 @@
+package policy
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+// Timeouts bound the states that wait on the outside.
+type Timeouts struct {
+	Request, Join, DrainAnswer, Drain, Terminate time.Duration
+}
+
+// TimeoutsOf returns a config's time-outs, with defaults for those it leaves out.
+func TimeoutsOf(config *apiv1.Config) Timeouts {
+	or := func(d *durationpb.Duration, fallback time.Duration) time.Duration {
+		if d == nil {
+			return fallback
+		}
+		return d.AsDuration()
+	}
+	t := config.GetTimeouts()
+	return Timeouts{
+		Request:     or(t.GetRequest(), 10*time.Minute),
+		Join:        or(t.GetJoin(), 30*time.Minute),
+		DrainAnswer: or(t.GetDrainAnswer(), 30*time.Second),
+		Drain:       or(t.GetDrain(), time.Hour),
+		Terminate:   or(t.GetTerminate(), 5*time.Minute),
+	}
+}

@@ -1,0 +1,157 @@
+// Package report shows the results of a replay side by side: as a table, or as an HTML page that needs no other file.
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/render"
+	"github.com/tickscale/tickscale/internal/sim/replay"
+)
+
+// Report is one workload under one or more configs. Its JSON is what `tickscale simulate` prints.
+type Report struct {
+	Workload string    `json:"workload"`
+	Rows     int       `json:"rows"`
+	Pieces   int64     `json:"pieces"`
+	Start    time.Time `json:"start"`
+	// Notes tell what was assumed.
+	Notes   []string        `json:"notes"`
+	Results []replay.Result `json:"results"`
+}
+
+// maxUnmet bounds the reasons that are shown for one config.
+const maxUnmet = 5
+
+// Text returns the report for a terminal.
+func (r Report) Text() string {
+	page := render.NewPage(0)
+	page.Text(0, "%s", r.summary())
+	columns := []render.Column{{Title: " "}}
+	for _, result := range r.Results {
+		columns = append(columns, render.Column{Title: result.Name, Right: true})
+	}
+	page.Break()
+	page.Table(columns, r.figures())
+	if types := r.types(); len(types) > 0 {
+		page.Break()
+		columns[0].Title = "cost by node type"
+		page.Table(columns, types)
+	}
+	page.Break()
+	for _, line := range slices.Concat(r.problems(), r.Notes) {
+		page.Text(0, "%s", line)
+	}
+	return page.String()
+}
+
+func (r Report) summary() string {
+	return fmt.Sprintf("Simulated %s: %s of work in %s, over %s.",
+		r.Workload, counted(r.Pieces, "piece"), counted(int64(r.Rows), "row"), span(r.Results[0].Seconds))
+}
+
+// figures returns a row for each figure, with its name and then a cell for each config.
+func (r Report) figures() (rows [][]string) {
+	add := func(name string, cell func(replay.Result) string) { rows = append(rows, r.row(name, cell)) }
+	addWait := func(name string, pick func(*replay.Wait) float64) {
+		add(name, func(x replay.Result) string {
+			if x.Wait == nil {
+				return "-"
+			}
+			return span(pick(x.Wait))
+		})
+	}
+	add("cost", func(x replay.Result) string { return money(x.Cost) })
+	if first := r.Results[0].Cost; len(r.Results) > 1 && first > 0 {
+		add("against the first", func(x replay.Result) string { return fmt.Sprintf("%+.1f%%", 100*(x.Cost/first-1)) })
+		rows[1][1] = "-"
+	}
+	add("idle cost", func(x replay.Result) string { return money(x.IdleCost) })
+	add("boot cost", func(x replay.Result) string { return money(x.BootCost) })
+	add("GPU utilisation", func(x replay.Result) string {
+		if x.GPUUtilization == nil {
+			return "-"
+		}
+		return fmt.Sprintf("%.1f%%", 100**x.GPUUtilization)
+	})
+	addWait("wait p50", func(w *replay.Wait) float64 { return w.P50 })
+	addWait("wait p95", func(w *replay.Wait) float64 { return w.P95 })
+	addWait("wait mean", func(w *replay.Wait) float64 { return w.Mean })
+	addWait("wait max", func(w *replay.Wait) float64 { return w.Max })
+	add("launches", func(x replay.Result) string { return whole(x.Launches) })
+	add("stock-outs", func(x replay.Result) string { return whole(x.StockOuts) })
+	add("peak nodes", func(x replay.Result) string { return whole(int64(x.PeakNodes)) })
+	add("never ran", func(x replay.Result) string { return whole(x.Unserved) })
+	return rows
+}
+
+func (r Report) types() (rows [][]string) {
+	names := map[string]bool{}
+	for _, result := range r.Results {
+		for name := range result.NodeTypes {
+			names[name] = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		rows = append(rows, r.row(name, func(x replay.Result) string { return money(x.NodeTypes[name].Cost) }))
+	}
+	return rows
+}
+
+func (r Report) row(name string, cell func(replay.Result) string) []string {
+	row := []string{name}
+	for _, result := range r.Results {
+		row = append(row, cell(result))
+	}
+	return row
+}
+
+// problems tells of work that never ran, since that makes a config look cheap.
+func (r Report) problems() (lines []string) {
+	for _, result := range r.Results {
+		if result.Unserved == 0 {
+			continue
+		}
+		lines = append(lines, fmt.Sprintf("Under %s, %s never ran, so cost and waits leave them out.", result.Name, counted(result.Unserved, "piece")))
+		for _, unmet := range result.Unmet[:min(len(result.Unmet), maxUnmet)] {
+			lines = append(lines, fmt.Sprintf("- %s (%s x %s): %s", unmet.Name, whole(unmet.Count), unmet.Needs, unmet.Reason))
+		}
+		if more := len(result.Unmet) - maxUnmet; more > 0 {
+			lines = append(lines, fmt.Sprintf("- and %d more, which --output json lists", more))
+		}
+	}
+	return lines
+}
+
+func span(seconds float64) string {
+	if seconds > 0 && seconds < 10 {
+		return strconv.FormatFloat(math.Round(seconds*10)/10, 'f', -1, 64) + "s"
+	}
+	return status.Duration(time.Duration(math.Round(seconds)) * time.Second)
+}
+
+func money(amount float64) string { return grouped(strconv.FormatFloat(amount, 'f', 2, 64)) }
+
+func whole(n int64) string { return grouped(strconv.FormatInt(n, 10)) }
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return whole(n) + " " + noun
+}
+
+// grouped puts commas between the thousands of a number that is not negative.
+func grouped(number string) string {
+	digits, _, _ := strings.Cut(number, ".")
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		number = number[:at] + "," + number[at:]
+	}
+	return number
+}

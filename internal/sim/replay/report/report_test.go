@@ -1,0 +1,53 @@
+package report
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tickscale/tickscale/internal/sim/replay"
+)
+
+func TestNamesStayText(t *testing.T) {
+	const hostile = "<script>\x1b[2J"
+	r := Report{Workload: hostile, Notes: []string{hostile}, Results: []replay.Result{{
+		Name: hostile, Seconds: 60, Unserved: 1, Usage: replay.Usage{Cost: 1234567.891, GPUHours: 1},
+		Unmet: []replay.Unmet{{Name: hostile, Reason: hostile}}, NodeTypes: map[string]replay.Usage{hostile: {}}, Timeline: make([]replay.Period, 3),
+	}}}
+	var page strings.Builder
+	if err := r.HTML(&page); err != nil {
+		t.Fatal(err)
+	}
+	for _, bad := range []string{"<script", "NaN", "Inf", "ZgotmplZ", "src=", "href=", "url("} {
+		if strings.Contains(page.String(), bad) {
+			t.Errorf("the page has %q", bad)
+		}
+	}
+	if text := r.Text(); strings.Contains(text, "\x1b") || !strings.Contains(text, "1,234,567.89") || !strings.Contains(text, "1 piece never ran") {
+		t.Errorf("the text is:\n%s", text)
+	}
+}
+
+func TestChartScalesToARoundLimit(t *testing.T) {
+	c := newChart("", "", timeAxis(6*3600), amountAxis, []series{{values: []float64{0, 20, 38}}})
+	if got, want := c.Lines[0].Points, "56.0,214.0 298.0,112.0 540.0,20.2"; got != want {
+		t.Errorf("points = %s, want %s", got, want)
+	}
+	if x, y := c.XTicks[len(c.XTicks)-1], c.YTicks[len(c.YTicks)-1]; x != (tick{plotRight, "6h"}) || y != (tick{plotTop, "40"}) {
+		t.Errorf("the last ticks are %v and %v", x, y)
+	}
+}
+
+func TestProgressShowsTheSlowestOnceItIsLong(t *testing.T) {
+	var out strings.Builder
+	var now time.Time
+	p := NewProgress(&out, 2, func() time.Time { return now })
+	p.Set(0, 0.5)
+	now = now.Add(10 * time.Second)
+	p.Set(1, 0.9)
+	p.Set(0, 0.6)
+	p.Clear()
+	if want := "simulating [###############---------------]  50%\n"; out.String() != want {
+		t.Errorf("got %q", out.String())
+	}
+}

@@ -1,0 +1,180 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/cluster"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan"
+	"github.com/tickscale/tickscale/pkg/resources"
+)
+
+const (
+	// maxRounds bounds the ticks at one instant. What is left to do waits for a second.
+	maxRounds = 50
+	// maxSpan keeps sums of durations far from overflow.
+	maxSpan = 100 * 365 * 24 * time.Hour
+)
+
+// run is one config's replay. It plays the reporter, the scheduler and the instance-manager in turn.
+type run struct {
+	scenario Scenario
+	config   *apiv1.Config
+	world    *simworld.World
+	cluster  *cluster.Cluster
+	meter    *meter
+	misfits  misfits
+
+	now      time.Time
+	arrived  int // jobs
+	serial   int
+	snapshot *apiv1.Snapshot
+	plan     *apiv1.Plan
+	version  uint64 // of the nodes section
+	answers  []*apiv1.DrainAnswer
+	listed   bool // the ledger knows the cloud's machines
+	restless bool // the last instant ended with something left to do
+}
+
+func newRun(scenario Scenario, config *apiv1.Config) (*run, error) {
+	r := &run{scenario: scenario, config: config, now: scenario.Start, meter: newMeter(config, scenario.Start)}
+	r.misfits = misfits{config: config, byShape: map[string]*Unmet{}}
+	r.world = simworld.New(simworld.Options{
+		Fate: func(nodeType string) simworld.Fate { return simworld.Fate{Boot: scenario.BootTimeOf(nodeType)} },
+		Observe: func(event simworld.Event) {
+			r.listed = r.listed && event.Kind != simworld.Launched && event.Kind != simworld.Gone
+			r.meter.observe(event)
+		},
+	})
+	r.cluster = cluster.New(nil, r.now, cluster.Options{NewID: r.newID})
+	if _, err := r.cluster.SetConfig(r.now, &internalv1.SetConfigRequest{Config: config}); err != nil {
+		return nil, err
+	}
+	if head := config.GetNodeTypes()[config.GetHeadNodeType()]; head != nil {
+		r.misfits.head = []*apiv1.Node{{Id: "head", NodeType: config.GetHeadNodeType(), Head: true}}
+		r.world.AddNode(r.now, simworld.OwnNode{
+			ID: "head", NodeType: config.GetHeadNodeType(), Resources: head.GetResources(), Labels: head.GetLabels(), Head: true,
+		})
+	}
+	return r, nil
+}
+
+// BootTimeOf returns the time from the launch of a machine of a type to its join.
+func (s Scenario) BootTimeOf(nodeType string) time.Duration {
+	if boot, own := s.BootTimes[nodeType]; own {
+		return boot
+	}
+	return s.BootTime
+}
+
+func (r *run) newID() string {
+	r.serial++
+	return fmt.Sprintf("%08x", r.serial)
+}
+
+// untilSettled replays until the work is done or given up, and the nodes that will go have gone.
+func (r *run) untilSettled(ctx context.Context, progress func(float64)) error {
+	var pieces float64
+	for _, job := range r.scenario.Jobs {
+		pieces += float64(resources.Count(job.Request))
+	}
+	for at := r.now; ; {
+		if err := r.step(ctx, at); err != nil {
+			return err
+		}
+		next := r.agenda()
+		if !next.unfinished {
+			progress(1)
+			return nil
+		}
+		progress(float64(r.meter.started+r.meter.finished+2*r.misfits.pieces) / max(1, 2*pieces))
+		if at = next.first; at.Sub(r.scenario.Start) > maxSpan {
+			return errors.New("the work would take more than 100 years")
+		}
+	}
+}
+
+// until replays on to a given time.
+func (r *run) until(ctx context.Context, end time.Time) error {
+	for r.now.Before(end) {
+		at := r.agenda().first
+		if at.IsZero() || at.After(end) {
+			at = end
+		}
+		if err := r.step(ctx, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// step moves to a time, and lets everything happen that follows at once.
+func (r *run) step(ctx context.Context, to time.Time) error {
+	r.now = to
+	r.world.Advance(to)
+	r.meter.advance(to)
+	r.setStock()
+	if err := r.submitArrivals(); err != nil {
+		return err
+	}
+	r.restless = true
+	for round := 0; r.restless && round < maxRounds; round++ {
+		if err := errors.Join(ctx.Err(), r.tick()); err != nil {
+			return err
+		}
+	}
+	r.meter.waiting = r.world.Counts().Waiting
+	return nil
+}
+
+// tick cuts one snapshot and acts on it. It plans only once the instance-manager has nothing to do.
+func (r *run) tick() error {
+	if err := r.report(); err != nil {
+		return err
+	}
+	if !r.listed {
+		r.listed = true
+		r.cluster.ReportMachines(r.now, &internalv1.ReportMachinesRequest{
+			AsOfTick: r.cluster.NextTick(), Machines: r.world.List(r.now, r.config.GetClusterName()),
+		})
+	}
+	r.snapshot = r.cluster.Cut(r.now)
+	r.cluster.TakeChange() // nothing is stored
+	if drained, ended, launched := r.answerDrains(), r.terminate(), r.launch(); drained || ended || launched {
+		return nil
+	}
+	r.plan = plan.Decide(r.snapshot, plan.Options{})
+	next, err := r.cluster.Commit(r.now, r.snapshot.GetTick(), r.plan, "")
+	if errors.Is(err, cluster.ErrRefused) {
+		err = nil // a deferred plan, which the agenda comes back to
+	}
+	r.restless = next > r.snapshot.GetTick()
+	return err
+}
+
+func (r *run) report() error {
+	nodes := &apiv1.NodesSection{Version: r.version + 1}
+	nodes.Nodes, nodes.RemovedIds = r.world.TakeChanges()
+	if r.version > 0 {
+		nodes.BaseVersion = new(r.version)
+	}
+	_, err := r.cluster.Report(r.now, &apiv1.ReportRequest{Source: "replay", Nodes: nodes, Demand: r.world.Demand(), DrainAnswers: r.answers})
+	r.version, r.answers = nodes.GetVersion(), nil
+	return err
+}
+
+func (r *run) answerDrains() bool {
+	for _, node := range r.snapshot.GetNodes() {
+		if node.GetState() == apiv1.Node_STOP_REQUESTED {
+			drain := node.GetInstance().GetDrain()
+			accepted, reason := r.world.Drain(r.now, node.GetFrameworkId(), drain.GetForce())
+			r.answers = append(r.answers, &apiv1.DrainAnswer{NodeId: node.GetId(), DrainId: drain.GetId(), Accepted: accepted, Reason: reason})
+		}
+	}
+	return len(r.answers) > 0
+}

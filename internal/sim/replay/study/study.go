@@ -1,0 +1,173 @@
+// Package study turns the files and flags of `tickscale simulate` into replays to run.
+// Every error is the fault of the input, and names the file or the flag.
+package study
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/sim/replay"
+	"github.com/tickscale/tickscale/internal/sim/replay/report"
+	"github.com/tickscale/tickscale/internal/sim/workload"
+	"github.com/tickscale/tickscale/pkg/resources"
+)
+
+// maxSetups bounds the replays that run at once.
+const maxSetups = 32
+
+// Input is the flags as they were given.
+type Input struct {
+	Configs      []string
+	Workload     string
+	IdleTimeouts []string
+	BootTimes    []string
+	Stock        []string
+	Start        string
+}
+
+// Study is what to replay, and its report but for the results.
+type Study struct {
+	Scenario replay.Scenario
+	Setups   []replay.Setup
+	Report   report.Report
+	// Warnings are the config files', each with its file and line.
+	Warnings []string
+
+	nodeTypes, resources map[string]bool // of all configs
+}
+
+// Load reads the files and checks the flags.
+func Load(in Input) (*Study, error) {
+	if n := len(in.Configs) * max(1, len(in.IdleTimeouts)); n == 0 || n > maxSetups {
+		return nil, fmt.Errorf("--config and --idle-timeout ask for %d replays; give 1 to %d", n, maxSetups)
+	}
+	s := &Study{nodeTypes: map[string]bool{}, resources: map[string]bool{}}
+	for _, load := range []func(Input) error{s.loadConfigs, s.varyIdleTimeout, s.loadWorkload, s.setStart, s.setBootTimes, s.setStock} {
+		if err := load(in); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *Study) note(format string, args ...any) {
+	s.Report.Notes = append(s.Report.Notes, fmt.Sprintf(format, args...))
+}
+
+func (s *Study) loadConfigs(in Input) error {
+	for _, path := range in.Configs {
+		file, err := config.Load(path)
+		if err != nil {
+			return err
+		}
+		s.Warnings = append(s.Warnings, file.WarningLines()...)
+		name := filepath.Base(path)
+		if slices.ContainsFunc(in.Configs, func(other string) bool { return other != path && filepath.Base(other) == name }) {
+			name = path
+		}
+		s.Setups = append(s.Setups, replay.Setup{Name: name, Config: file.Config})
+		s.learnTypes(name, file)
+	}
+	return nil
+}
+
+// learnTypes also notes what the file leaves for a cloud to say, since none is asked.
+func (s *Study) learnTypes(name string, file *config.File) {
+	var unpriced, unsized []string
+	for _, typeName := range slices.Sorted(maps.Keys(file.Config.GetNodeTypes())) {
+		nodeType := file.Config.GetNodeTypes()[typeName]
+		s.nodeTypes[typeName] = true
+		for resource := range nodeType.GetResources() {
+			s.resources[resource] = true
+		}
+		if typeName == file.Config.GetHeadNodeType() && nodeType.GetMaxWorkers() == 0 {
+			continue
+		}
+		if _, sized := nodeType.GetResources()["CPU"]; !sized {
+			unsized = append(unsized, typeName)
+		}
+		if nodeType.GetPriceSource() != config.PriceFromConfig {
+			unpriced = append(unpriced, typeName)
+		}
+	}
+	if len(unpriced) > 0 {
+		s.note("%s has no price_per_hour for %s, so that is estimated from the size.", name, status.List(unpriced, 5))
+	}
+	if len(unsized) > 0 {
+		s.note("%s gives no CPU in the resources of %s; a replay asks no cloud, so it has only what the file says.", name, status.List(unsized, 5))
+	}
+}
+
+func (s *Study) varyIdleTimeout(in Input) error {
+	if len(in.IdleTimeouts) == 0 {
+		return nil
+	}
+	var varied []replay.Setup
+	for _, setup := range s.Setups {
+		for _, text := range in.IdleTimeouts {
+			timeout, err := parseTime(text)
+			if err != nil {
+				return fmt.Errorf("--idle-timeout %w", err)
+			}
+			variant := replay.Setup{Name: "idle " + strings.TrimSpace(text), Config: proto.CloneOf(setup.Config)}
+			if len(s.Setups) > 1 {
+				variant.Name = setup.Name + ", " + variant.Name
+			}
+			variant.Config.IdleTimeout = durationpb.New(timeout)
+			for _, nodeType := range variant.Config.GetNodeTypes() {
+				nodeType.IdleTimeout = nil
+			}
+			varied = append(varied, variant)
+		}
+	}
+	s.Setups = varied
+	return nil
+}
+
+func (s *Study) loadWorkload(in Input) error {
+	work, err := workload.Load(in.Workload, slices.Sorted(maps.Keys(s.resources)))
+	if err != nil {
+		return err
+	}
+	s.Scenario.Jobs, s.Scenario.Start = work.Jobs, work.Start
+	s.Report.Workload, s.Report.Rows = filepath.Base(in.Workload), len(work.Jobs)
+	for _, job := range work.Jobs {
+		s.Report.Pieces += resources.Count(job.Request)
+	}
+	if work.TotalLine > 0 {
+		s.note("Line %d was taken for a total, and not read.", work.TotalLine)
+	}
+	if len(work.Ignored) > 0 {
+		s.note("Columns that were not read: %s.", status.List(work.Ignored, 20))
+	}
+	return nil
+}
+
+func (s *Study) setStart(in Input) error {
+	if in.Start != "" {
+		start, err := workload.ParseDate(in.Start)
+		if err != nil {
+			return fmt.Errorf("--start %q %w", in.Start, err)
+		}
+		s.Scenario.Start = start
+	} else if s.Scenario.Start.IsZero() {
+		s.Scenario.Start = replay.DefaultStart
+	}
+	if year := s.Scenario.Start.Year(); year < 1900 || year > 2999 {
+		return fmt.Errorf("the replay would begin in the year %d; give --start", year)
+	}
+	s.Report.Start = s.Scenario.Start
+	if slices.ContainsFunc(s.Setups, func(setup replay.Setup) bool { return len(setup.Config.GetSchedules()) > 0 }) {
+		s.note("For schedules, the replay begins on %s.", s.Scenario.Start.Format("Monday "+time.DateTime+" Z07:00"))
+	}
+	return nil
+}
