@@ -1,4 +1,3 @@
-// Package policy is the table of an instance's states and the events that move it between them.
 package policy
 
 import (
@@ -73,18 +72,3 @@ func Next(s State, e Event) (State, error) {
 
 // Known says whether the table has the state.
 func Known(s State) bool { return transitions[s] != nil }
-
-// Pending says whether the instance is on its way, and counts as an empty node.
-func Pending(s State) bool { return s == Queued || s == Requested || Booting(s) }
-
-// Booting says whether the instance has a machine and no node yet.
-func Booting(s State) bool { return s == Allocated || s == Installing }
-
-// Active says whether the instance has a node that may hold work.
-func Active(s State) bool { return s == Running || s == StopRequested || s == Stopping }
-
-// HoldsSlot says whether the instance counts against max_workers when a launch is checked.
-func HoldsSlot(s State) bool { return Pending(s) || s == Running || s == StopRequested }
-
-// Ended says whether the instance has no machine and will get none.
-func Ended(s State) bool { return s == Terminated || s == AllocationFailed }

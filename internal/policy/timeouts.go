@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+	"math"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -28,5 +30,21 @@ func TimeoutsOf(config *apiv1.Config) Timeouts {
 		DrainAnswer: or(t.GetDrainAnswer(), 30*time.Second),
 		Drain:       or(t.GetDrain(), time.Hour),
 		Terminate:   or(t.GetTerminate(), 5*time.Minute),
+	}
+}
+
+// Never is the time-out that never passes.
+const Never = time.Duration(math.MaxInt64)
+
+// IdleTimeout returns how long a node of a type may be idle, or Never.
+func IdleTimeout(config *apiv1.Config, typeName string) time.Duration {
+	const century = 100 * 365 * 24 * time.Hour
+	switch timeout := cmp.Or(config.GetNodeTypes()[typeName].GetIdleTimeout(), config.GetIdleTimeout()); {
+	case timeout == nil:
+		return 5 * time.Minute
+	case timeout.AsDuration() >= century:
+		return Never
+	default:
+		return timeout.AsDuration()
 	}
 }

@@ -300,6 +300,7 @@ type Step struct {
 	//	*Step_Repeat
 	//	*Step_Answer
 	//	*Step_TerminateSent
+	//	*Step_ClaimTerminate
 	Kind          isStep_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -378,6 +379,15 @@ func (x *Step) GetTerminateSent() *TerminateSent {
 	return nil
 }
 
+func (x *Step) GetClaimTerminate() *ClaimTerminate {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_ClaimTerminate); ok {
+			return x.ClaimTerminate
+		}
+	}
+	return nil
+}
+
 type isStep_Kind interface {
 	isStep_Kind()
 }
@@ -402,6 +412,11 @@ type Step_TerminateSent struct {
 	TerminateSent *TerminateSent `protobuf:"bytes,4,opt,name=terminate_sent,json=terminateSent,proto3,oneof"`
 }
 
+type Step_ClaimTerminate struct {
+	// Claims a call that ends machines.
+	ClaimTerminate *ClaimTerminate `protobuf:"bytes,5,opt,name=claim_terminate,json=claimTerminate,proto3,oneof"`
+}
+
 func (*Step_Send) isStep_Kind() {}
 
 func (*Step_Repeat) isStep_Kind() {}
@@ -409,6 +424,8 @@ func (*Step_Repeat) isStep_Kind() {}
 func (*Step_Answer) isStep_Kind() {}
 
 func (*Step_TerminateSent) isStep_Kind() {}
+
+func (*Step_ClaimTerminate) isStep_Kind() {}
 
 // Send moves instances of one type from QUEUED to REQUESTED, all or none. Only a caller whose step is applied may call
 // the provider. It is refused while stale, paused or in a dry run. Repeating a Send that landed is applied again, and changes nothing.
@@ -605,6 +622,53 @@ func (x *Answer) GetAttempt() int32 {
 	return 0
 }
 
+// ClaimTerminate comes before each call that may end machines. For a minute after it, no instance that it names goes
+// back to RUNNING. It is refused while stale, paused or in a dry run.
+type ClaimTerminate struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The instances, which the caller saw in TERMINATING.
+	InstanceIds   []string `protobuf:"bytes,1,rep,name=instance_ids,json=instanceIds,proto3" json:"instance_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClaimTerminate) Reset() {
+	*x = ClaimTerminate{}
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClaimTerminate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClaimTerminate) ProtoMessage() {}
+
+func (x *ClaimTerminate) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClaimTerminate.ProtoReflect.Descriptor instead.
+func (*ClaimTerminate) Descriptor() ([]byte, []int) {
+	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ClaimTerminate) GetInstanceIds() []string {
+	if x != nil {
+		return x.InstanceIds
+	}
+	return nil
+}
+
 // TerminateSent marks instances in TERMINATING. Each is TERMINATED by the first later list that lacks its machine.
 type TerminateSent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -616,7 +680,7 @@ type TerminateSent struct {
 
 func (x *TerminateSent) Reset() {
 	*x = TerminateSent{}
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[9]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +692,7 @@ func (x *TerminateSent) String() string {
 func (*TerminateSent) ProtoMessage() {}
 
 func (x *TerminateSent) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[9]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +705,7 @@ func (x *TerminateSent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminateSent.ProtoReflect.Descriptor instead.
 func (*TerminateSent) Descriptor() ([]byte, []int) {
-	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{9}
+	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TerminateSent) GetInstanceIds() []string {
@@ -657,14 +721,16 @@ type TransitionResponse struct {
 	// For each step in order, why it was refused, or empty if it was applied.
 	Refusals []string `protobuf:"bytes,1,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	// The first tick that shows the steps.
-	Tick          uint64 `protobuf:"varint,2,opt,name=tick,proto3" json:"tick,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Tick uint64 `protobuf:"varint,2,opt,name=tick,proto3" json:"tick,omitempty"`
+	// Instances named by a ClaimTerminate whose nodes have come alive. Their machines must not be ended.
+	SparedInstanceIds []string `protobuf:"bytes,3,rep,name=spared_instance_ids,json=sparedInstanceIds,proto3" json:"spared_instance_ids,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *TransitionResponse) Reset() {
 	*x = TransitionResponse{}
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[10]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +742,7 @@ func (x *TransitionResponse) String() string {
 func (*TransitionResponse) ProtoMessage() {}
 
 func (x *TransitionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[10]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +755,7 @@ func (x *TransitionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransitionResponse.ProtoReflect.Descriptor instead.
 func (*TransitionResponse) Descriptor() ([]byte, []int) {
-	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{10}
+	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TransitionResponse) GetRefusals() []string {
@@ -704,6 +770,13 @@ func (x *TransitionResponse) GetTick() uint64 {
 		return x.Tick
 	}
 	return 0
+}
+
+func (x *TransitionResponse) GetSparedInstanceIds() []string {
+	if x != nil {
+		return x.SparedInstanceIds
+	}
+	return nil
 }
 
 // ReportMachinesRequest is one list of the provider's.
@@ -726,7 +799,7 @@ type ReportMachinesRequest struct {
 
 func (x *ReportMachinesRequest) Reset() {
 	*x = ReportMachinesRequest{}
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[11]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -738,7 +811,7 @@ func (x *ReportMachinesRequest) String() string {
 func (*ReportMachinesRequest) ProtoMessage() {}
 
 func (x *ReportMachinesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[11]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -751,7 +824,7 @@ func (x *ReportMachinesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportMachinesRequest.ProtoReflect.Descriptor instead.
 func (*ReportMachinesRequest) Descriptor() ([]byte, []int) {
-	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{11}
+	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReportMachinesRequest) GetAsOfTick() uint64 {
@@ -800,7 +873,7 @@ type ReportMachinesResponse struct {
 
 func (x *ReportMachinesResponse) Reset() {
 	*x = ReportMachinesResponse{}
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[12]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +885,7 @@ func (x *ReportMachinesResponse) String() string {
 func (*ReportMachinesResponse) ProtoMessage() {}
 
 func (x *ReportMachinesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[12]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +898,7 @@ func (x *ReportMachinesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportMachinesResponse.ProtoReflect.Descriptor instead.
 func (*ReportMachinesResponse) Descriptor() ([]byte, []int) {
-	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{12}
+	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReportMachinesResponse) GetTick() uint64 {
@@ -844,7 +917,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[13]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +929,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[13]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +942,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{13}
+	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{14}
 }
 
 // BackupResponse holds the ledger.
@@ -883,7 +956,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[14]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +968,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[14]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +981,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{14}
+	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BackupResponse) GetLedger() *Ledger {
@@ -930,7 +1003,7 @@ type RestoreRequest struct {
 
 func (x *RestoreRequest) Reset() {
 	*x = RestoreRequest{}
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[15]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +1015,7 @@ func (x *RestoreRequest) String() string {
 func (*RestoreRequest) ProtoMessage() {}
 
 func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[15]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +1028,7 @@ func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
 func (*RestoreRequest) Descriptor() ([]byte, []int) {
-	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{15}
+	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RestoreRequest) GetLedger() *Ledger {
@@ -978,7 +1051,7 @@ type RestoreResponse struct {
 
 func (x *RestoreResponse) Reset() {
 	*x = RestoreResponse{}
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[16]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1063,7 @@ func (x *RestoreResponse) String() string {
 func (*RestoreResponse) ProtoMessage() {}
 
 func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[16]
+	mi := &file_tickscale_internal_v1_ledger_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1076,7 @@ func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
 func (*RestoreResponse) Descriptor() ([]byte, []int) {
-	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{16}
+	return file_tickscale_internal_v1_ledger_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RestoreResponse) GetTick() uint64 {
@@ -1039,12 +1112,13 @@ const file_tickscale_internal_v1_ledger_proto_rawDesc = "" +
 	"\tnext_tick\x18\x01 \x01(\x04R\bnextTick\"R\n" +
 	"\x11TransitionRequest\x12=\n" +
 	"\x05steps\x18\x01 \x03(\v2\x1b.tickscale.internal.v1.StepB\n" +
-	"\xbaH\a\x92\x01\x04\x10\xc0\x9a\fR\x05steps\"\x89\x02\n" +
+	"\xbaH\a\x92\x01\x04\x10\xc0\x9a\fR\x05steps\"\xdb\x02\n" +
 	"\x04Step\x121\n" +
 	"\x04send\x18\x01 \x01(\v2\x1b.tickscale.internal.v1.SendH\x00R\x04send\x127\n" +
 	"\x06repeat\x18\x02 \x01(\v2\x1d.tickscale.internal.v1.RepeatH\x00R\x06repeat\x127\n" +
 	"\x06answer\x18\x03 \x01(\v2\x1d.tickscale.internal.v1.AnswerH\x00R\x06answer\x12M\n" +
-	"\x0eterminate_sent\x18\x04 \x01(\v2$.tickscale.internal.v1.TerminateSentH\x00R\rterminateSentB\r\n" +
+	"\x0eterminate_sent\x18\x04 \x01(\v2$.tickscale.internal.v1.TerminateSentH\x00R\rterminateSent\x12P\n" +
+	"\x0fclaim_terminate\x18\x05 \x01(\v2%.tickscale.internal.v1.ClaimTerminateH\x00R\x0eclaimTerminateB\r\n" +
 	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xcb\x01\n" +
 	"\x04Send\x120\n" +
 	"\finstance_ids\x18\x01 \x03(\tB\r\xbaH\n" +
@@ -1060,12 +1134,15 @@ const file_tickscale_internal_v1_ledger_proto_rawDesc = "" +
 	"\tlaunch_id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\blaunchId\x124\n" +
 	"\aresults\x18\x02 \x03(\v2\x1a.tickscale.v1.LaunchResultR\aresults\x12\x18\n" +
-	"\aattempt\x18\x03 \x01(\x05R\aattempt\"2\n" +
+	"\aattempt\x18\x03 \x01(\x05R\aattempt\"3\n" +
+	"\x0eClaimTerminate\x12!\n" +
+	"\finstance_ids\x18\x01 \x03(\tR\vinstanceIds\"2\n" +
 	"\rTerminateSent\x12!\n" +
-	"\finstance_ids\x18\x01 \x03(\tR\vinstanceIds\"D\n" +
+	"\finstance_ids\x18\x01 \x03(\tR\vinstanceIds\"t\n" +
 	"\x12TransitionResponse\x12\x1a\n" +
 	"\brefusals\x18\x01 \x03(\tR\brefusals\x12\x12\n" +
-	"\x04tick\x18\x02 \x01(\x04R\x04tick\"\xe2\x01\n" +
+	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12.\n" +
+	"\x13spared_instance_ids\x18\x03 \x03(\tR\x11sparedInstanceIds\"\xe2\x01\n" +
 	"\x15ReportMachinesRequest\x12\x1c\n" +
 	"\n" +
 	"as_of_tick\x18\x01 \x01(\x04R\basOfTick\x12=\n" +
@@ -1105,7 +1182,7 @@ func file_tickscale_internal_v1_ledger_proto_rawDescGZIP() []byte {
 	return file_tickscale_internal_v1_ledger_proto_rawDescData
 }
 
-var file_tickscale_internal_v1_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_tickscale_internal_v1_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_tickscale_internal_v1_ledger_proto_goTypes = []any{
 	(*SetConfigRequest)(nil),       // 0: tickscale.internal.v1.SetConfigRequest
 	(*SetConfigResponse)(nil),      // 1: tickscale.internal.v1.SetConfigResponse
@@ -1116,54 +1193,56 @@ var file_tickscale_internal_v1_ledger_proto_goTypes = []any{
 	(*Send)(nil),                   // 6: tickscale.internal.v1.Send
 	(*Repeat)(nil),                 // 7: tickscale.internal.v1.Repeat
 	(*Answer)(nil),                 // 8: tickscale.internal.v1.Answer
-	(*TerminateSent)(nil),          // 9: tickscale.internal.v1.TerminateSent
-	(*TransitionResponse)(nil),     // 10: tickscale.internal.v1.TransitionResponse
-	(*ReportMachinesRequest)(nil),  // 11: tickscale.internal.v1.ReportMachinesRequest
-	(*ReportMachinesResponse)(nil), // 12: tickscale.internal.v1.ReportMachinesResponse
-	(*BackupRequest)(nil),          // 13: tickscale.internal.v1.BackupRequest
-	(*BackupResponse)(nil),         // 14: tickscale.internal.v1.BackupResponse
-	(*RestoreRequest)(nil),         // 15: tickscale.internal.v1.RestoreRequest
-	(*RestoreResponse)(nil),        // 16: tickscale.internal.v1.RestoreResponse
-	(*v1.Config)(nil),              // 17: tickscale.v1.Config
-	(*v1.Warning)(nil),             // 18: tickscale.v1.Warning
-	(*v1.Plan)(nil),                // 19: tickscale.v1.Plan
-	(*v1.LaunchCall)(nil),          // 20: tickscale.v1.LaunchCall
-	(*v1.LaunchResult)(nil),        // 21: tickscale.v1.LaunchResult
-	(*v1.Machine)(nil),             // 22: tickscale.v1.Machine
-	(*Ledger)(nil),                 // 23: tickscale.internal.v1.Ledger
+	(*ClaimTerminate)(nil),         // 9: tickscale.internal.v1.ClaimTerminate
+	(*TerminateSent)(nil),          // 10: tickscale.internal.v1.TerminateSent
+	(*TransitionResponse)(nil),     // 11: tickscale.internal.v1.TransitionResponse
+	(*ReportMachinesRequest)(nil),  // 12: tickscale.internal.v1.ReportMachinesRequest
+	(*ReportMachinesResponse)(nil), // 13: tickscale.internal.v1.ReportMachinesResponse
+	(*BackupRequest)(nil),          // 14: tickscale.internal.v1.BackupRequest
+	(*BackupResponse)(nil),         // 15: tickscale.internal.v1.BackupResponse
+	(*RestoreRequest)(nil),         // 16: tickscale.internal.v1.RestoreRequest
+	(*RestoreResponse)(nil),        // 17: tickscale.internal.v1.RestoreResponse
+	(*v1.Config)(nil),              // 18: tickscale.v1.Config
+	(*v1.Warning)(nil),             // 19: tickscale.v1.Warning
+	(*v1.Plan)(nil),                // 20: tickscale.v1.Plan
+	(*v1.LaunchCall)(nil),          // 21: tickscale.v1.LaunchCall
+	(*v1.LaunchResult)(nil),        // 22: tickscale.v1.LaunchResult
+	(*v1.Machine)(nil),             // 23: tickscale.v1.Machine
+	(*Ledger)(nil),                 // 24: tickscale.internal.v1.Ledger
 }
 var file_tickscale_internal_v1_ledger_proto_depIdxs = []int32{
-	17, // 0: tickscale.internal.v1.SetConfigRequest.config:type_name -> tickscale.v1.Config
-	18, // 1: tickscale.internal.v1.SetConfigRequest.warnings:type_name -> tickscale.v1.Warning
-	19, // 2: tickscale.internal.v1.CommitRequest.plan:type_name -> tickscale.v1.Plan
+	18, // 0: tickscale.internal.v1.SetConfigRequest.config:type_name -> tickscale.v1.Config
+	19, // 1: tickscale.internal.v1.SetConfigRequest.warnings:type_name -> tickscale.v1.Warning
+	20, // 2: tickscale.internal.v1.CommitRequest.plan:type_name -> tickscale.v1.Plan
 	5,  // 3: tickscale.internal.v1.TransitionRequest.steps:type_name -> tickscale.internal.v1.Step
 	6,  // 4: tickscale.internal.v1.Step.send:type_name -> tickscale.internal.v1.Send
 	7,  // 5: tickscale.internal.v1.Step.repeat:type_name -> tickscale.internal.v1.Repeat
 	8,  // 6: tickscale.internal.v1.Step.answer:type_name -> tickscale.internal.v1.Answer
-	9,  // 7: tickscale.internal.v1.Step.terminate_sent:type_name -> tickscale.internal.v1.TerminateSent
-	20, // 8: tickscale.internal.v1.Send.launch:type_name -> tickscale.v1.LaunchCall
-	21, // 9: tickscale.internal.v1.Answer.results:type_name -> tickscale.v1.LaunchResult
-	22, // 10: tickscale.internal.v1.ReportMachinesRequest.machines:type_name -> tickscale.v1.Machine
-	18, // 11: tickscale.internal.v1.ReportMachinesRequest.warnings:type_name -> tickscale.v1.Warning
-	23, // 12: tickscale.internal.v1.BackupResponse.ledger:type_name -> tickscale.internal.v1.Ledger
-	23, // 13: tickscale.internal.v1.RestoreRequest.ledger:type_name -> tickscale.internal.v1.Ledger
-	0,  // 14: tickscale.internal.v1.LedgerService.SetConfig:input_type -> tickscale.internal.v1.SetConfigRequest
-	2,  // 15: tickscale.internal.v1.LedgerService.Commit:input_type -> tickscale.internal.v1.CommitRequest
-	4,  // 16: tickscale.internal.v1.LedgerService.Transition:input_type -> tickscale.internal.v1.TransitionRequest
-	11, // 17: tickscale.internal.v1.LedgerService.ReportMachines:input_type -> tickscale.internal.v1.ReportMachinesRequest
-	13, // 18: tickscale.internal.v1.LedgerService.Backup:input_type -> tickscale.internal.v1.BackupRequest
-	15, // 19: tickscale.internal.v1.LedgerService.Restore:input_type -> tickscale.internal.v1.RestoreRequest
-	1,  // 20: tickscale.internal.v1.LedgerService.SetConfig:output_type -> tickscale.internal.v1.SetConfigResponse
-	3,  // 21: tickscale.internal.v1.LedgerService.Commit:output_type -> tickscale.internal.v1.CommitResponse
-	10, // 22: tickscale.internal.v1.LedgerService.Transition:output_type -> tickscale.internal.v1.TransitionResponse
-	12, // 23: tickscale.internal.v1.LedgerService.ReportMachines:output_type -> tickscale.internal.v1.ReportMachinesResponse
-	14, // 24: tickscale.internal.v1.LedgerService.Backup:output_type -> tickscale.internal.v1.BackupResponse
-	16, // 25: tickscale.internal.v1.LedgerService.Restore:output_type -> tickscale.internal.v1.RestoreResponse
-	20, // [20:26] is the sub-list for method output_type
-	14, // [14:20] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	10, // 7: tickscale.internal.v1.Step.terminate_sent:type_name -> tickscale.internal.v1.TerminateSent
+	9,  // 8: tickscale.internal.v1.Step.claim_terminate:type_name -> tickscale.internal.v1.ClaimTerminate
+	21, // 9: tickscale.internal.v1.Send.launch:type_name -> tickscale.v1.LaunchCall
+	22, // 10: tickscale.internal.v1.Answer.results:type_name -> tickscale.v1.LaunchResult
+	23, // 11: tickscale.internal.v1.ReportMachinesRequest.machines:type_name -> tickscale.v1.Machine
+	19, // 12: tickscale.internal.v1.ReportMachinesRequest.warnings:type_name -> tickscale.v1.Warning
+	24, // 13: tickscale.internal.v1.BackupResponse.ledger:type_name -> tickscale.internal.v1.Ledger
+	24, // 14: tickscale.internal.v1.RestoreRequest.ledger:type_name -> tickscale.internal.v1.Ledger
+	0,  // 15: tickscale.internal.v1.LedgerService.SetConfig:input_type -> tickscale.internal.v1.SetConfigRequest
+	2,  // 16: tickscale.internal.v1.LedgerService.Commit:input_type -> tickscale.internal.v1.CommitRequest
+	4,  // 17: tickscale.internal.v1.LedgerService.Transition:input_type -> tickscale.internal.v1.TransitionRequest
+	12, // 18: tickscale.internal.v1.LedgerService.ReportMachines:input_type -> tickscale.internal.v1.ReportMachinesRequest
+	14, // 19: tickscale.internal.v1.LedgerService.Backup:input_type -> tickscale.internal.v1.BackupRequest
+	16, // 20: tickscale.internal.v1.LedgerService.Restore:input_type -> tickscale.internal.v1.RestoreRequest
+	1,  // 21: tickscale.internal.v1.LedgerService.SetConfig:output_type -> tickscale.internal.v1.SetConfigResponse
+	3,  // 22: tickscale.internal.v1.LedgerService.Commit:output_type -> tickscale.internal.v1.CommitResponse
+	11, // 23: tickscale.internal.v1.LedgerService.Transition:output_type -> tickscale.internal.v1.TransitionResponse
+	13, // 24: tickscale.internal.v1.LedgerService.ReportMachines:output_type -> tickscale.internal.v1.ReportMachinesResponse
+	15, // 25: tickscale.internal.v1.LedgerService.Backup:output_type -> tickscale.internal.v1.BackupResponse
+	17, // 26: tickscale.internal.v1.LedgerService.Restore:output_type -> tickscale.internal.v1.RestoreResponse
+	21, // [21:27] is the sub-list for method output_type
+	15, // [15:21] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_internal_v1_ledger_proto_init() }
@@ -1177,6 +1256,7 @@ func file_tickscale_internal_v1_ledger_proto_init() {
 		(*Step_Repeat)(nil),
 		(*Step_Answer)(nil),
 		(*Step_TerminateSent)(nil),
+		(*Step_ClaimTerminate)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1184,7 +1264,7 @@ func file_tickscale_internal_v1_ledger_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_internal_v1_ledger_proto_rawDesc), len(file_tickscale_internal_v1_ledger_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -156,9 +156,13 @@ type Node struct {
 	// The ledger's record. Absent for the head and for unmanaged nodes.
 	Instance *Instance `protobuf:"bytes,20,opt,name=instance,proto3" json:"instance,omitempty"`
 	// Usage device by device in the newest report, if that differs from `devices`.
-	DevicesNow    []*Devices `protobuf:"bytes,21,rep,name=devices_now,json=devicesNow,proto3" json:"devices_now,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DevicesNow []*Devices `protobuf:"bytes,21,rep,name=devices_now,json=devicesNow,proto3" json:"devices_now,omitempty"`
+	// What only the ledger knows to keep the node from being ended: UNSEEN, UNLINKED or DRAIN_REFUSED.
+	Hold Hold_Reason `protobuf:"varint,22,opt,name=hold,proto3,enum=tickscale.v1.Hold_Reason" json:"hold,omitempty"`
+	// A drain that came to nothing in the last 2 minutes and may yet take effect. A forced one uses the disruption budget.
+	UnansweredDrain *Drain `protobuf:"bytes,23,opt,name=unanswered_drain,json=unansweredDrain,proto3" json:"unanswered_drain,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -334,6 +338,20 @@ func (x *Node) GetInstance() *Instance {
 func (x *Node) GetDevicesNow() []*Devices {
 	if x != nil {
 		return x.DevicesNow
+	}
+	return nil
+}
+
+func (x *Node) GetHold() Hold_Reason {
+	if x != nil {
+		return x.Hold
+	}
+	return Hold_UNSPECIFIED
+}
+
+func (x *Node) GetUnansweredDrain() *Drain {
+	if x != nil {
+		return x.UnansweredDrain
 	}
 	return nil
 }
@@ -796,7 +814,7 @@ var File_tickscale_v1_node_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickscale/v1/node.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\"\xce\v\n" +
+	"\x17tickscale/v1/node.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\"\xbd\f\n" +
 	"\x04Node\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x02id\x12%\n" +
@@ -823,7 +841,9 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\x05group\x18\x13 \x01(\tR\x05group\x122\n" +
 	"\binstance\x18\x14 \x01(\v2\x16.tickscale.v1.InstanceR\binstance\x12@\n" +
 	"\vdevices_now\x18\x15 \x03(\v2\x15.tickscale.v1.DevicesB\b\xbaH\x05\x92\x01\x02\x10@R\n" +
-	"devicesNow\x1a8\n" +
+	"devicesNow\x12-\n" +
+	"\x04hold\x18\x16 \x01(\x0e2\x19.tickscale.v1.Hold.ReasonR\x04hold\x12>\n" +
+	"\x10unanswered_drain\x18\x17 \x01(\v2\x13.tickscale.v1.DrainR\x0funansweredDrain\x1a8\n" +
 	"\n" +
 	"TotalEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -937,8 +957,9 @@ var file_tickscale_v1_node_proto_goTypes = []any{
 	nil,                           // 9: tickscale.v1.Node.LabelsEntry
 	nil,                           // 10: tickscale.v1.LaunchCall.ParametersEntry
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(Termination_Cause)(0),        // 12: tickscale.v1.Termination.Cause
-	(*Failure)(nil),               // 13: tickscale.v1.Failure
+	(Hold_Reason)(0),              // 12: tickscale.v1.Hold.Reason
+	(Termination_Cause)(0),        // 13: tickscale.v1.Termination.Cause
+	(*Failure)(nil),               // 14: tickscale.v1.Failure
 }
 var file_tickscale_v1_node_proto_depIdxs = []int32{
 	0,  // 0: tickscale.v1.Node.state:type_name -> tickscale.v1.Node.State
@@ -950,22 +971,24 @@ var file_tickscale_v1_node_proto_depIdxs = []int32{
 	11, // 6: tickscale.v1.Node.idle_since:type_name -> google.protobuf.Timestamp
 	3,  // 7: tickscale.v1.Node.instance:type_name -> tickscale.v1.Instance
 	2,  // 8: tickscale.v1.Node.devices_now:type_name -> tickscale.v1.Devices
-	11, // 9: tickscale.v1.Instance.created_at:type_name -> google.protobuf.Timestamp
-	11, // 10: tickscale.v1.Instance.state_since:type_name -> google.protobuf.Timestamp
-	4,  // 11: tickscale.v1.Instance.launch:type_name -> tickscale.v1.LaunchCall
-	5,  // 12: tickscale.v1.Instance.drain:type_name -> tickscale.v1.Drain
-	12, // 13: tickscale.v1.Instance.end_cause:type_name -> tickscale.v1.Termination.Cause
-	13, // 14: tickscale.v1.Instance.failure:type_name -> tickscale.v1.Failure
-	11, // 15: tickscale.v1.Instance.demanded_at:type_name -> google.protobuf.Timestamp
-	11, // 16: tickscale.v1.Instance.joined_at:type_name -> google.protobuf.Timestamp
-	10, // 17: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
-	11, // 18: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
-	11, // 19: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	12, // 9: tickscale.v1.Node.hold:type_name -> tickscale.v1.Hold.Reason
+	5,  // 10: tickscale.v1.Node.unanswered_drain:type_name -> tickscale.v1.Drain
+	11, // 11: tickscale.v1.Instance.created_at:type_name -> google.protobuf.Timestamp
+	11, // 12: tickscale.v1.Instance.state_since:type_name -> google.protobuf.Timestamp
+	4,  // 13: tickscale.v1.Instance.launch:type_name -> tickscale.v1.LaunchCall
+	5,  // 14: tickscale.v1.Instance.drain:type_name -> tickscale.v1.Drain
+	13, // 15: tickscale.v1.Instance.end_cause:type_name -> tickscale.v1.Termination.Cause
+	14, // 16: tickscale.v1.Instance.failure:type_name -> tickscale.v1.Failure
+	11, // 17: tickscale.v1.Instance.demanded_at:type_name -> google.protobuf.Timestamp
+	11, // 18: tickscale.v1.Instance.joined_at:type_name -> google.protobuf.Timestamp
+	10, // 19: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
+	11, // 20: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
+	11, // 21: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_node_proto_init() }

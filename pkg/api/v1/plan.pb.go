@@ -164,6 +164,99 @@ func (Unmet_Cause) EnumDescriptor() ([]byte, []int) {
 	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{3, 0}
 }
 
+// Reason is what stands in the way.
+type Hold_Reason int32
+
+const (
+	// Nothing does.
+	Hold_UNSPECIFIED Hold_Reason = 0
+	// An operator has protected the node.
+	Hold_PROTECTED Hold_Reason = 1
+	// Its launch has no answer yet, so there is no machine to end.
+	Hold_LAUNCH_UNANSWERED Hold_Reason = 2
+	// The reports may lack its node, which may hold work.
+	Hold_UNSEEN Hold_Reason = 3
+	// It is past `timeouts.join`, and may be one of the nodes that no instance claims. It is no room.
+	Hold_UNLINKED Hold_Reason = 4
+	// The framework refused a drain, or gave no answer, a few seconds ago.
+	Hold_DRAIN_REFUSED Hold_Reason = 5
+	// A launch of its type has no answer yet, so the cluster may not be over the limit.
+	Hold_COUNT_UNKNOWN Hold_Reason = 6
+	// It is busy, and the cause ends only idle nodes.
+	Hold_BUSY Hold_Reason = 7
+	// It is busy, and its group has more busy nodes than the whole disruption budget.
+	Hold_GROUP_OVER_BUDGET Hold_Reason = 8
+	// It is busy, and other nodes use up the disruption budget.
+	Hold_BUDGET_SPENT Hold_Reason = 9
+	// It is busy, and the config has not stood for 2 minutes.
+	Hold_CONFIG_UNSETTLED Hold_Reason = 10
+	// It is retired while it boots, and is drained once it has joined.
+	Hold_BOOTING Hold_Reason = 11
+	// The cause no longer holds: the cluster has changed since the plan's tick.
+	Hold_OVERTAKEN Hold_Reason = 12
+)
+
+// Enum value maps for Hold_Reason.
+var (
+	Hold_Reason_name = map[int32]string{
+		0:  "UNSPECIFIED",
+		1:  "PROTECTED",
+		2:  "LAUNCH_UNANSWERED",
+		3:  "UNSEEN",
+		4:  "UNLINKED",
+		5:  "DRAIN_REFUSED",
+		6:  "COUNT_UNKNOWN",
+		7:  "BUSY",
+		8:  "GROUP_OVER_BUDGET",
+		9:  "BUDGET_SPENT",
+		10: "CONFIG_UNSETTLED",
+		11: "BOOTING",
+		12: "OVERTAKEN",
+	}
+	Hold_Reason_value = map[string]int32{
+		"UNSPECIFIED":       0,
+		"PROTECTED":         1,
+		"LAUNCH_UNANSWERED": 2,
+		"UNSEEN":            3,
+		"UNLINKED":          4,
+		"DRAIN_REFUSED":     5,
+		"COUNT_UNKNOWN":     6,
+		"BUSY":              7,
+		"GROUP_OVER_BUDGET": 8,
+		"BUDGET_SPENT":      9,
+		"CONFIG_UNSETTLED":  10,
+		"BOOTING":           11,
+		"OVERTAKEN":         12,
+	}
+)
+
+func (x Hold_Reason) Enum() *Hold_Reason {
+	p := new(Hold_Reason)
+	*p = x
+	return p
+}
+
+func (x Hold_Reason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Hold_Reason) Descriptor() protoreflect.EnumDescriptor {
+	return file_tickscale_v1_plan_proto_enumTypes[2].Descriptor()
+}
+
+func (Hold_Reason) Type() protoreflect.EnumType {
+	return &file_tickscale_v1_plan_proto_enumTypes[2]
+}
+
+func (x Hold_Reason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Hold_Reason.Descriptor instead.
+func (Hold_Reason) EnumDescriptor() ([]byte, []int) {
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{6, 0}
+}
+
 // Plan is what the planner makes of one snapshot.
 // A request is named `demand/i`, `minimum/i`, `gangs/g/i` or `headroom/i`, counting from 0.
 type Plan struct {
@@ -657,6 +750,61 @@ func (x *Kept) GetReason() string {
 	return ""
 }
 
+// Hold is the ledger's refusal to begin ending a node.
+type Hold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// What stands in the way.
+	Reason        Hold_Reason `protobuf:"varint,2,opt,name=reason,proto3,enum=tickscale.v1.Hold_Reason" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Hold) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Hold) GetReason() Hold_Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return Hold_UNSPECIFIED
+}
+
 // Decision is a plan that the state-manager accepted.
 type Decision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -671,14 +819,16 @@ type Decision struct {
 	// Nodes that it began to end: those of the plan that passed the check at commit. In a dry run, 0.
 	Terminated *int64 `protobuf:"varint,5,opt,name=terminated,proto3,oneof" json:"terminated,omitempty"`
 	// The W3C trace context of the commit.
-	Traceparent   string `protobuf:"bytes,6,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,6,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// The plan's terminations that the ledger refused. Only the newest decision lists them.
+	Refused       []*Hold `protobuf:"bytes,7,rep,name=refused,proto3" json:"refused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +840,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +853,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Decision) GetTick() uint64 {
@@ -746,6 +896,13 @@ func (x *Decision) GetTraceparent() string {
 		return x.Traceparent
 	}
 	return ""
+}
+
+func (x *Decision) GetRefused() []*Hold {
+	if x != nil {
+		return x.Refused
+	}
+	return nil
 }
 
 var File_tickscale_v1_plan_proto protoreflect.FileDescriptor
@@ -817,7 +974,26 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\a_device\".\n" +
 	"\x04Kept\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xfa\x01\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xb0\x02\n" +
+	"\x04Hold\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x19.tickscale.v1.Hold.ReasonR\x06reason\"\xe4\x01\n" +
+	"\x06Reason\x12\x0f\n" +
+	"\vUNSPECIFIED\x10\x00\x12\r\n" +
+	"\tPROTECTED\x10\x01\x12\x15\n" +
+	"\x11LAUNCH_UNANSWERED\x10\x02\x12\n" +
+	"\n" +
+	"\x06UNSEEN\x10\x03\x12\f\n" +
+	"\bUNLINKED\x10\x04\x12\x11\n" +
+	"\rDRAIN_REFUSED\x10\x05\x12\x11\n" +
+	"\rCOUNT_UNKNOWN\x10\x06\x12\b\n" +
+	"\x04BUSY\x10\a\x12\x15\n" +
+	"\x11GROUP_OVER_BUDGET\x10\b\x12\x10\n" +
+	"\fBUDGET_SPENT\x10\t\x12\x14\n" +
+	"\x10CONFIG_UNSETTLED\x10\n" +
+	"\x12\v\n" +
+	"\aBOOTING\x10\v\x12\r\n" +
+	"\tOVERTAKEN\x10\f\"\xa8\x02\n" +
 	"\bDecision\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12&\n" +
@@ -826,7 +1002,8 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"terminated\x18\x05 \x01(\x03H\x01R\n" +
 	"terminated\x88\x01\x01\x12 \n" +
-	"\vtraceparent\x18\x06 \x01(\tR\vtraceparentB\v\n" +
+	"\vtraceparent\x18\x06 \x01(\tR\vtraceparent\x12,\n" +
+	"\arefused\x18\a \x03(\v2\x12.tickscale.v1.HoldR\arefusedB\v\n" +
 	"\t_launchedB\r\n" +
 	"\v_terminatedB1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
 
@@ -842,37 +1019,41 @@ func file_tickscale_v1_plan_proto_rawDescGZIP() []byte {
 	return file_tickscale_v1_plan_proto_rawDescData
 }
 
-var file_tickscale_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tickscale_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_tickscale_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_tickscale_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_tickscale_v1_plan_proto_goTypes = []any{
 	(Termination_Cause)(0),        // 0: tickscale.v1.Termination.Cause
 	(Unmet_Cause)(0),              // 1: tickscale.v1.Unmet.Cause
-	(*Plan)(nil),                  // 2: tickscale.v1.Plan
-	(*Launch)(nil),                // 3: tickscale.v1.Launch
-	(*Termination)(nil),           // 4: tickscale.v1.Termination
-	(*Unmet)(nil),                 // 5: tickscale.v1.Unmet
-	(*Placement)(nil),             // 6: tickscale.v1.Placement
-	(*Kept)(nil),                  // 7: tickscale.v1.Kept
-	(*Decision)(nil),              // 8: tickscale.v1.Decision
-	(*Request)(nil),               // 9: tickscale.v1.Request
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(Hold_Reason)(0),              // 2: tickscale.v1.Hold.Reason
+	(*Plan)(nil),                  // 3: tickscale.v1.Plan
+	(*Launch)(nil),                // 4: tickscale.v1.Launch
+	(*Termination)(nil),           // 5: tickscale.v1.Termination
+	(*Unmet)(nil),                 // 6: tickscale.v1.Unmet
+	(*Placement)(nil),             // 7: tickscale.v1.Placement
+	(*Kept)(nil),                  // 8: tickscale.v1.Kept
+	(*Hold)(nil),                  // 9: tickscale.v1.Hold
+	(*Decision)(nil),              // 10: tickscale.v1.Decision
+	(*Request)(nil),               // 11: tickscale.v1.Request
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_tickscale_v1_plan_proto_depIdxs = []int32{
-	3,  // 0: tickscale.v1.Plan.launch:type_name -> tickscale.v1.Launch
-	4,  // 1: tickscale.v1.Plan.terminate:type_name -> tickscale.v1.Termination
-	5,  // 2: tickscale.v1.Plan.unmet:type_name -> tickscale.v1.Unmet
-	6,  // 3: tickscale.v1.Plan.placements:type_name -> tickscale.v1.Placement
-	7,  // 4: tickscale.v1.Plan.kept:type_name -> tickscale.v1.Kept
+	4,  // 0: tickscale.v1.Plan.launch:type_name -> tickscale.v1.Launch
+	5,  // 1: tickscale.v1.Plan.terminate:type_name -> tickscale.v1.Termination
+	6,  // 2: tickscale.v1.Plan.unmet:type_name -> tickscale.v1.Unmet
+	7,  // 3: tickscale.v1.Plan.placements:type_name -> tickscale.v1.Placement
+	8,  // 4: tickscale.v1.Plan.kept:type_name -> tickscale.v1.Kept
 	0,  // 5: tickscale.v1.Termination.cause:type_name -> tickscale.v1.Termination.Cause
 	1,  // 6: tickscale.v1.Unmet.cause:type_name -> tickscale.v1.Unmet.Cause
-	9,  // 7: tickscale.v1.Unmet.shape:type_name -> tickscale.v1.Request
-	10, // 8: tickscale.v1.Decision.time:type_name -> google.protobuf.Timestamp
-	2,  // 9: tickscale.v1.Decision.plan:type_name -> tickscale.v1.Plan
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 7: tickscale.v1.Unmet.shape:type_name -> tickscale.v1.Request
+	2,  // 8: tickscale.v1.Hold.reason:type_name -> tickscale.v1.Hold.Reason
+	12, // 9: tickscale.v1.Decision.time:type_name -> google.protobuf.Timestamp
+	3,  // 10: tickscale.v1.Decision.plan:type_name -> tickscale.v1.Plan
+	9,  // 11: tickscale.v1.Decision.refused:type_name -> tickscale.v1.Hold
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_plan_proto_init() }
@@ -885,14 +1066,14 @@ func file_tickscale_v1_plan_proto_init() {
 	file_tickscale_v1_plan_proto_msgTypes[1].OneofWrappers = []any{}
 	file_tickscale_v1_plan_proto_msgTypes[3].OneofWrappers = []any{}
 	file_tickscale_v1_plan_proto_msgTypes[4].OneofWrappers = []any{}
-	file_tickscale_v1_plan_proto_msgTypes[6].OneofWrappers = []any{}
+	file_tickscale_v1_plan_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_plan_proto_rawDesc), len(file_tickscale_v1_plan_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   7,
+			NumEnums:      3,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

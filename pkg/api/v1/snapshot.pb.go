@@ -70,9 +70,11 @@ type Snapshot struct {
 	// Names the ledger. Ticks compare only within one ledger; a lost store begins another.
 	LedgerId string `protobuf:"bytes,21,opt,name=ledger_id,json=ledgerId,proto3" json:"ledger_id,omitempty"`
 	// A digest of the config as it was loaded, before schedules.
-	ConfigDigest  string `protobuf:"bytes,22,opt,name=config_digest,json=configDigest,proto3" json:"config_digest,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ConfigDigest string `protobuf:"bytes,22,opt,name=config_digest,json=configDigest,proto3" json:"config_digest,omitempty"`
+	// The config has changed in the last 2 minutes, in more than its prices, so it drains no busy node yet.
+	ConfigUnsettled bool `protobuf:"varint,23,opt,name=config_unsettled,json=configUnsettled,proto3" json:"config_unsettled,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Snapshot) Reset() {
@@ -257,6 +259,13 @@ func (x *Snapshot) GetConfigDigest() string {
 		return x.ConfigDigest
 	}
 	return ""
+}
+
+func (x *Snapshot) GetConfigUnsettled() bool {
+	if x != nil {
+		return x.ConfigUnsettled
+	}
+	return false
 }
 
 // TypeState is what has been learnt about one node type.
@@ -765,7 +774,7 @@ var File_tickscale_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1btickscale/v1/snapshot.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/config.proto\x1a\x19tickscale/v1/demand.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/node.proto\x1a\x17tickscale/v1/plan.proto\"\xb7\t\n" +
+	"\x1btickscale/v1/snapshot.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/config.proto\x1a\x19tickscale/v1/demand.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/node.proto\x1a\x17tickscale/v1/plan.proto\"\xe2\t\n" +
 	"\bSnapshot\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12,\n" +
@@ -794,7 +803,8 @@ const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\tframework\x18\x13 \x01(\v2\x17.tickscale.v1.FrameworkR\tframework\x12 \n" +
 	"\vtraceparent\x18\x14 \x01(\tR\vtraceparent\x12\x1b\n" +
 	"\tledger_id\x18\x15 \x01(\tR\bledgerId\x12#\n" +
-	"\rconfig_digest\x18\x16 \x01(\tR\fconfigDigest\x1a?\n" +
+	"\rconfig_digest\x18\x16 \x01(\tR\fconfigDigest\x12)\n" +
+	"\x10config_unsettled\x18\x17 \x01(\bR\x0fconfigUnsettled\x1a?\n" +
 	"\x11AvailabilityEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1aV\n" +
