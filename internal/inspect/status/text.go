@@ -32,10 +32,10 @@ const (
 // closes the gaps between sections, and at last leaves out the end, where the least urgent ones stand.
 func Text(status *apiv1.Status, layout Layout) string {
 	if layout.All {
-		return render(status, layout.Columns, math.MaxInt32, math.MaxInt32).String()
+		return layOut(status, layout.Columns, math.MaxInt32, math.MaxInt32).String()
 	}
 	for entries := entriesPerSection; ; entries-- {
-		page := render(status, layout.Columns, entries, longestMessage)
+		page := layOut(status, layout.Columns, entries, longestMessage)
 		if layout.Rows == 0 || len(page.Lines()) <= layout.Rows {
 			return page.String()
 		}
@@ -52,7 +52,7 @@ type printer struct {
 	entries, longest int
 }
 
-func render(status *apiv1.Status, columns, entries, longest int) *render.Page {
+func layOut(status *apiv1.Status, columns, entries, longest int) *render.Page {
 	p := printer{render.NewPage(columns), status, entries, longest}
 	p.header()
 	p.warnings()
