@@ -58,7 +58,7 @@ func (r *run) startServices() {
 	}
 	for i := 1; i <= copies; i++ {
 		r.supervise(fmt.Sprint("state-manager-", i), func(p *process) runner {
-			s := statemanager.New(statemanager.Options{Store: faultyStore{r, p}, Log: quiet, Safeguards: r.safeguards})
+			s := statemanager.New(statemanager.Options{Store: faultyStore{r, p}, Log: quiet})
 			s.Register(p)
 			p.ready = s.Ready
 			return s.Run
@@ -68,7 +68,7 @@ func (r *run) startServices() {
 		})
 		r.supervise(fmt.Sprint("instance-manager-", i), func(p *process) runner {
 			return instancemanager.New(instancemanager.Options{
-				State: r.toState(p), Provider: remote.New(r.toCloud(p)), Config: r.file, Log: quiet, Safeguards: r.safeguards,
+				State: r.toState(p), Provider: remote.New(r.toCloud(p)), Config: r.file, Log: quiet,
 			}).Run
 		})
 	}

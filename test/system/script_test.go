@@ -5,7 +5,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tickscale/tickscale/internal/safeguard"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -19,8 +18,7 @@ type script struct {
 	work     []arrival
 	minimum  int // pieces of minimumCPUs
 	// brokenAs is how launches of the broken type fail. Without a class, its machines never join.
-	brokenAs   apiv1.Failure_Class
-	safeguards safeguard.Set
+	brokenAs apiv1.Failure_Class
 	// validate holds every message to the API's rules, as the servers' middleware does. It is slow.
 	validate bool
 }
