@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"io"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickscale/tickscale/internal/inspect/explain"
+	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+// explainedEntries is how many entries of each section explain shows unless asked for all.
+const explainedEntries = 8
+
+func newExplainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain [NAME...]",
+		Short: "Say why a request waits, why a type was chosen, and why a node stays",
+		Long: `Say why each request waits, why a node type was chosen over the next best, and why each node is still up.
+
+A NAME picks one thing: a node (by its id, its machine's id, its address or the framework's id for it), a node type,
+or a request or gang (by its sender's id, or by a name such as demand/0).`,
+		Example: `  tickscale explain
+  tickscale explain gpu-large
+  tickscale explain --tick decision`,
+	}
+	server, output, tick := addClientFlags(cmd), addOutputFlag(cmd), addTickFlag(cmd)
+	file := cmd.Flags().String("snapshot", "", "explain this `FILE` from \"tickscale snapshot\", and call no server")
+	all := cmd.Flags().Bool("all", false, "do not cut long lists")
+	cmd.MarkFlagsMutuallyExclusive("snapshot", "tick")
+	cmd.ValidArgsFunction = completeNodes(server)
+
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		snapshot, err := snapshotToExplain(cmd, *file, server, tick)
+		if err != nil {
+			return err
+		}
+		report, err := explain.Answer(snapshot, names)
+		if err != nil {
+			return badInput(err)
+		}
+		if output.isJSON() {
+			return printJSON(cmd.OutOrStdout(), report)
+		}
+		entries := max(explainedEntries, len(names))
+		if *all {
+			entries = math.MaxInt
+		}
+		columns, _ := terminalSize(cmd.OutOrStdout())
+		_, err = io.WriteString(cmd.OutOrStdout(), explain.Text(report, columns, entries))
+		return err
+	}
+	return cmd
+}
+
+func snapshotToExplain(cmd *cobra.Command, file string, server *clientFlags, tick *tickFlag) (*apiv1.Snapshot, error) {
+	if file == "" {
+		return tick.fetch(cmd.Context(), server)
+	}
+	snapshot, warnings, err := snapshotfile.Load(file)
+	if err != nil {
+		return nil, badInput(err)
+	}
+	if snapshot.GetConfig() == nil {
+		return nil, badInputf(`%s holds no config; use "tickscale plan --config" for it`, file)
+	}
+	printNotes(cmd, warnings...)
+	return snapshot, nil
+}

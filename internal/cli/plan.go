@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
+	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/inspect/whatif"
+	"github.com/tickscale/tickscale/internal/render"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
+)
+
+type planFlags struct {
+	server              *clientFlags
+	config, snapshot    string
+	demand              []string
+	placements, explain bool
+}
+
+func newPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what the planner would launch and end, without doing it",
+		Long: `Plan runs the scheduler's own planner and changes nothing.
+
+With --snapshot it plans that file offline. With --config and no --address it plans an empty cluster.
+Otherwise it asks the live scheduler. --config replaces the snapshot's own config, and --demand adds work.`,
+		Example: `  tickscale plan --snapshot snapshot.json
+  tickscale plan --config cluster.yaml --snapshot snapshot.json --output json --placements
+  tickscale plan --address 127.0.0.1:7420 --demand 'GPU=1,CPU=8 x20'
+  tickscale plan --config cluster.yaml --demand 'GPU=0.5,memory=16Gi @zone=in(a,b) x100'`,
+		Args: cobra.NoArgs,
+	}
+	f, flags := planFlags{server: addClientFlags(cmd)}, cmd.Flags()
+	output := addOutputFlag(cmd)
+	flags.StringVar(&f.config, "config", "", "cluster config `FILE` to plan with, in place of the snapshot's")
+	flags.StringVar(&f.snapshot, "snapshot", "", "snapshot `FILE` to plan, as \"tickscale snapshot\" writes it")
+	flags.StringArrayVar(&f.demand, "demand", nil, "more `WORK`, such as 'GPU=1,CPU=8,memory=16Gi @zone=a x20'; may be repeated")
+	flags.BoolVar(&f.placements, "placements", false, "also say where each request would go")
+	flags.BoolVar(&f.explain, "explain", false, "also say why each node stays")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		answer, err := f.answer(cmd)
+		switch {
+		case err != nil:
+			return err
+		case output.isJSON():
+			return printPlanJSON(cmd.OutOrStdout(), answer)
+		}
+		return whatif.Print(cmd.OutOrStdout(), answer)
+	}
+	return cmd
+}
+
+func (f *planFlags) answer(cmd *cobra.Command) (*apiv1.PlanResponse, error) {
+	question, err := f.question(cmd)
+	if err != nil {
+		return nil, badInput(err)
+	}
+	if f.snapshot == "" && (f.config == "" || cmd.Flags().Changed("address")) {
+		return f.askScheduler(cmd, question)
+	}
+	snapshot, notes := &apiv1.Snapshot{}, []string{"planning an empty cluster; give --address or --snapshot for a real one"}
+	if f.snapshot != "" {
+		if snapshot, notes, err = snapshotfile.Load(f.snapshot); err != nil {
+			return nil, badInput(err)
+		}
+	} else if head := question.GetConfig().GetHeadNodeType(); head != "" {
+		snapshot.Nodes = []*apiv1.Node{{Id: "head", NodeType: head, Head: true}}
+	}
+	if snapshot.GetConfig() == nil && question.GetConfig() == nil {
+		return nil, badInputf("%s has no config; give one with --config", f.snapshot)
+	}
+	printNotes(cmd, append(notes, banners(snapshot)...)...)
+	answer, err := whatif.Answer(snapshot, question)
+	return answer, badInput(err)
+}
+
+// banners say why the scheduler does not act on a snapshot's plan.
+func banners(s *apiv1.Snapshot) []string {
+	return status.Banners(&apiv1.Status{
+		Stale: s.GetStale(), StaleReason: s.GetStaleReason(), Paused: s.GetPaused(), PauseReason: s.GetPauseReason(), DryRun: s.GetDryRun(),
+	})
+}
+
+func (f *planFlags) question(cmd *cobra.Command) (*apiv1.PlanRequest, error) {
+	question := &apiv1.PlanRequest{Placements: f.placements, Explain: f.explain}
+	for _, text := range f.demand {
+		request, err := whatif.ParseDemand(text)
+		if err != nil {
+			return nil, fmt.Errorf("--demand %w", err)
+		}
+		for _, name := range slices.Sorted(maps.Keys(request.GetResources())) {
+			if meant := config.MeantResource(name); meant != "" {
+				printNotes(cmd, fmt.Sprintf("--demand: warning: %s is a custom resource; did you mean %s?", name, meant))
+			}
+		}
+		question.ExtraDemand = append(question.ExtraDemand, request)
+	}
+	if f.config != "" {
+		file, err := config.Load(f.config)
+		if err != nil {
+			return nil, err
+		}
+		printNotes(cmd, append(file.WarningLines(), leftToEC2(file)...)...)
+		question.Config = file.Config
+	}
+	return question, nil
+}
+
+// leftToEC2 names the types that would otherwise seem to hold nothing, or to cost what their size suggests.
+func leftToEC2(file *config.File) []string {
+	if file.Provider.Type != config.ProviderAWS {
+		return nil
+	}
+	incomplete := slices.DeleteFunc(userdata.Launchable(file), func(name string) bool {
+		nodeType := file.Config.GetNodeTypes()[name]
+		_, sized := nodeType.GetResources()["CPU"]
+		return sized && nodeType.PricePerHour != nil
+	})
+	if len(incomplete) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s leaves the resources or the price of %s to EC2, which plan does not ask: write resources and price_per_hour there",
+		file.Name, status.List(incomplete, 5))}
+}
+
+func (f *planFlags) askScheduler(cmd *cobra.Command, question *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
+	conn, err := f.server.dial()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(cmd.Context(), operatorTimeout)
+	defer cancel()
+	answer, err := apiv1.NewSchedulerServiceClient(conn).Plan(ctx, question)
+	if err != nil {
+		return nil, fmt.Errorf("ask the scheduler: %w", err)
+	}
+	// The address may be the scheduler's alone. The plan stands without its banners.
+	ctx, cancel = context.WithTimeout(ctx, operatorTimeout/10)
+	defer cancel()
+	if snapshot, err := fetchSnapshot(ctx, conn, &answer.Tick); err == nil {
+		printNotes(cmd, banners(snapshot)...)
+	}
+	return answer, nil
+}
+
+// printPlanJSON prints the plan. With extra demand, it has one more field: what that demand adds.
+func printPlanJSON(w io.Writer, answer *apiv1.PlanResponse) error {
+	var document bytes.Buffer
+	if err := printJSON(&document, answer.GetPlan()); err != nil {
+		return err
+	}
+	if answer.GetBaseline() != nil {
+		fields := map[string]any{}
+		if err := json.Unmarshal(document.Bytes(), &fields); err != nil {
+			return err
+		}
+		fields["extra"] = whatif.ExtraOf(answer)
+		document.Reset()
+		if err := printJSON(&document, fields); err != nil {
+			return err
+		}
+	}
+	_, err := w.Write(render.CleanJSON(document.Bytes()))
+	return err
+}
