@@ -8,6 +8,6 @@ plugins:
   - local: [go, tool, protoc-gen-go-grpc]
     out: .
     opt: module=github.com/tickscale/tickscale
-  - local: [go, run, ./internal/apidoc]
+  - local: [go, run, ./tools/apidoc]
     out: .
     strategy: all
