@@ -6,15 +6,15 @@ modules:
       # Enums are nested and unprefixed, so that their JSON reads as RUNNING or IDLE.
       except: [ENUM_VALUE_PREFIX]
       enum_zero_value_suffix: UNSPECIFIED
-      # Ray chose the package, service and message names of its own API.
+      # Ray and Kubernetes chose the names in their own APIs.
       ignore_only:
-        PACKAGE_VERSION_SUFFIX: [proto/ray]
+        PACKAGE_VERSION_SUFFIX: [proto/kubernetes, proto/ray]
         RPC_REQUEST_STANDARD_NAME: [proto/ray]
         RPC_RESPONSE_STANDARD_NAME: [proto/ray]
         ENUM_ZERO_VALUE_SUFFIX: [proto/ray]
     breaking:
       use: [FILE]
-      ignore: [proto/ray, proto/tickscale/internal/v1/ledger.proto]
+      ignore: [proto/kubernetes, proto/ray, proto/tickscale/internal/v1/ledger.proto]
   - path: third_party
     lint:
       ignore: [third_party]

@@ -104,7 +104,7 @@ func (a *api) page(ctx context.Context, target *url.URL, buffer *bytes.Buffer) (
 	switch body := buffer.Bytes(); {
 	case err != nil:
 	case bytes.HasPrefix(body, []byte(protobufMagic)):
-		err = page.readWire(body)
+		err = page.readProtobuf(body)
 	default:
 		err = json.Unmarshal(body, &page)
 	}

@@ -13,7 +13,7 @@ import (
 // longestOverstay is how long past its grace period a Pod may stay before it counts as stuck.
 const longestOverstay = time.Minute
 
-// pod is the part of a Pod that scaling needs. A new field must also be read in wire.go.
+// pod is the part of a Pod that scaling needs. A new field also goes in proto/kubernetes and in podOf.
 type pod struct {
 	Metadata struct {
 		Name              string
@@ -26,7 +26,7 @@ type pod struct {
 	}
 	Spec struct {
 		NodeName, RestartPolicy string
-		Containers              []struct{ Name string }
+		Containers              []container
 	}
 	Status struct {
 		Phase, Reason                            string
@@ -35,6 +35,8 @@ type pod struct {
 		InitContainerStatuses, ContainerStatuses []containerStatus
 	}
 }
+
+type container struct{ Name string }
 
 type containerStatus struct {
 	Name  string

@@ -34,7 +34,7 @@ func fixture(t testing.TB, name string) []byte {
 func TestProtobufReadsAsJSONDoes(t *testing.T) {
 	want := decode[podPage](t, string(fixture(t, "pods.json")))
 	var got podPage
-	if err := got.readWire(fixture(t, "pods.pb")); err != nil || len(got.Items) != 4 {
+	if err := got.readProtobuf(fixture(t, "pods.pb")); err != nil || len(got.Items) != 4 {
 		t.Fatalf("read %d Pods, %v", len(got.Items), err)
 	}
 	if diff := cmp.Diff(*want, got); diff != "" {
@@ -58,19 +58,19 @@ func TestCutProtobufIsNeverAShorterList(t *testing.T) {
 	whole := fixture(t, "pods.pb")
 	for size := range whole {
 		var page podPage
-		if err := page.readWire(whole[:size]); err == nil && len(page.Items) != 4 {
+		if err := page.readProtobuf(whole[:size]); err == nil && len(page.Items) != 4 {
 			t.Fatalf("the first %d bytes read as %d Pods", size, len(page.Items))
 		}
 	}
 }
 
-func FuzzReadWire(f *testing.F) {
+func FuzzReadProtobuf(f *testing.F) {
 	for _, name := range []string{"pods.pb", "no-pods.pb", "forbidden.pb"} {
 		f.Add(fixture(f, name))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var page podPage
-		if err := page.readWire(body); err == nil && 2*len(page.Items) > len(body) {
+		if err := page.readProtobuf(body); err == nil && 2*len(page.Items) > len(body) {
 			t.Errorf("%d bytes hold %d Pods", len(body), len(page.Items))
 		}
 	})
@@ -88,18 +88,30 @@ func field(number protowire.Number, value []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), value)
 }
 
+// valueOf returns the first field of a message that has this number, or nil.
+func valueOf(number protowire.Number, message []byte) []byte {
+	n, _, size := protowire.ConsumeField(message)
+	if size < 0 {
+		return nil
+	} else if n != number {
+		return valueOf(number, message[size:])
+	}
+	value, _ := protowire.ConsumeBytes(message[protowire.SizeTag(n):])
+	return value
+}
+
 func BenchmarkList2000Pods(b *testing.B) {
 	const perPage = 250
 	var asJSON struct{ Items []json.RawMessage }
-	_, asWire, err := unwrap(fixture(b, "pods.pb"))
-	if err != nil || json.Unmarshal(fixture(b, "pods.json"), &asJSON) != nil {
+	firstPod := valueOf(2, valueOf(2, fixture(b, "pods.pb")[len(protobufMagic):]))
+	if firstPod == nil || json.Unmarshal(fixture(b, "pods.json"), &asJSON) != nil {
 		b.Fatal("the fixtures cannot be read")
 	}
 	var jsonPages, wirePages pages
 	for _, next := range []string{"1", "2", "3", "4", "5", "6", "7", ""} {
 		items := strings.Join(slices.Repeat([]string{string(asJSON.Items[0])}, perPage), ",")
 		jsonPages = append(jsonPages, fmt.Appendf(nil, `{"kind":"PodList","metadata":{"continue":%q},"items":[%s]}`, next, items))
-		list := slices.Concat(field(1, field(3, []byte(next))), bytes.Repeat(field(2, asWire.get(2).data), perPage))
+		list := slices.Concat(field(1, field(3, []byte(next))), bytes.Repeat(field(2, firstPod), perPage))
 		wirePages = append(wirePages, slices.Concat([]byte(protobufMagic), field(1, field(2, []byte("PodList"))), field(2, list)))
 	}
 	b.Run("json", func(b *testing.B) { benchmarkList(b, jsonPages) })
