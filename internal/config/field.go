@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/tickscale/tickscale/internal/config/tree"
+	"github.com/tickscale/tickscale/internal/quantity"
 )
 
 // field is a place in a document, which may be absent; it then has the line of the nearest place that is not.
@@ -199,7 +200,7 @@ func numberHint(text string) string {
 		}
 		return ": write " + formatNumber(n) + ", without quotes"
 	}
-	if n, err := parseQuantity(text); err == nil {
+	if n, err := quantity.Kubernetes.Parse(text); err == nil {
 		return ": write " + formatNumber(n) + ", without a unit"
 	}
 	return ""

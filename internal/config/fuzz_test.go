@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"math"
 	"testing"
 
 	"buf.build/go/protovalidate"
@@ -33,23 +32,4 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
-}
-
-func FuzzQuantity(f *testing.F) {
-	for _, seed := range []string{"500m", "2Gi", "1e9", "1.5", "2GB", "1e999999999", "-3k", ".5Ei", "1E"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if n, err := parseQuantity(text); err == nil && (math.IsNaN(n) || math.IsInf(n, 0) || n < 0 && text[0] != '-') {
-			t.Fatalf("%q = %v", text, n)
-		}
-	})
-}
-
-func TestQuantity(t *testing.T) {
-	for text, want := range map[string]float64{"500m": 0.5, "300m": 0.3, "2G": 2e9, "2Gi": 1 << 31, "1.5Gi": 3 << 29, "1e9": 1e9, "12": 12, "1E": 1e18} {
-		if got, err := parseQuantity(text); got != want || err != nil {
-			t.Errorf("%s = %v, %v; want %v", text, got, err, want)
-		}
-	}
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/tickscale/tickscale/internal/textfile"
 )
 
 const minTokenLength = 16
@@ -26,13 +28,14 @@ func readAccessFile(path string) (*grants, error) {
 	if err != nil {
 		return nil, fmt.Errorf("access file: %w", err)
 	}
-	return parseAccess(path, string(data))
+	return parseAccess(path, string(textfile.Decode(data)))
 }
 
 // parseAccess reads lines of the form "read,report token:SECRET". Its errors never quote a line.
 func parseAccess(name, text string) (*grants, error) {
 	g := &grants{tokens: map[[sha256.Size]byte]Rights{}, names: map[string]Rights{}}
-	text = strings.NewReplacer(byteOrderMark, "", "\r\n", "\n", "\r", "\n", "\t", " ").Replace(text)
+	// Files that were joined have a byte order mark where each began.
+	text = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n", "\t", " ").Replace(text)
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(" "+line, " #")
 		if line = strings.TrimSpace(line); line == "" {

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-)
 
-const byteOrderMark = "\ufeff"
+	"github.com/tickscale/tickscale/internal/textfile"
+)
 
 // Credentials say how a caller proves who it is, and whom it trusts. The zero value is plain text with no token.
 // The token file and the certificate are read again when they change.
@@ -79,7 +79,7 @@ func (c Credentials) readToken() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("token file: %w", err)
 		}
-		token, from = strings.TrimPrefix(string(data), byteOrderMark), c.TokenFile
+		token, from = string(textfile.Decode(data)), c.TokenFile
 	}
 	token = strings.TrimSpace(token)
 	if !isToken(token) {

@@ -5,64 +5,77 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
-	yamlv4 "go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4"
 )
 
-// compose returns a node for each document. Neither version of the library reads all that Ray's parser does.
-// Version 4 refuses a comment with no space before it, and a flow map whose keys are not indented; version 3
-// refuses the escape \/, and is vague about where an error is.
+// maxRereadBytes bounds the work of compose, which parses the text again for each place that it pads.
+const maxRereadBytes = 32 << 20
+
+// lacksSpace gives the character at which the library stops, for each refusal that spaces before it may cure.
+// Ray's parser accepts both: a comment that touches a value, as in `'a'#note`, and a key inside braces that is
+// indented less than the map around them.
+var lacksSpace = map[string]byte{
+	"found a comment without preceding whitespace":   '#',
+	"mapping values are not allowed in this context": ':',
+}
+
+// compose returns a node for each document. Where the library wants more space than Ray's parser does, it adds
+// some and tries again. Spaces before a comment or a key's colon change no value and no line number.
 func compose(data []byte) ([]*yaml.Node, error) {
-	documents, olderErr := composeV3(data)
-	if olderErr == nil || errors.As(olderErr, new(*Error)) {
-		return documents, olderErr
+	var padding []byte
+	for padded, reread := -1, 0; ; reread += len(data) {
+		documents, err := load(data)
+		refusal, ok := errors.AsType[*yaml.LoadError](err)
+		if !ok {
+			return documents, err
+		}
+		at := byteOffset(data, refusal.Mark.Index)
+		sign, curable := lacksSpace[refusal.Message]
+		if !curable || at <= padded || at == len(data) || data[at] != sign || reread > maxRereadBytes {
+			return nil, syntaxError(refusal, data)
+		}
+		if padding == nil {
+			padding = bytes.Repeat([]byte(" "), deepestIndentation(data)+1)
+		}
+		data, padded = slices.Concat(data[:at], padding, data[at:]), at+len(padding)
 	}
-	documents, newerErr := composeV4(data)
-	if newerErr != nil {
-		return nil, syntaxError(olderErr, newerErr, data)
-	}
-	return documents, nil
 }
 
-func composeV3(data []byte) (documents []*yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+// load fails with an *Error or a *yaml.LoadError.
+func load(data []byte) (documents []*yaml.Node, err error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(data), yaml.WithV4Defaults())
+	for err == nil {
 		document := &yaml.Node{}
-		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if len(documents) == maxDocuments {
+		if err = loader.Load(document); err == nil && len(documents) == maxDocuments {
 			return nil, &Error{document.Line, fmt.Sprintf("there are more than the limit of %d documents", maxDocuments)}
+		} else if err == nil {
+			documents = append(documents, document)
 		}
-		documents = append(documents, document)
 	}
-}
-
-func composeV4(data []byte) (documents []*yaml.Node, err error) {
-	var nodes []yamlv4.Node
-	if err := yamlv4.Load(data, &nodes, yamlv4.WithAllDocuments()); err != nil {
+	if errors.Is(err, io.EOF) {
+		return documents, nil
+	} else if errors.As(err, new(*yaml.LoadError)) {
 		return nil, err
 	}
-	anchors := map[*yamlv4.Node]*yaml.Node{}
-	for i := range nodes {
-		documents = append(documents, toV3(&nodes[i], anchors))
-	}
-	return documents, nil
+	return nil, &Error{1, notValid + strings.TrimPrefix(err.Error(), "yaml: ")}
 }
 
-// toV3 relies on the two versions numbering kinds and styles alike.
-func toV3(node *yamlv4.Node, anchors map[*yamlv4.Node]*yaml.Node) *yaml.Node {
-	converted := &yaml.Node{
-		Kind: yaml.Kind(node.Kind), Style: yaml.Style(node.Style), Tag: node.Tag, Value: node.Value,
-		Anchor: node.Anchor, Alias: anchors[node.Alias], Line: node.Line,
+// byteOffset finds a character by its index, as the library counts.
+func byteOffset(data []byte, index int) (offset int) {
+	for ; index > 0 && offset < len(data); index-- {
+		_, size := utf8.DecodeRune(data[offset:])
+		offset += size
 	}
-	if node.Anchor != "" {
-		anchors[node] = converted
+	return offset
+}
+
+func deepestIndentation(data []byte) (columns int) {
+	for line := range bytes.Lines(data) {
+		columns = max(columns, len(line)-len(bytes.TrimLeft(line, " ?:-")))
 	}
-	for _, child := range node.Content {
-		converted.Content = append(converted.Content, toV3(child, anchors))
-	}
-	return converted
+	return columns
 }

@@ -2,26 +2,18 @@ package tree
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
 
-// syntaxError gives the line, the cause and, where it can guess, the fix. Of the two parsers, the one that got further is right.
-func syntaxError(olderErr, newerErr error, data []byte) *Error {
-	line, message := 0, strings.TrimPrefix(olderErr.Error(), "yaml: ")
-	if place, cause, found := strings.Cut(message, ": "); found && strings.HasPrefix(place, "line ") {
-		line, _ = strconv.Atoi(strings.TrimPrefix(place, "line "))
-		message = cause
-	}
-	if exact := locate(newerErr, data); exact != nil && exact.Line >= line {
-		line, message = exact.Line, exact.Message
-	}
+const notValid = "not valid YAML or JSON: "
+
+// syntaxError gives the line, the cause and, where it can guess, the fix.
+func syntaxError(cause *yaml.LoadError, data []byte) *Error {
+	line, message := locate(cause, data)
 	lines := bytes.Split(bytes.TrimRight(data, "\r\n"), []byte("\n"))
-	line = max(line, 1)
 	switch {
 	case strings.Contains(message, "max depth"):
 		return tooDeep(line)
@@ -30,22 +22,18 @@ func syntaxError(olderErr, newerErr error, data []byte) *Error {
 	default:
 		message += hint(lines[max(line-2, 0):line])
 	}
-	return &Error{min(line, len(lines)), "not valid YAML or JSON: " + message}
+	return &Error{min(line, len(lines)), notValid + message}
 }
 
-func locate(err error, data []byte) *Error {
-	cause, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		return nil
-	}
-	line, message := cause.Mark.Line, cause.Message
-	if line == 0 {
+func locate(cause *yaml.LoadError, data []byte) (line int, message string) {
+	line, message = cause.Mark.Line, cause.Message
+	if line == 0 { // a byte that is not text has only its offset
 		line = bytes.Count(data[:min(max(cause.Mark.Index, 0), len(data))], []byte("\n")) + 1
 	}
 	if cause.ContextMsg != "" && cause.ContextMark.Line != line {
 		message += fmt.Sprintf(" %s that begins on line %d", cause.ContextMsg, cause.ContextMark.Line)
 	}
-	return &Error{line, message}
+	return line, message
 }
 
 // hint looks for what editors and web pages leave in a file. The parser may notice it a line late.

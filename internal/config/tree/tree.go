@@ -5,10 +5,11 @@
 package tree
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
+
+	"github.com/tickscale/tickscale/internal/textfile"
 )
 
 // Limits on one input.
@@ -76,7 +77,7 @@ func Parse(data []byte) ([]*Value, []Repeat, error) {
 	if len(data) > MaxBytes {
 		return nil, nil, &Error{Message: fmt.Sprintf("it is larger than the limit of %d MiB", MaxBytes>>20)}
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = textfile.Decode(data)
 	// JSON is nearly YAML, but for tabs, some escapes and numbers such as 1e9.
 	if json.Valid(data) {
 		return parseJSON(data)

@@ -18,6 +18,9 @@ func TestValues(t *testing.T) {
 		"a: &a {r: {x: 1}, k: 1}\nb: {r: {y: 2}, <<: *a}":             `{"a":{"k":1,"r":{"x":1}},"b":{"k":1,"r":{"y":2}}}`,
 		"a:\n  b: {\nc: 'd'#note\n}#note":                             `{"a":{"b":{"c":"d"}}}`,
 		`{a: &a {b: "\/"}, c: {<<: *a}, d: [no, 'no', !!str 1]}`:      `{"a":{"b":"/"},"c":{"b":"/"},"d":[false,"no","1"]}`,
+		"é: 'ü'#1\r\nl:\r\n- - m: {\r\nk: 'x: #y',\r\nü: z}#2\r\n":    `{"l":[[{"m":{"k":"x: #y","ü":"z"}}]],"é":"ü"}`,
+		"a: |#note\n  b#c: d\n":                                       `{"a":"b#c: d\n"}`,
+		"a: &p3.2xlarge 1\n\t\nb: [*p3.2xlarge, x?y]":                 `{"a":1,"b":[1,"x?y"]}`,
 		"{<<: [{a: 1}, {a: 2, b: 2}]}":                                `{"a":1,"b":2}`,
 		"{<<: {a: 1}, <<: {a: 2}, '<<': 3}":                           `{"\u003c\u003c":3,"a":2}`,
 		"\ufeff{\r\n\t\"a\": [1e3, \"\\ud83d\\ude00\\/\", null]\r\n}": `{"a":[1000,"😀/",null]}`,
@@ -73,6 +76,8 @@ func TestRefusals(t *testing.T) {
 		{"a:\u00a01\nb: 2", "no-break space", 2},
 		{"a:\n  b: 1\n  c: 2\n d: 3", "expected key", 4},
 		{"a: 'b'#note\nc: 1\nd: @", "cannot start", 3},
+		{"a: 'b'#note\nc: d: e", "not allowed", 2},
+		{"a: |\n    text\n  b: c: d", "expected key", 3},
 		{"<<: 1", "merges a map", 1},
 	} {
 		_, _, err := Parse([]byte(tc.given))

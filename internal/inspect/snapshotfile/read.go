@@ -6,17 +6,16 @@ package snapshotfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"strconv"
-	"unicode/utf16"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/tickscale/tickscale/internal/textfile"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -30,12 +29,6 @@ const (
 	maxValues = 20_000_000
 	maxDepth  = 32
 )
-
-// Read reads a snapshot file, and drops its warnings.
-func Read(path string) (*apiv1.Snapshot, error) {
-	snapshot, _, err := Load(path)
-	return snapshot, err
-}
 
 // Load reads a snapshot file. Each warning names the file and the line.
 func Load(path string) (snapshot *apiv1.Snapshot, warnings []string, err error) {
@@ -56,7 +49,7 @@ func Parse(name string, data []byte) (*apiv1.Snapshot, []string, error) {
 	if len(data) > MaxBytes {
 		return nil, nil, fmt.Errorf("%s: the file is larger than %d MiB", name, MaxBytes>>20)
 	}
-	d := &document{name: name, data: toUTF8(data)}
+	d := &document{name: name, data: textfile.Decode(data)}
 	switch {
 	case len(bytes.TrimSpace(d.data)) == 0:
 		return nil, nil, fmt.Errorf("%s:1: the file is empty; a snapshot is a JSON object", name)
@@ -90,24 +83,6 @@ func (d *document) warnOfStrayLayout(snapshot *apiv1.Snapshot) {
 			}
 		}
 	}
-}
-
-// toUTF8 drops a byte order mark, and recodes the UTF-16 that a redirection in Windows PowerShell writes.
-func toUTF8(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte("\xff\xfe")):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte("\xfe\xff")):
-		order = binary.BigEndian
-	default:
-		return bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
-	}
-	units := make([]uint16, len(data)/2-1)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i+2:])
-	}
-	return []byte(string(utf16.Decode(units)))
 }
 
 // document is a file that is being read.

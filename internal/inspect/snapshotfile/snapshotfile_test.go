@@ -69,7 +69,7 @@ func TestALayoutThatIsIgnoredGetsAWarning(t *testing.T) {
 }
 
 func TestEveryEncodingOfAWrittenFileGivesTheSamePlan(t *testing.T) {
-	original, err := snapshotfile.Read("testdata/snapshot.json")
+	original, _, err := snapshotfile.Load("testdata/snapshot.json")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,14 +7,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tickscale/tickscale/internal/quantity"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
-var (
-	countPattern    = regexp.MustCompile(`(?:^|[\s,])[xX×*]\s*([-+.,_\d]*\d[-+.,_\deE]*)$`)
-	quantityPattern = regexp.MustCompile(`^(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:([kKMGTP])(i?)B?)?$`)
-)
+var countPattern = regexp.MustCompile(`(?:^|[\s,])[xX×*]\s*([-+.,_\d]*\d[-+.,_\deE]*)$`)
 
 // ParseDemand reads a request as a person types it: resources, then label selectors that each begin with @, then a
 // count, as in "GPU=1,CPU=8,memory=16Gi @zone=in(a,b) x20".
@@ -39,7 +37,7 @@ func parseDemand(text string) (*apiv1.Request, error) {
 	sections := strings.Split(text, "@")
 	if list := strings.Trim(sections[0], " \t,"); list != "" {
 		for pair := range strings.SplitSeq(list, ",") {
-			if err := addPair(request.Resources, pair, parseQuantity); err != nil {
+			if err := addPair(request.Resources, pair, parseAmount); err != nil {
 				return nil, err
 			}
 		}
@@ -71,25 +69,15 @@ func addPair[V any](into map[string]V, pair string, parse func(string) (V, error
 	return nil
 }
 
-func parseQuantity(text string) (float64, error) {
-	match := quantityPattern.FindStringSubmatch(text)
-	if match == nil {
-		return 0, fmt.Errorf("%.32q is not a number such as 8, 0.5 or 16Gi; commas go between resources, and a space before the count", text)
-	}
-	quantity, err := strconv.ParseFloat(match[1], 64)
-	if err != nil {
+func parseAmount(text string) (float64, error) {
+	amount, err := quantity.CommandLine.Parse(text)
+	if errors.Is(err, quantity.ErrRange) {
 		return 0, fmt.Errorf("%.32q is out of range", text)
+	} else if err != nil {
+		return 0, fmt.Errorf("%.32q is not a number such as 8, 0.5 or 16Gi; "+
+			"commas go between resources, and a space before the count", text)
 	}
-	if match[2] != "" {
-		base := 1000.0
-		if match[3] != "" {
-			base = 1024
-		}
-		for range strings.Index("KMGTP", strings.ToUpper(match[2])) + 1 {
-			quantity *= base
-		}
-	}
-	return quantity, nil
+	return amount, nil
 }
 
 func parseSelector(text string) (string, error) {

@@ -86,7 +86,7 @@ func columnOf(heading string, resourceNames []string) column {
 	space := strings.LastIndexByte(text, ' ')
 	c := lookUp(strings.TrimSuffix(text[:max(space, 0)], " in"))
 	c.unit = text[space+1:]
-	if _, fits := c.units()[c.unit]; !fits && !bracketed.MatchString(heading) {
+	if !c.hasUnit() && !bracketed.MatchString(heading) {
 		return column{}
 	}
 	return c
@@ -107,7 +107,7 @@ func readHeader(headings, resourceNames []string) (columns []column, ignored []s
 			}
 			continue
 		}
-		if _, fits := c.units()[c.unit]; c.unit != "" && !fits {
+		if c.unit != "" && !c.hasUnit() {
 			return nil, nil, fmt.Errorf("column %q: %q is not a unit for it", heading, c.unit)
 		}
 		if other, twice := taken[meaning{c.role, c.key}]; twice {

@@ -1,12 +1,13 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
-	"strconv"
 	"strings"
+
+	"github.com/tickscale/tickscale/internal/quantity"
 )
 
 // style is how a file writes numbers and dates, as far as its plain values show.
@@ -20,7 +21,7 @@ func styleOf(t *table, columns []column) style {
 	var s style
 	marks := map[byte]bool{}
 	for _, c := range columns {
-		if c.units() == nil {
+		if c.notation() == nil {
 			continue
 		}
 		for _, r := range t.rows {
@@ -62,34 +63,23 @@ func decimalMarkOf(digits string) (mark byte, sure bool) {
 	return digits[last], true
 }
 
-var (
-	secondsIn = map[string]float64{
-		"": 1, "ms": 1e-3, "s": 1, "sec": 1, "secs": 1, "second": 1, "seconds": 1, "utc": 1,
-		"m": 60, "min": 60, "mins": 60, "minute": 60, "minutes": 60,
-		"h": 3600, "hr": 3600, "hrs": 3600, "hour": 3600, "hours": 3600, "d": 86400, "day": 86400, "days": 86400,
-	}
-	bytesIn = map[string]float64{
-		"": 1, "b": 1, "bytes": 1, "k": 1e3, "kb": 1e3, "m": 1e6, "mb": 1e6, "g": 1e9, "gb": 1e9, "t": 1e12, "tb": 1e12,
-		"ki": 1 << 10, "kib": 1 << 10, "mi": 1 << 20, "mib": 1 << 20, "gi": 1 << 30, "gib": 1 << 30, "ti": 1 << 40, "tib": 1 << 40,
-	}
-	wholesIn = map[string]float64{"": 1, "cores": 1, "m": 1e-3, "milli": 1e-3}
-	noUnit   = map[string]float64{"": 1}
-)
-
 func (c column) isMemory() bool { return strings.HasSuffix(c.key, "memory") }
 
-// units returns the units that a column's numbers may have, or nil if it holds no numbers.
-func (c column) units() map[string]float64 {
+// hasUnit says whether the column's own unit is one that its numbers may have.
+func (c column) hasUnit() bool { return c.notation() != nil && c.notation().Has(c.unit) }
+
+// notation returns how a column's numbers are written, or nil if it holds no numbers.
+func (c column) notation() *quantity.Notation {
 	switch c.role {
 	case arrival, duration, began, ended:
-		return secondsIn
+		return quantity.Seconds
 	case resource, gpuShare:
 		if c.isMemory() {
-			return bytesIn
+			return quantity.Bytes
 		}
-		return wholesIn
+		return quantity.Cores
 	case count:
-		return noUnit
+		return quantity.Count
 	default:
 		return nil
 	}
@@ -106,33 +96,31 @@ func (s style) quantity(text string, c column) (float64, error) {
 		}
 		return 0, errNoNumber
 	}
-	value, err := s.number(ungroup.Replace(m[1]), m[2])
+	number, err := s.plainNumber(ungroup.Replace(m[1]), m[2])
 	if err != nil {
 		return 0, err
 	}
-	unit := strings.ToLower(m[3])
-	if unit == "" {
-		unit = c.unit
-	}
-	scale, fits := c.units()[unit]
+	unit := cmp.Or(m[3], c.unit)
+	value, err := c.notation().Parse(number + " " + unit)
 	switch {
-	case !fits:
+	case errors.Is(err, quantity.ErrUnit):
 		return 0, fmt.Errorf("has the unknown unit %q", m[3])
+	case err != nil:
+		return 0, errNoNumber
 	case c.isMemory() && unit == "" && value > 0 && value < 1<<22:
 		return 0, errors.New("would be a few bytes; give a unit, as in 16GiB, or name the column memory_gib")
-	case scale < 1:
-		return value / math.Round(1/scale), nil // 460 / 1000 is the nearest float to 0.46, and 460 * 0.001 may not be
 	}
-	return value * scale, nil
+	return value, nil
 }
 
-func (s style) number(digits, exponent string) (float64, error) {
+// plainNumber rewrites a number without thousands separators, and with a point as its decimal mark.
+func (s style) plainNumber(digits, exponent string) (string, error) {
 	mark, sure := decimalMarkOf(digits)
 	if !sure && exponent != "" {
 		mark = digits[strings.IndexAny(digits, ".,")]
 	} else if !sure {
 		if mark = s.decimalMark; mark == 0 {
-			return 0, errors.New("could have a decimal mark or a thousands separator; drop the separator, or add a 0 to the decimals")
+			return "", errors.New("could have a decimal mark or a thousands separator; drop the separator, or add a 0 to the decimals")
 		}
 	}
 	plain := strings.Map(func(r rune) rune {
@@ -144,9 +132,8 @@ func (s style) number(digits, exponent string) (float64, error) {
 		}
 		return r
 	}, digits)
-	value, err := strconv.ParseFloat(strings.ReplaceAll(plain, "_", "")+exponent, 64)
-	if err != nil || !wellGrouped.MatchString(plain) {
-		return 0, errNoNumber
+	if !wellGrouped.MatchString(plain) {
+		return "", errNoNumber
 	}
-	return value, nil
+	return strings.ReplaceAll(plain, "_", "") + exponent, nil
 }

@@ -33,6 +33,9 @@ func (r rowReader) read(cells row) (Job, moment, error) {
 	for _, c := range r.columns {
 		if text := cells.cell(c.index); text != "" && text != "-" {
 			if err := r.readCell(d, c, text); err != nil {
+				if strings.Contains(text, lostCharacter) {
+					err = errors.New("has a character that is not UTF-8; save the sheet as CSV UTF-8")
+				}
 				return Job{}, moment{}, fmt.Errorf("%s %.60q: %w", c.heading, text, err)
 			}
 		}

@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-	utf16 "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/tickscale/tickscale/internal/textfile"
 )
 
 // headerWithin is how many lines of titles and notes may stand above the header.
@@ -65,20 +63,20 @@ func decode(data []byte) (string, error) {
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
 		return "", errors.New("this is compressed; unpack it with gunzip")
 	}
-	var unmarked transform.Transformer = transform.Nop
-	switch {
-	case len(data) > 1 && data[1] == 0:
-		unmarked = utf16.UTF16(utf16.LittleEndian, utf16.IgnoreBOM).NewDecoder()
-	case !utf8.Valid(data):
-		unmarked = charmap.Windows1252.NewDecoder()
-	}
-	data, _, err := transform.Bytes(utf16.BOMOverride(unmarked), data)
-	if err != nil {
-		return "", err
+	text := strings.ToValidUTF8(string(textfile.Decode(data)), lostCharacter)
+	if strings.Contains(text[:min(len(text), 2)], "\x00") {
+		return "", errors.New("this is not text, or is UTF-16 without a byte order mark; save the sheet as CSV UTF-8")
 	}
 	plain := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff", "", "\u200b", "", "\x1a", "")
-	return plain.Replace(strings.ToValidUTF8(string(data), "\ufffd")), nil
+	return lostSpace.ReplaceAllString(plain.Replace(text), " $1"), nil
 }
+
+// lostCharacter stands for bytes that are not UTF-8, such as an accent in a file saved as Windows-1252.
+const lostCharacter = "\ufffd"
+
+// lostSpace matches one where a sheet puts a no-break space: in 1 200, 16 GiB and "Memory (GiB)". Elsewhere it could
+// be the ½ of 1½h or the µ of 5µs, so a number that has one is refused.
+var lostSpace = regexp.MustCompile(lostCharacter + `(\d{3}|[A-Z(\[])`)
 
 func next(reader *csv.Reader) (row, error) {
 	cells, err := reader.Read()

@@ -33,6 +33,7 @@ func sameWork() map[string]string {
 		"no last line end":   strings.TrimSpace(plain),
 		"titles and gaps":    "Caf\xe9 \"cluster\",,\n\n,,\n" + strings.Replace(plain, "\n3600", "\n,,,,,\n# a note\n3600", 1) + ",,,,,\n",
 		"German":             "sep=;\nArrival;Duration;CPU;GPU;Memory;Count\n0;90;4;0,5;16 GiB;1.200\n3.600;5.400,00;1;0;0;1\n",
+		"Windows-1252":       "arrival;duration;cpu;gpu;memory\xa0(GiB);count;r\xe9f\n0;90;4;0,5;16\xa0GiB;1\xa0200;\xe9\n3\x92600;5400;1;;;1;\n",
 		"thousands":          "arrival,duration,cpu,gpu,memory,count\n0,90,4,.5,\"17,179,869,184\",\"1,200\"\n\"3,600\",5.4e3,1,-,-,1.0\n",
 		"any order":          "Count, Notes, GPUs, num_cpus, Memory (MiB), Run time [min], arrivalHours\n, x, 0, 1, 0, 90, 1\n1200, y, 0.5, 4, 16384, 1.5, 0\n",
 		"units in cells":     "arrival,duration,cpu,gpu,memory,count\n0s,1m30s,4000m,0.5,16Gi,1200\n1 hour,1h 30min,1\n",
@@ -44,6 +45,19 @@ func sameWork() map[string]string {
 		"month names":        "arrival,duration,cpu,gpu,memory,count\n31-Mar-25 23:30,90,4,0.5,16GiB,1200\n\"April 1, 2025 12:30 am\",5400,1,,,\n",
 		"a total":            plain + "Total,5490,5,0.5,,1201\n",
 		"Unix times":         "arrival,duration,cpu,gpu,memory,count\n1740000000,90,4,0.5,16GiB,1200\n1740003600,5400,1,,,\n",
+	}
+}
+
+func TestALostCharacterNeverChangesAFigure(t *testing.T) {
+	for given, cause := range map[string]string{
+		"arrival,duration,cpu\n0,1\xbdh,1\n":       "not UTF-8",
+		"arrival,duration,cpu\n0,5\xb5s,1\n":       "not UTF-8",
+		"arrival,duration (\xb5s),cpu\n0,5,1\n":    "not a unit",
+		"a\x00r\x00r\x00i\x00v\x00a\x00l\x00,\x00": "UTF-16 without a byte order mark",
+	} {
+		if _, err := Parse("w.csv", []byte(given), nil); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%q: error = %v, want %q", given, err, cause)
+		}
 	}
 }
 

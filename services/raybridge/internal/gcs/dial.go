@@ -20,6 +20,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+
+	"github.com/tickscale/tickscale/internal/textfile"
 )
 
 const (
@@ -149,7 +151,7 @@ func (t *token) set(text string) error {
 	if len(text) > maxTokenBytes {
 		return errors.New("too large for a token")
 	}
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	text = strings.TrimSpace(string(textfile.Decode([]byte(text))))
 	if text == "" || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return errors.New("a token must be one line of printable ASCII")
 	}
