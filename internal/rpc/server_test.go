@@ -17,13 +17,13 @@ import (
 	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
-	"go.opentelemetry.io/otel/trace/noop"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/tickscale/tickscale/internal/isolate"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -238,10 +238,11 @@ func TestBadAddressesAndCredentials(t *testing.T) {
 	}
 }
 
-func TestCallsMakeSpansOnlyInATrace(t *testing.T) {
+func TestCallsMakeSpansOnlyInATrace(t *testing.T) { isolate.Run(t, callsMakeSpansOnlyInATrace) }
+
+func callsMakeSpansOnlyInATrace(t *testing.T) {
 	recorder := tracetest.NewSpanRecorder()
 	otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder)))
-	defer otel.SetTracerProvider(noop.NewTracerProvider())
 	conn := dial(t, serveTCP(t, newServer(t, ServerOptions{}, &state{})), Credentials{})
 	wantCode(t, "a heartbeat", report(t, conn), codes.OK, "")
 	if spans := recorder.Started(); len(spans) > 0 {

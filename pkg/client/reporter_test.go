@@ -12,11 +12,11 @@ import (
 	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
-	"go.opentelemetry.io/otel/trace/noop"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/tickscale/tickscale/internal/isolate"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 )
@@ -176,10 +176,11 @@ func TestReporterLetsALostViewGoStale(t *testing.T) {
 	})
 }
 
-func TestOnlyChangedDemandStartsATrace(t *testing.T) {
+func TestOnlyChangedDemandStartsATrace(t *testing.T) { isolate.Run(t, onlyChangedDemandStartsATrace) }
+
+func onlyChangedDemandStartsATrace(t *testing.T) {
 	spans := tracetest.NewSpanRecorder()
 	otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)))
-	defer otel.SetTracerProvider(noop.NewTracerProvider())
 	withServer(t, func(t *testing.T, s *server, c *client.Client) {
 		r := reporting(t, s, c, client.ReporterOptions{})
 		for _, id := range []string{"a", "b", "c"} {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/isolate"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -99,6 +100,10 @@ func TestNothingIsEndedOnAHeldView(t *testing.T) {
 }
 
 func TestLaunchSpanContinuesTheDecisionsTrace(t *testing.T) {
+	isolate.Run(t, launchSpanContinuesTheDecisionsTrace)
+}
+
+func launchSpanContinuesTheDecisionsTrace(t *testing.T) {
 	spans := tracetest.NewSpanRecorder()
 	tracer := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
 	otel.SetTracerProvider(tracer)

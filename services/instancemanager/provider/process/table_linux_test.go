@@ -5,9 +5,15 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tickscale/tickscale/internal/isolate"
 )
 
 func TestRunningOutOfDescriptorsIsNoExit(t *testing.T) {
+	isolate.Run(t, runningOutOfDescriptorsIsNoExit)
+}
+
+func runningOutOfDescriptorsIsNoExit(t *testing.T) {
 	want, _ := sessionOf(os.Getpid())
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/isolate"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 	"github.com/tickscale/tickscale/services/statemanager/store/storetest"
 )
@@ -178,7 +179,9 @@ func TestRandomDamageIsNeverBelieved(t *testing.T) {
 }
 
 // A limit on the size of files fails writes as a full disk does, and needs no privilege.
-func TestFailedWriteLosesNothing(t *testing.T) {
+func TestFailedWriteLosesNothing(t *testing.T) { isolate.Run(t, failedWriteLosesNothing) }
+
+func failedWriteLosesNothing(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir)
 	storetest.Fill(t, s, storetest.Sample())
