@@ -5,8 +5,6 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 PACKAGES := ./... ./test/...
 PYTHON_SOURCE = $(shell find examples -name '*.py')
-# The commit of the last release, which the API must stay compatible with.
-RELEASE = $(shell grep -v '^\#' proto/RELEASE)
 
 .PHONY: help build test soak e2e bench lint generate dist lint-tools
 
@@ -17,12 +15,14 @@ build: ## Build bin/tickscale.
 	go build -o bin/tickscale ./cmd/tickscale
 
 test: ## Run the unit tests and the whole-system simulation. Needs only Go and a C compiler, for -race.
-	go test -race $(PACKAGES)
+	@# Vet is off because `make lint` runs it.
+	CGO_ENABLED=1 go test -vet=off -race $(PACKAGES)
 	@# The race detector allows only a few seeds, so the hundreds run without it.
-	go test ./test/system
+	go test -vet=off ./test/system
 
-soak: ## Run the whole-system simulation on 10,000 seeds.
+soak: ## Run the whole-system simulation on 10,000 seeds, and check that the tests catch each mutant.
 	go test ./test/system -run TestPromisesHoldUnderFaults -timeout 0 -seeds 10000
+	go test -tags mutants ./test/mutants -timeout 0
 
 bench: ## Run the benchmarks of docs/performance.md, as root, on an otherwise idle machine.
 	go test -run '^$$' -bench . ./pkg/plan
@@ -31,15 +31,14 @@ bench: ## Run the benchmarks of docs/performance.md, as root, on an otherwise id
 e2e: ## Run the tests against real parts, as root; SUITE=name runs one.
 	test/e2e/run.sh $(SUITE)
 
-lint: lint-tools ## Check formatting, types, the API and the generated code.
-	@unformatted=$$(gofmt -l cmd examples internal pkg services test); \
+lint: lint-tools ## Check formatting, types, layers, the generated code, and that the released API still holds.
+	@unformatted=$$(gofmt -l cmd examples internal pkg services test tools); \
 		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
-	go vet -tags e2e $(PACKAGES)
 	golangci-lint run $(PACKAGES)
 	buf lint
 	buf format --diff --exit-code proto
 	scripts/check-generated.sh
-	$(if $(RELEASE),buf breaking --against '.git#ref=$(RELEASE)')
+	scripts/check-release.sh
 	ruff check .
 	ruff format --check .
 	mypy $(PYTHON_SOURCE)
