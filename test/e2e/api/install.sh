@@ -3,5 +3,3 @@ set -euo pipefail
 source "$(dirname "$0")/../../../scripts/lib.sh"
 apt_install jq
 conda_install api grpcurl=1.9.3
-# Built here, since the suite itself cannot fetch modules.
-go build -C "$ROOT" -o "$TOOLS/api/bin/jobqueue" ./examples/jobqueue

@@ -6,4 +6,3 @@ source "$(dirname "$0")/../../../scripts/lib.sh"
 command -v dockerd >/dev/null || apt_install docker.io
 apt_install ca-certificates prometheus
 conda_install compose docker-compose etcd
-"$ROOT/scripts/image-root.sh"
