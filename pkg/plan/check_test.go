@@ -146,7 +146,7 @@ func (o *outcome) addNodes() {
 	for _, node := range nodes {
 		id, state := node.GetId(), node.GetState()
 		ended := slices.ContainsFunc(o.p.GetTerminate(), func(row *apiv1.Termination) bool { return row.GetId() == id })
-		room := state >= 0 && state <= apiv1.Node_RUNNING && !node.GetMissing() && !ended
+		room := state >= 0 && state <= apiv1.Node_RUNNING && !node.GetMissing() && node.GetHold() != apiv1.Hold_UNLINKED && !ended
 		if room {
 			o.nodes[id], o.work[id], o.floor[id] = node, spaceOf(o.s, node, false), spaceOf(o.s, node, true)
 		}
@@ -291,7 +291,8 @@ func (o *outcome) checkEnds() {
 		fixed := node.GetHead() || node.GetUnmanaged() || node.GetProtected()
 		at := slices.IndexFunc(o.p.GetTerminate(), func(row *apiv1.Termination) bool { return row.GetId() == id })
 		if at < 0 {
-			if o.nodes[id] != nil && !fixed && !held && node.GetGroup() == "" && o.spare(node) && !o.loaded[id] && o.stays[name] > o.spec(name).GetMinWorkers() {
+			if o.nodes[id] != nil && !fixed && !held && node.GetHold() == 0 && node.GetGroup() == "" &&
+				o.spare(node) && !o.loaded[id] && o.stays[name] > o.spec(name).GetMinWorkers() {
 				o.fault("%s is kept for nothing", id)
 			}
 			continue
@@ -299,7 +300,7 @@ func (o *outcome) checkEnds() {
 		cause := o.p.GetTerminate()[at].GetCause()
 		needless := cause == apiv1.Termination_IDLE || cause == apiv1.Termination_UNNEEDED
 		switch {
-		case fixed || node.GetMissing() || node.GetState() > apiv1.Node_RUNNING:
+		case fixed || node.GetMissing() || node.GetHold() != 0 || node.GetState() > apiv1.Node_RUNNING:
 			o.fault("%s may not be ended", id)
 		case needless && (!o.spare(node) && node.GetIdleSince() == nil || o.stays[name] < o.spec(name).GetMinWorkers()):
 			o.fault("%s is ended too early, or under min_workers", id)

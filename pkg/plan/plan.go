@@ -3,9 +3,46 @@
 // Decide is pure: the same snapshot gives the same plan, byte for byte, on any processor. It reads no clock; the time
 // comes with the snapshot, and effort is counted. It works on shapes and counts, never on one entry a task, and gives
 // a reason for each action and each request left unmet. docs/planner.md has the rules and the method.
+//
+// # Parts
+//
+// Each part under internal/ has one job, and none changes what an earlier one made:
+//
+//   - input reads the snapshot into a World, and can say what that would be without some nodes.
+//   - disrupt gives each node a Fate. It asks the same gate as the ledger before it ends one.
+//   - arrange lays the work out on the nodes that stay and on new ones, and finds why the rest is unmet.
+//   - pack solves one bin-packing problem for arrange. It knows nothing of clusters.
+//   - reasons writes the sentences, last. No decision depends on a sentence.
+//
+// # Glossary
+//
+//   - request: one entry of a snapshot's demand, minimum or headroom, or one bundle of a gang. It has a count.
+//   - piece: what one unit of that count needs of one node. A STRICT_PACK gang is one piece of several parts.
+//   - rank: the order in which requests are served under a limit: minimum, gangs, demand, headroom.
+//   - shape: all the pieces of one rank that need the same.
+//   - host: a node that is running or pending, and not missing.
+//   - room: what is free on a node. A host "is room" if work may be planned onto it.
+//   - spare: said of a host that goes unless it is needed: it is idle past its time-out, or still queued.
+//   - unit: the nodes that can only end together: a group, or else one node.
+//   - hold: what keeps a unit from being ended for now. See the API's Hold.
+//   - slot: one worker's place under a max_workers.
+//   - funds: what max_price_per_hour leaves to spend.
+//   - offer: the node types that may be launched and differ in nothing that matters to this plan.
+//   - load: the pieces that a plan puts on one node, in the order in which they fit.
+//   - bin: a host, or a number of new nodes with the same load.
+//   - layout: all the bins, and so one way to serve the work.
 package plan
 
-import apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+import (
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan/internal/arrange"
+	"github.com/tickscale/tickscale/pkg/plan/internal/disrupt"
+	"github.com/tickscale/tickscale/pkg/plan/internal/input"
+	"github.com/tickscale/tickscale/pkg/plan/internal/reasons"
+)
+
+// MaxPlacements is the most placements that a plan lists.
+const MaxPlacements = arrange.MaxPlacements
 
 // Options ask for the parts of a plan that the scheduler does not need.
 type Options struct {
@@ -18,33 +55,20 @@ type Options struct {
 // Decide plans one snapshot under its own config. It leaves the snapshot unchanged, and the plan may point into it.
 // A request that makes no sense is unmet as INFEASIBLE. The caller sets `planning_seconds`.
 func Decide(snapshot *apiv1.Snapshot, options Options) *apiv1.Plan {
-	p := &planner{cluster: readCluster(snapshot), workload: readWorkload(snapshot)}
-	p.endOutdated()
-	p.endOverLimits()
-	p.endDrifted()
-	p.measure()
+	world := input.Read(snapshot)
+	fates := disrupt.Enforce(world)
+	world = world.Ending(fates.Ended())
+	outcome := arrange.Steadily(world).Outcome()
+	fates.EndSpare(outcome)
 
-	l := p.arrangeSteadily()
-	result := &apiv1.Plan{Unmet: l.unmet()}
-	l.endSpare()
-	p.markGivenBack()
-	result.Terminate = p.terminations
-	purchases := l.purchases()
-	result.Launch, result.LaunchPricePerHour = l.launches(purchases)
+	writer := reasons.NewWriter(world, outcome, fates)
+	result := &apiv1.Plan{Terminate: writer.Terminations(), Unmet: writer.Unmet()}
+	result.Launch, result.LaunchPricePerHour = writer.Launches()
 	if options.Placements {
-		result.Placements, result.PlacementsOmitted = l.placements(purchases)
+		result.Placements, result.PlacementsOmitted = outcome.Placements()
 	}
 	if options.Explain {
-		result.Kept = l.kept()
+		result.Kept = writer.Kept()
 	}
 	return result
-}
-
-// planner is what one call of Decide knows.
-type planner struct {
-	*cluster
-	*workload
-	rooms []*host // the live nodes that no rule ends, in the order in which they are used
-
-	lapsedHolds []lapsedHold
 }

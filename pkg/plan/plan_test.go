@@ -72,6 +72,8 @@ func TestWhatIsUnmet(t *testing.T) {
 		{"demand comes before headroom", capped + "headroom 2 CPU=4; demand 3 CPU=1", "launch 2 a; unmet 1 headroom/0 LIMIT", ""},
 		{"an earlier gang is packed again to admit a later one", "type a CPU=1 | price_per_hour:0.1; type b CPU=8 | price_per_hour:2; config | max_workers:2; gang x PACK 2 CPU=1; gang y PACK 1 CPU=8; gang z PACK 2 CPU=8", "launch 2 b; unmet 2 gangs/2/0 LIMIT", ""},
 		{"a gang names the limit that is reached", "type a CPU=4 | max_workers:1; node n a; config | max_workers:9; gang g PACK 2 CPU=4", "unmet 2 gangs/0/0 LIMIT", "2 bundles, and a is limited by its max_workers of 1"},
+		{"and no limit that is not set", "type a CPU=4; type g GPU=1 | max_workers:1; gang g PACK 1 CPU=4 | bundles{resources{key:'GPU' value:1} count:2}",
+			"unmet 1 gangs/0/0 LIMIT; unmet 2 gangs/0/1 LIMIT", "the limits allow only 1 more g (max_workers 1)"},
 		{"a stuck request buys nothing", "type g GPU=2; node n g GPU=1.2 | framework_id:'f' devices{resource:'GPU' used:[0.6,0.6]}; demand 1 GPU=0.6 | stuck{node_id:'f' remedy:'use the flag'}", "unmet 1 demand/0 STUCK", "node n, where no single device has room for it (free share of each GPU: 0.4, 0.4), and would not move to a new node; use the flag"},
 	})
 }

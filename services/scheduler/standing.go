@@ -18,48 +18,33 @@ const retry = 2 * time.Second
 type standing struct {
 	snapshot  *apiv1.Snapshot
 	plan      *apiv1.Plan
-	until     time.Time // on the snapshots' clock
+	until     time.Time // when it may first differ, on the snapshots' clock; zero for never
 	committed time.Time
 }
 
 func newStanding(snapshot *apiv1.Snapshot, decided *apiv1.Plan) *standing {
-	now := snapshot.GetTime().AsTime()
-	s := &standing{snapshot: snapshot, plan: decided, until: now.Add(time.Hour)}
-	due := func(at time.Time) {
-		if !at.Before(now) && at.Before(s.until) {
-			s.until = at
-		}
-	}
-	if hasActions(decided) {
-		due(now.Add(retry))
-	}
-	for _, node := range snapshot.GetNodes() {
-		if since := node.GetIdleSince(); since != nil {
-			due(since.AsTime().Add(plan.IdleTimeout(snapshot.GetConfig(), node.GetNodeType())))
-		}
-	}
-	for _, gang := range snapshot.GetGangs() {
-		if since := gang.GetUnavailableSince(); since != nil {
-			due(since.AsTime().Add(plan.GangHold))
-		}
-		if at := gang.GetRetryAt(); at != nil {
-			due(at.AsTime())
-		}
+	s := &standing{snapshot: snapshot, plan: decided, until: plan.NextChange(snapshot)}
+	if again := snapshot.GetTime().AsTime().Add(retry); hasActions(decided) && (s.until.IsZero() || again.Before(s.until)) {
+		s.until = again
 	}
 	return s
 }
 
 // holdsFor says whether a later snapshot has the same inputs, and no time-out has fallen due in between.
 func (s *standing) holdsFor(later *apiv1.Snapshot) bool {
-	if s == nil || later.GetTime().AsTime().After(s.until) || later.GetTime().AsTime().Before(s.snapshot.GetTime().AsTime()) {
+	if s == nil {
 		return false
 	}
-	earlier := s.snapshot
+	earlier, now := s.snapshot, later.GetTime().AsTime()
+	if now.Before(earlier.GetTime().AsTime()) || !s.until.IsZero() && !now.Before(s.until) {
+		return false
+	}
 	return sameList(earlier.GetDemand(), later.GetDemand()) &&
 		sameList(earlier.GetGangs(), later.GetGangs()) &&
 		sameList(earlier.GetMinimum(), later.GetMinimum()) &&
 		sameList(earlier.GetNodes(), later.GetNodes()) &&
 		same(earlier.GetConfig(), later.GetConfig()) &&
+		earlier.GetConfigUnsettled() == later.GetConfigUnsettled() &&
 		maps.Equal(earlier.GetAvailability(), later.GetAvailability()) &&
 		maps.EqualFunc(earlier.GetTypeStates(), later.GetTypeStates(), same)
 }

@@ -1,4 +1,4 @@
-package plan
+package input
 
 import (
 	"cmp"
@@ -9,93 +9,96 @@ import (
 	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 )
 
-// measure finds the room on each node that stays and on a new node of each type, in the terms of the shapes.
-func (p *planner) measure() {
-	if len(p.shapes) == 0 {
+// measure finds the room on each host and on a new node of each type, in the terms of the shapes.
+func (w *World) measure() {
+	if len(w.Shapes) == 0 {
 		return
 	}
-	labels := newLabelMatcher(p.filters)
-	for _, t := range p.types {
-		t.node = p.emptyNode(t.resources, labels.passes(nil, t.spec.GetLabels()))
-		p.key = t.node.AppendKey(p.key[:0])
-		t.key = string(p.key)
+	labels := newLabelMatcher(w.filters)
+	for _, t := range w.Types {
+		t.Empty = w.emptyNode(t.Resources, labels.passes(nil, t.Spec.GetLabels()))
+		w.key = t.Empty.AppendKey(w.key[:0])
+		t.Key = string(w.key)
 	}
-	p.rooms = make([]*host, 0, len(p.hosts))
-	for _, h := range p.hosts {
-		if !h.ended {
-			p.measureHost(h, labels)
-			p.rooms = append(p.rooms, h)
+	w.Rooms = make([]*Host, 0, len(w.Hosts))
+	for _, h := range w.Hosts {
+		if h.IsRoom {
+			w.measureHost(h, labels)
+			w.Rooms = append(w.Rooms, h)
 		}
 	}
-	slices.SortFunc(p.rooms, compareRooms)
-	p.sizeShapes()
+	slices.SortFunc(w.Rooms, compareRooms)
+	w.sizeShapes()
 }
 
-func (p *planner) emptyNode(total map[string]float64, passes string) pack.Node {
+// Emptied returns the room that a host would have if nothing ran on it.
+func (w *World) Emptied(h *Host) pack.Node { return w.emptyNode(h.Size(), h.Room.Passes) }
+
+func (w *World) emptyNode(total map[string]float64, passes string) pack.Node {
 	node := pack.Node{Passes: passes}
-	node.Rooms[pack.Work] = p.space.Room(total, nil, nil)
-	if p.floors {
+	node.Rooms[pack.Work] = w.space.Room(total, nil, nil)
+	if w.hasMinimum {
 		node.Rooms[pack.Floor] = node.Rooms[pack.Work]
 	}
 	return node
 }
 
-func (p *planner) measureHost(h *host, labels *labelMatcher) {
+func (w *World) measureHost(h *Host, labels *labelMatcher) {
 	var typeLabels map[string]string
-	if h.kind != nil {
-		h.node, typeLabels = h.kind.node, h.kind.spec.GetLabels()
+	if h.Type != nil {
+		h.Room, typeLabels = h.Type.Empty, h.Type.Spec.GetLabels()
 	}
-	if h.kind == nil || len(h.GetLabels()) > 0 {
-		h.node.Passes = labels.passes(h.GetLabels(), typeLabels)
+	if h.Type == nil || len(h.GetLabels()) > 0 {
+		h.Room.Passes = labels.passes(h.GetLabels(), typeLabels)
 	}
-	if h.kind != nil && len(h.GetTotal())+len(h.GetUsed())+len(h.GetDevices())+len(h.GetGangs()) == 0 {
+	if h.Type != nil && len(h.GetTotal())+len(h.GetUsed())+len(h.GetDevices())+len(h.GetGangs()) == 0 {
 		return
 	}
-	h.node.Rooms[pack.Work] = p.space.Room(h.total(), h.GetUsed(), h.GetDevices())
-	p.excludeSpreadGangs(&h.node.Rooms[pack.Work], h.GetGangs())
-	if p.floors && len(h.GetTotal()) > 0 {
-		h.node.Rooms[pack.Floor] = p.space.Room(h.total(), nil, nil)
+	h.Room.Rooms[pack.Work] = w.space.Room(h.Size(), h.GetUsed(), h.GetDevices())
+	w.excludeSpreadGangs(&h.Room.Rooms[pack.Work], h.GetGangs())
+	if w.hasMinimum && len(h.GetTotal()) > 0 {
+		h.Room.Rooms[pack.Floor] = w.space.Room(h.Size(), nil, nil)
 	}
 }
 
 // compareRooms puts busy nodes first and the longest idle last, with the hosts of a group side by side.
-func compareRooms(a, b *host) int {
-	if a.tier != b.tier {
-		return cmp.Compare(a.tier, b.tier)
+func compareRooms(a, b *Host) int {
+	if a.Tier != b.Tier {
+		return cmp.Compare(a.Tier, b.Tier)
 	}
-	if a.spare() != b.spare() {
-		if a.spare() {
+	if a.Spare() != b.Spare() {
+		if a.Spare() {
 			return 1
 		}
 		return -1
 	}
-	if order := cmp.Or(strings.Compare(a.GetGroup(), b.GetGroup()), cmp.Compare(a.idle, b.idle)); order != 0 {
+	if order := cmp.Or(strings.Compare(a.GetGroup(), b.GetGroup()), cmp.Compare(a.Idle, b.Idle)); order != 0 {
 		return order
 	}
 	return strings.Compare(a.GetId(), b.GetId())
 }
 
 // sizeShapes gives each shape a size by which the hardest to place can go first.
-func (p *planner) sizeShapes() {
-	if len(p.shapes) < 2 {
+func (w *World) sizeShapes() {
+	if len(w.Shapes) < 2 {
 		return
 	}
-	largest := make([]float64, p.space.Len())
-	for _, t := range p.types {
-		room := &t.node.Rooms[pack.Work]
+	largest := make([]float64, w.space.Len())
+	for _, t := range w.Types {
+		room := &t.Empty.Rooms[pack.Work]
 		for i := range room.Len() {
 			resource, amount := room.At(i)
 			largest[resource] = max(largest[resource], float64(amount))
 		}
 	}
-	for _, s := range p.shapes {
-		for _, part := range s.needs {
+	for _, s := range w.Shapes {
+		for _, part := range s.Parts {
 			share := 0.0
 			for i := range part.Need.Len() {
 				resource, amount := part.Need.At(i)
 				share = max(share, float64(amount)/max(float64(amount), largest[resource]))
 			}
-			s.size += float64(share * float64(part.Count))
+			s.Size += float64(share * float64(part.Count))
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package plan
+package reasons
 
 import (
 	"fmt"
@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/pkg/plan/internal/input"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
@@ -32,7 +34,8 @@ func listed(phrases []string) string {
 }
 
 func duration(seconds float64) string {
-	d := time.Duration(min(seconds, century.Seconds()) * float64(time.Second))
+	const longest = 100 * 365 * 24 * time.Hour
+	d := time.Duration(min(seconds, longest.Seconds()) * float64(time.Second))
 	if d >= 10*time.Second {
 		return d.Round(time.Second).String()
 	}
@@ -44,46 +47,35 @@ func perHour(price float64) string {
 	return strconv.FormatFloat(math.Round(price*1e4)/1e4, 'f', -1, 64) + "/h"
 }
 
-func describeUse(h *host) string {
-	used := h.GetUsedNow()
-	if len(used) == 0 {
-		used = h.GetUsed()
-	}
-	if !anyUsed(used) {
-		return "it is busy: it uses no resource, but the framework reports work or data on it"
-	}
-	return "it is busy, using " + resources.Describe(used)
-}
-
-// describe names a shape by the first request for it.
-func (s *shape) describe() string {
-	a := s.asks[0]
-	for _, other := range s.asks {
-		if other.served > 0 {
+// describeShape names a shape by the first of its requests that is served.
+func (r *Writer) describeShape(s *input.Shape) string {
+	a := s.Requests[0]
+	for _, other := range s.Requests {
+		if r.outcome.Served(other) > 0 {
 			a = other
 			break
 		}
 	}
-	if a.gang.packsStrictly() {
-		return a.gang.describe()
+	if a.Gang.PacksStrictly() {
+		return describeGang(a.Gang)
 	}
 	text := "{" + resources.DescribeRequest(a.Request) + "}"
 	switch {
-	case a.gang != nil && len(s.asks) == 1:
-		return text + " of " + a.gang.describe()
-	case a.gang != nil:
+	case a.Gang != nil && len(s.Requests) == 1:
+		return text + " of " + describeGang(a.Gang)
+	case a.Gang != nil:
 		return text + " of gangs"
-	case a.rank == rankMinimum:
+	case a.Rank == input.RankMinimum:
 		return text + " of the minimum"
-	case a.rank == rankHeadroom:
+	case a.Rank == input.RankHeadroom:
 		return text + " of headroom"
 	}
 	return text
 }
 
-func (g *gang) describe() string {
+func describeGang(g *input.Gang) string {
 	if g.GetId() == "" {
-		return "gangs/" + strconv.Itoa(g.index)
+		return policy.RequestName(policy.Gangs, g.Index)
 	}
 	return "gang " + g.GetId()
 }

@@ -1,27 +1,28 @@
-package plan
+package arrange
 
 import (
 	"slices"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan/internal/input"
 	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 )
 
-// arrangeSteadily arranges the workload, and does not let a second search undo the first.
+// Steadily arranges the workload, and does not let a second search undo the first.
 //
 // Nodes are bought tightly packed, and a search that meets them again as pending nodes may find a looser packing and
 // buy more, or a tighter one and withdraw some. So before it acts, the planner also plans as if the newest launches had
 // not happened. If nothing else has changed, that gives the very plan that bought them, and its packing is kept.
-func (p *planner) arrangeSteadily() *layout {
-	direct := p.arrange(p.newMarket(nil), p.rooms)
-	if len(p.shapes) == 0 || !direct.launchesAny() && !direct.withdrawsAny() && direct.servesAll() {
+func Steadily(world *input.World) *Layout {
+	direct := arrange(world)
+	if len(world.Shapes) == 0 || !direct.launchesAny() && !direct.withdrawsAny() && direct.servesAll() {
 		return direct
 	}
-	for _, cohort := range p.cohorts() {
-		if direct.cost() > 2*costOf(direct.market, cohort) { // more than a looser packing explains
+	for _, cohort := range cohorts(world) {
+		if direct.cost() > 2*direct.market.costOf(cohort) { // more than a looser packing explains
 			continue
 		}
-		if replayed := p.replay(cohort, direct); replayed != nil {
+		if replayed := replay(cohort, direct); replayed != nil {
 			return replayed
 		}
 	}
@@ -29,22 +30,23 @@ func (p *planner) arrangeSteadily() *layout {
 }
 
 // cohorts returns the sets of nodes that may have been bought by the last plan, or by the last few.
-func (p *planner) cohorts() (cohorts [][]*host) {
-	var unused, pending []*host
+func cohorts(world *input.World) (cohorts [][]*input.Host) {
+	var unused, pending []*input.Host
 	var newest uint64
-	for _, h := range p.rooms {
-		if !h.worker || h.kind == nil || !h.pending() && h.GetInstance() == nil || len(h.GetUsed()) > 0 {
+	var key []byte
+	for _, h := range world.Rooms {
+		if !h.IsWorker || h.Type == nil || !h.Pending() && h.GetInstance() == nil || len(h.GetUsed()) > 0 {
 			continue
 		}
-		if p.key = h.node.AppendKey(p.key[:0]); string(p.key) != h.kind.key {
+		if key = h.Room.AppendKey(key[:0]); string(key) != h.Type.Key {
 			continue
 		}
 		unused = append(unused, h)
-		if h.pending() {
+		if h.Pending() {
 			pending, newest = append(pending, h), max(newest, h.GetInstance().GetDecisionTick())
 		}
 	}
-	last := slices.DeleteFunc(unused, func(h *host) bool {
+	last := slices.DeleteFunc(unused, func(h *input.Host) bool {
 		if newest == 0 { // a file need not say when its nodes were bought
 			return h.GetState() != apiv1.Node_QUEUED
 		}
@@ -61,50 +63,48 @@ func (p *planner) cohorts() (cohorts [][]*host) {
 
 // replay plans without a cohort. It returns that layout, with the cohort in place of its launches, if the cohort
 // covers them and the direct layout is no better. Otherwise it returns nil.
-func (p *planner) replay(cohort []*host, direct *layout) *layout {
-	absent := make(map[*host]bool, len(cohort))
-	byType := make([][]*host, len(p.types))
+func replay(cohort []*input.Host, direct *Layout) *Layout {
+	byType := make([][]*input.Host, len(direct.world.Types))
 	for _, h := range cohort {
-		absent[h], byType[h.kind.index] = true, append(byType[h.kind.index], h)
+		byType[h.Type.Index] = append(byType[h.Type.Index], h)
 	}
-	others := slices.DeleteFunc(slices.Clone(p.rooms), func(h *host) bool { return absent[h] })
-	l := p.arrange(p.newMarket(cohort), others)
-	if !l.standIn(byType) {
+	l := arrange(direct.world.Without(cohort))
+	if !l.substitutePending(byType) {
 		return nil
 	}
 	unused := slices.Concat(byType...)
 	acts := direct.launchesAny() || direct.withdrawsAny()
 	if l.servesAll() && (direct.launchesAny() || !direct.servesAll()) || len(unused) == 0 && acts {
 		for _, h := range unused {
-			l.bins = append(l.bins, bin{host: h, count: 1, node: h.node})
+			l.bins = append(l.bins, bin{host: h, count: 1, room: h.Room})
 		}
-		l.market, l.journal = direct.market, nil
+		l.world, l.market, l.journal = direct.world, direct.market, nil
 		clear(l.bought)
 		return l
 	}
 	return nil
 }
 
-// standIn replaces the layout's new nodes with hosts of their types, which it takes from the lists.
+// substitutePending replaces the layout's new nodes with hosts of their types, which it takes from the lists.
 // It says whether there were enough.
-func (l *layout) standIn(byType [][]*host) bool {
+func (l *Layout) substitutePending(byType [][]*input.Host) bool {
 	var bins []bin
-	take := func(b bin, types ...*nodeType) bool {
+	take := func(b bin, types ...*input.Type) bool {
 		left := b.count
 		for _, t := range types {
-			hosts := byType[t.index]
+			hosts := byType[t.Index]
 			count := min(left, int64(len(hosts)))
 			for _, h := range hosts[:count] {
-				bins = append(bins, bin{host: h, count: 1, node: b.node, load: b.load})
+				bins = append(bins, bin{host: h, count: 1, room: b.room, load: b.load})
 			}
-			byType[t.index], left = hosts[count:], left-count
+			byType[t.Index], left = hosts[count:], left-count
 		}
 		return left == 0
 	}
 	for _, b := range l.bins {
 		if b.host != nil {
 			bins = append(bins, b)
-		} else if b.forMinimum != nil && !take(b, b.forMinimum) {
+		} else if b.forMinWorkers != nil && !take(b, b.forMinWorkers) {
 			return false
 		}
 	}
@@ -117,44 +117,38 @@ func (l *layout) standIn(byType [][]*host) bool {
 	return true
 }
 
-func (l *layout) launchesAny() bool {
+func (l *Layout) launchesAny() bool {
 	return slices.ContainsFunc(l.bought, func(count int64) bool { return count > 0 })
 }
 
-func (l *layout) withdrawsAny() bool {
-	return slices.ContainsFunc(l.bins, func(b bin) bool { return b.host != nil && b.host.tier == tierQueued && len(b.load) == 0 })
+func (l *Layout) withdrawsAny() bool {
+	return slices.ContainsFunc(l.bins, func(b bin) bool { return b.host != nil && b.host.Tier == input.TierQueued && len(b.load) == 0 })
 }
 
 // servesAll says whether every piece is placed, of those that any node or type at hand could take.
-func (l *layout) servesAll() bool {
+func (l *Layout) servesAll() bool {
 	for i, count := range l.served() {
-		if s := l.shapes[i]; count < s.count && l.anyHolds(&s.Shape) {
+		if s := l.world.Shapes[i]; count < s.Total && l.anyHolds(&s.Piece) {
 			return false
 		}
 	}
 	return true
 }
 
-func (l *layout) anyHolds(s *pack.Shape) bool {
-	return slices.ContainsFunc(l.types, func(t *nodeType) bool { return t.max > 0 && t.node.Fit(s, 1) > 0 })
+func (l *Layout) anyHolds(s *pack.Shape) bool {
+	return slices.ContainsFunc(l.world.Types, func(t *input.Type) bool { return t.Max > 0 && t.Empty.Fit(s, 1) > 0 })
 }
 
-func (l *layout) cost() (cost float64) {
-	for i, o := range l.offers {
+func (l *Layout) cost() (cost float64) {
+	for i, o := range l.market.offers {
 		cost += float64(float64(l.bought[i]) * o.cost)
 	}
 	return cost
 }
 
-func costOf(m *market, hosts []*host) (cost float64) {
-	byType := make([]float64, len(m.prepaid))
-	for _, o := range m.offers {
-		for _, t := range o.members {
-			byType[t.index] = o.cost
-		}
-	}
+func (m *market) costOf(hosts []*input.Host) (cost float64) {
 	for _, h := range hosts {
-		cost += byType[h.kind.index]
+		cost += m.offerOf[h.Type.Index].cost
 	}
 	return cost
 }

@@ -1,40 +1,42 @@
-package plan
+package arrange
 
 import (
 	"strconv"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan/internal/input"
 	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 )
 
 // MaxPlacements is the most placements that a plan lists.
 const MaxPlacements = 1_000_000
 
-// placements lists where each served request goes, or says that there would be too many rows.
-func (l *layout) placements(byType [][]purchase) (rows []*apiv1.Placement, omitted bool) {
+// Placements lists where each served request goes, or says that there would be too many rows.
+func (o *Outcome) Placements() (rows []*apiv1.Placement, omitted bool) {
+	l, byType := o.layout, o.Purchases
 	var atLeast float64
 	for _, purchases := range byType {
 		for _, p := range purchases {
-			atLeast += float64(float64(p.count) * float64(len(p.load)))
+			atLeast += float64(float64(p.Count) * float64(len(p.Load)))
 		}
 	}
 	if atLeast > MaxPlacements {
 		return nil, true
 	}
-	w := &placer{layout: l, next: make([]int, len(l.shapes)), given: make([]int64, len(l.shapes))}
+	w := &placer{Outcome: o, next: make([]int, len(l.world.Shapes)), given: make([]int64, len(l.world.Shapes))}
 	for i := range l.bins {
 		if b := &l.bins[i]; b.host != nil {
-			w.place(b.host.GetId(), &b.host.node, b.load)
+			w.place(b.host.GetId(), &b.host.Room, b.load)
 		}
 	}
 	for i, purchases := range byType {
-		t := l.types[i]
+		t := l.world.Types[i]
 		var number int64
 		for _, p := range purchases {
-			for n := int64(0); n < p.count && len(p.load) > 0 && len(w.rows) <= MaxPlacements; n++ {
-				w.place("new/"+t.name+"/"+strconv.FormatInt(number+n, 10), &t.node, p.load)
+			for n := int64(0); n < p.Count && len(p.Load) > 0 && len(w.rows) <= MaxPlacements; n++ {
+				w.place("new/"+t.Name+"/"+strconv.FormatInt(number+n, 10), &t.Empty, p.Load)
 			}
-			number += p.count
+			number += p.Count
 		}
 	}
 	if len(w.rows) > MaxPlacements {
@@ -45,7 +47,7 @@ func (l *layout) placements(byType [][]purchase) (rows []*apiv1.Placement, omitt
 
 // placer hands the pieces of each shape to its requests, in their order.
 type placer struct {
-	*layout
+	*Outcome
 	rows  []*apiv1.Placement
 	next  []int   // by shape, the request whose turn it is
 	given []int64 // by shape, what that request has had
@@ -57,14 +59,14 @@ func (w *placer) place(id string, empty *pack.Node, load pack.Load) {
 	}
 	node := empty.Clone()
 	for _, step := range load {
-		s := w.shapes[step.Item]
+		s := w.layout.world.Shapes[step.Item]
 		for left := step.Count; left > 0; {
 			a, count := w.turn(s, left)
 			left -= count
-			node.Trace(&s.Shape, count, func(part, device int, count int64) {
-				row := &apiv1.Placement{Node: id, Request: a.name(), Count: &count}
-				if a.gang.packsStrictly() {
-					row.Request = a.gang.bundles[part].name()
+			node.Trace(&s.Piece, count, func(part, device int, count int64) {
+				row := &apiv1.Placement{Node: id, Request: a.Name(), Count: &count}
+				if a.Gang.PacksStrictly() {
+					row.Request = a.Gang.Requests[part].Name()
 				}
 				if device != pack.NoDevice {
 					row.Device = new(int32(device))
@@ -76,15 +78,15 @@ func (w *placer) place(id string, empty *pack.Node, load pack.Load) {
 }
 
 // turn returns the request that gets a shape's next pieces, and how many of them.
-func (w *placer) turn(s *shape, most int64) (*ask, int64) {
-	for ; ; w.next[s.index], w.given[s.index] = w.next[s.index]+1, 0 {
-		a := s.asks[w.next[s.index]]
-		due := a.served
-		if a.gang.packsStrictly() {
+func (w *placer) turn(s *input.Shape, most int64) (*input.Request, int64) {
+	for ; ; w.next[s.Index], w.given[s.Index] = w.next[s.Index]+1, 0 {
+		a := s.Requests[w.next[s.Index]]
+		due := w.Served(a)
+		if a.Gang.PacksStrictly() {
 			due = min(due, 1)
 		}
-		if count := min(most, due-w.given[s.index]); count > 0 {
-			w.given[s.index] += count
+		if count := min(most, due-w.given[s.Index]); count > 0 {
+			w.given[s.Index] += count
 			return a, count
 		}
 	}

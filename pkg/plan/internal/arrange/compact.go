@@ -1,23 +1,24 @@
-package plan
+package arrange
 
 import (
 	"cmp"
 	"slices"
 
+	"github.com/tickscale/tickscale/pkg/plan/internal/input"
 	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 )
 
 const (
-	tidyRounds = 3
-	// tidyEffort bounds the fits that one pass spends on moves that then fail.
-	tidyEffort = 4_000_000
+	compactRounds = 3
+	// compactEffort bounds the fits that one pass spends on moves that then fail.
+	compactEffort = 4_000_000
 )
 
-// tidy moves loads so that whole nodes come free. The search treats all nodes that exist as equally free; here work
+// compact moves loads so that whole nodes come free. The search treats all nodes that exist as equally free; here work
 // leaves new nodes if it can, and goes to busy nodes before pending ones and to those before idle ones.
-func (l *layout) tidy() {
+func (l *Layout) compact() {
 	l.vacateNew()
-	for range tidyRounds {
+	for range compactRounds {
 		if !l.vacateHosts() || !l.vacateNew() {
 			return
 		}
@@ -25,10 +26,10 @@ func (l *layout) tidy() {
 }
 
 // vacateNew cancels the new nodes whose load fits elsewhere, and says whether there were any.
-func (l *layout) vacateNew() (moved bool) {
+func (l *Layout) vacateNew() (moved bool) {
 	var m *mover
 	for at := len(l.bins) - 1; at >= 0; at-- {
-		if o := l.bins[at].offer; o == nil || o.group > 1 || len(l.bins) == 1 && l.bins[at].count == 1 {
+		if o := l.bins[at].offer; o == nil || o.GroupSize > 1 || len(l.bins) == 1 && l.bins[at].count == 1 {
 			continue
 		}
 		if m == nil {
@@ -46,21 +47,21 @@ func (l *layout) vacateNew() (moved bool) {
 }
 
 // vacateHosts empties the pending and idle nodes whose load fits on nodes that are used before them.
-func (l *layout) vacateHosts() (moved bool) {
-	movable := func(b bin) bool { return b.host != nil && b.host.tier > tierBusy && len(b.load) > 0 }
+func (l *Layout) vacateHosts() (moved bool) {
+	movable := func(b bin) bool { return b.host != nil && b.host.Tier > input.TierBusy && len(b.load) > 0 }
 	if len(l.bins) < 2 || !slices.ContainsFunc(l.bins, movable) {
 		return false
 	}
 	l.journal = l.journal[:0]
 	byTier := func(a, b bin) int { return cmp.Compare(a.tier(), b.tier()) }
-	if firstIdle := slices.IndexFunc(l.bins, func(b bin) bool { return b.tier() == tierIdle }); firstIdle >= 0 {
+	if firstIdle := slices.IndexFunc(l.bins, func(b bin) bool { return b.tier() == input.TierIdle }); firstIdle >= 0 {
 		slices.SortStableFunc(l.bins[firstIdle:], byTier)
 	}
 	m := l.newMover()
 	for at := len(l.bins) - 1; at > 0; at-- {
 		if movable(l.bins[at]) && m.move(at, 1, at) {
 			h := l.bins[at].host
-			l.bins[at], moved = bin{host: h, count: 1, node: h.node}, true
+			l.bins[at], moved = bin{host: h, count: 1, room: h.Room}, true
 		}
 	}
 	return moved
@@ -68,14 +69,14 @@ func (l *layout) vacateHosts() (moved bool) {
 
 // mover moves loads during one pass, in which the bins that it may move them to only ever fill up.
 type mover struct {
-	*layout
+	*Layout
 	first  []int   // by shape, no earlier bin has room
 	most   []int64 // by shape, if above 0: this many are known not to fit
 	effort int
 }
 
-func (l *layout) newMover() *mover {
-	return &mover{l, make([]int, len(l.shapes)), make([]int64, len(l.shapes)), tidyEffort}
+func (l *Layout) newMover() *mover {
+	return &mover{l, make([]int, len(l.world.Shapes)), make([]int64, len(l.world.Shapes)), compactEffort}
 }
 
 // move takes nodes out of a bin and pours their load into the bins before `to`, or into any if that is -1.
@@ -89,7 +90,7 @@ func (m *mover) move(at int, nodes int64, to int) bool {
 	b := m.edit(at)
 	m.resize(b, b.count-nodes)
 	for i, step := range load {
-		if m.pour(m.shapes[step.Item], step.Count*nodes, m.first[step.Item], to) > 0 {
+		if m.firstFit(m.world.Shapes[step.Item], step.Count*nodes, m.first[step.Item], to) > 0 {
 			if i == 0 && to >= 0 {
 				m.most[step.Item] = step.Count * nodes
 			}
@@ -109,7 +110,7 @@ func (m *mover) mayFit(shape int, count int64, to int) bool {
 		return false
 	}
 	at := m.first[shape]
-	for at < to && (m.bins[at].count == 0 || m.bins[at].node.Fit(&m.shapes[shape].Shape, 1) == 0) {
+	for at < to && (m.bins[at].count == 0 || m.bins[at].room.Fit(&m.world.Shapes[shape].Piece, 1) == 0) {
 		at++
 	}
 	m.first[shape] = at

@@ -1,0 +1,215 @@
+package arrange
+
+import (
+	"slices"
+
+	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/pkg/plan/internal/input"
+	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
+)
+
+// Layout is one way to serve the workload: what each node would take, and which nodes would be bought.
+type Layout struct {
+	world    *input.World
+	market   *market
+	bins     []bin
+	bought   []int64 // by offer
+	admitted []bool  // by the gang's place in the snapshot
+	effort   *int64  // what is left of it, shared by the layouts that are tried for one plan
+
+	// Limits that are set aside, to learn what stands in a gang's way.
+	ignoreRests, ignorePrice bool
+
+	// The journal has what each bin was before its first change since a mark. The epoch counts marks and roll-backs.
+	journal []change
+	epoch   int
+	key     []byte // scratch
+}
+
+// bin is a node that exists, or a number of new nodes with the same load. One of host, forMinWorkers and offer is set.
+type bin struct {
+	host          *input.Host
+	forMinWorkers *input.Type // launched for min_workers, whatever else happens
+	offer         *offer
+	count         int64
+	room          pack.Node // the room that the load leaves on each
+	load          pack.Load // its items are shapes
+	epoch         int       // if the layout's, the bin is in the journal and owns its memory
+}
+
+type change struct {
+	at  int
+	was bin
+}
+
+// mark is a state that a layout can go back to.
+type mark struct{ changes, bins int }
+
+func newLayout(world *input.World, m *market, effort *int64) *Layout {
+	l := &Layout{
+		world: world, market: m, effort: effort, epoch: 1, bins: make([]bin, 0, len(world.Rooms)+2),
+		bought: make([]int64, len(m.offers)), admitted: make([]bool, len(world.Snapshot.GetGangs())),
+	}
+	firstIdle := 0
+	for _, h := range world.Rooms {
+		l.bins = append(l.bins, bin{host: h, count: 1, room: h.Room})
+		if h.Tier < input.TierIdle {
+			firstIdle = len(l.bins)
+		}
+	}
+	for i, count := range m.minWorkerLaunches {
+		if count > 0 {
+			l.bins = slices.Insert(l.bins, firstIdle, bin{forMinWorkers: world.Types[i], count: count, room: world.Types[i].Empty})
+		}
+	}
+	return l
+}
+
+// blank returns a layout of the same nodes with nothing on them.
+func (l *Layout) blank() *Layout { return newLayout(l.world, l.market, l.effort) }
+
+func (b *bin) tier() input.Tier {
+	if b.host != nil {
+		return b.host.Tier
+	}
+	return input.TierQueued
+}
+
+func (l *Layout) mark() mark {
+	l.epoch++
+	return mark{len(l.journal), len(l.bins)}
+}
+
+func (l *Layout) rollBack(m mark) {
+	for _, c := range slices.Backward(l.journal[m.changes:]) {
+		l.resize(&l.bins[c.at], c.was.count)
+		l.bins[c.at] = c.was
+	}
+	for i := m.bins; i < len(l.bins); i++ {
+		l.resize(&l.bins[i], 0)
+	}
+	l.journal, l.bins = l.journal[:m.changes], l.bins[:m.bins]
+	l.epoch++
+}
+
+// edit returns a bin that may be changed, until the next bin is added.
+func (l *Layout) edit(at int) *bin {
+	b := &l.bins[at]
+	if b.epoch != l.epoch {
+		l.journal = append(l.journal, change{at, *b})
+		b.room, b.load, b.epoch = b.room.Clone(), slices.Clone(b.load), l.epoch
+	}
+	return b
+}
+
+func (l *Layout) resize(b *bin, count int64) {
+	if b.offer != nil {
+		l.bought[b.offer.index] += count - b.count
+	}
+	b.count = count
+}
+
+// add appends a copy of a bin with another count.
+func (l *Layout) add(b bin, count int64) *bin {
+	b.room, b.load, b.epoch, b.count = b.room.Clone(), slices.Clone(b.load), l.epoch, 0
+	l.resize(&b, count)
+	l.bins = append(l.bins, b)
+	return &l.bins[len(l.bins)-1]
+}
+
+// split returns some of a bin's nodes as a bin that may be changed.
+func (l *Layout) split(at int, count int64) *bin {
+	b := l.edit(at)
+	if count == b.count {
+		return b
+	}
+	l.resize(b, b.count-count)
+	return l.add(*b, count)
+}
+
+func (b *bin) take(s *input.Shape, count int64) {
+	b.load = b.load.With(s.Index, b.room.Take(&s.Piece, count))
+}
+
+// firstFit puts pieces into the first bins from `from` on that have room, up to `to` if that is not -1.
+// It returns how many are left.
+func (l *Layout) firstFit(s *input.Shape, count int64, from, to int) int64 {
+	for at := from; count > 0 && at < len(l.bins) && at != to; at++ {
+		for count > 0 && l.bins[at].count > 0 {
+			each := l.bins[at].room.Fit(&s.Piece, count)
+			if each == 0 {
+				break
+			}
+			nodes := min(l.bins[at].count, count/each)
+			l.split(at, nodes).take(s, each)
+			count -= nodes * each
+		}
+	}
+	return count
+}
+
+// allowance returns how many more nodes may be bought in all, and for how much.
+func (l *Layout) allowance() (slots int64, funds float64) {
+	slots, funds = l.market.slots, l.market.funds
+	for i, o := range l.market.offers {
+		slots -= l.bought[i]
+		funds -= float64(float64(l.bought[i]) * o.Price)
+	}
+	if l.ignorePrice {
+		funds = infinity
+	}
+	return slots, funds
+}
+
+// allowanceOf returns what the limits leave for a type. For nil, only the cluster's are set.
+func (l *Layout) allowanceOf(t *input.Type) (left policy.Allowance) {
+	left.ClusterSlots, left.Funds = l.allowance()
+	if t == nil {
+		return left
+	}
+	left.TypeSlots = l.market.typeSlots[t.Index]
+	if o := l.market.offerOf[t.Index]; o != nil {
+		left.TypeSlots = min(left.TypeSlots, o.limit-l.bought[o.index])
+	}
+	return left
+}
+
+// buyable returns how many more nodes of an offer may be bought, within an allowance.
+func (l *Layout) buyable(o *offer, slots int64, funds float64) int64 {
+	if o.Availability == 0 && !l.ignoreRests {
+		return 0
+	}
+	return pack.Affordable(min(o.limit-l.bought[o.index], slots), funds, o.Price, o.GroupSize)
+}
+
+// capacity returns how many pieces of one shape could be served if nothing else were, up to `most`.
+// It may say too many, since it lets each offer use the whole allowance.
+func (l *Layout) capacity(s *input.Shape, most int64) int64 {
+	left := most
+	count := func(node *pack.Node, nodes int64) {
+		if each := node.Fit(&s.Piece, left); each > 0 {
+			left = max(0, left-each*min(nodes, left/each+1))
+		}
+	}
+	slots, funds := l.allowance()
+	for _, o := range l.market.offers {
+		if left > 0 {
+			count(&o.Empty, l.buyable(o, slots, funds))
+		}
+	}
+	for at := 0; at < len(l.bins) && left > 0; at++ {
+		count(&l.bins[at].room, l.bins[at].count)
+	}
+	return most - left
+}
+
+// served returns the pieces placed, by shape.
+func (l *Layout) served() []int64 {
+	counts := make([]int64, len(l.world.Shapes))
+	for i := range l.bins {
+		for _, step := range l.bins[i].load {
+			counts[step.Item] += step.Count * l.bins[i].count
+		}
+	}
+	return counts
+}

@@ -1,0 +1,159 @@
+package arrange
+
+import (
+	"slices"
+
+	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan/internal/input"
+	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
+)
+
+// Finding is what stands in the way of an unmet request.
+type Finding uint8
+
+const (
+	// Invalid means that the request, or its gang, makes no sense.
+	Invalid Finding = iota
+	// Stuck means that the framework holds the request on a node.
+	Stuck
+	// AwaitsRetry means that nothing may be launched for the gang yet.
+	AwaitsRetry
+	// FitsNowhere means that no type that may be launched holds Shape, and no host would if it were empty.
+	FitsNowhere
+	// HostsFull means that only hosts could hold Shape, such as Host, and they have no room left.
+	HostsFull
+	// Blocked means that Types hold the work, and that a limit or a rest keeps enough of them from being launched.
+	Blocked
+)
+
+// Verdict is why something is unmet.
+type Verdict struct {
+	Cause   apiv1.Unmet_Cause
+	Finding Finding
+	Shape   *input.Shape
+	Host    *input.Host
+	// Types has first those that the cause is about, and may name a type twice.
+	Types   []*input.Type
+	Resting []*input.Type
+	// WouldUse is the spare hosts that an UNAVAILABLE gang would use once the resting types return.
+	WouldUse []*input.Host
+}
+
+// judge finds verdicts on a finished layout, once for each shape and for gangs that are alike.
+type judge struct {
+	*Layout
+	byShape map[*input.Shape]*Verdict
+	byGang  map[string]*Verdict
+	emptied map[*input.Host]*pack.Node
+}
+
+func (j *judge) verdictOn(r *input.Request) *Verdict {
+	if j.byShape == nil {
+		j.byShape, j.byGang, j.emptied = map[*input.Shape]*Verdict{}, map[string]*Verdict{}, map[*input.Host]*pack.Node{}
+	}
+	switch g := r.Gang; {
+	case r.Invalid != nil || g != nil && g.Invalid != nil:
+		return &Verdict{Cause: apiv1.Unmet_INFEASIBLE, Finding: Invalid}
+	case r.IsStuck():
+		return &Verdict{Cause: apiv1.Unmet_STUCK, Finding: Stuck}
+	case g != nil && g.AwaitsRetry:
+		return &Verdict{Cause: apiv1.Unmet_UNAVAILABLE, Finding: AwaitsRetry}
+	case g != nil:
+		if j.byGang[g.Key] == nil {
+			j.byGang[g.Key] = j.judgeGang(g)
+		}
+		return j.byGang[g.Key]
+	}
+	if j.byShape[r.Shape] == nil {
+		j.byShape[r.Shape] = j.judgeShape(r.Shape)
+	}
+	return j.byShape[r.Shape]
+}
+
+// holders returns the types that could ever be launched for any of some pieces.
+func (j *judge) holders(pieces ...input.Pieces) (types []*input.Type) {
+	for _, t := range j.world.Types {
+		if t.Launchable() && holdsAny(&t.Empty, pieces) {
+			types = append(types, t)
+		}
+	}
+	return types
+}
+
+func (j *judge) judgeShape(s *input.Shape) *Verdict {
+	types := j.holders(s.Times(1))
+	if len(types) == 0 {
+		return j.judgeUnlaunchable(s)
+	}
+	var resting, dear []*input.Type
+	for _, t := range types {
+		switch limit := j.allowanceOf(t).Admit(t.GroupSize, t.Price); {
+		case limit == policy.PriceLimit:
+			dear = append(dear, t)
+		case limit == policy.NoLimit && t.Availability == 0:
+			resting = append(resting, t)
+		}
+	}
+	switch {
+	case len(resting) > 0:
+		return &Verdict{Cause: apiv1.Unmet_UNAVAILABLE, Finding: Blocked, Types: slices.Concat(resting, types), Resting: resting}
+	case len(dear) > 0:
+		return &Verdict{Cause: apiv1.Unmet_PRICE_CAP, Finding: Blocked, Types: slices.Concat(dear, types)}
+	}
+	return &Verdict{Cause: apiv1.Unmet_LIMIT, Finding: Blocked, Types: types}
+}
+
+// judgeUnlaunchable judges a shape that no type can be launched for.
+func (j *judge) judgeUnlaunchable(s *input.Shape) *Verdict {
+	for _, h := range j.world.Rooms {
+		likeItsType := h.Type != nil && h.Type.Max > 0 && len(h.GetTotal())+len(h.GetLabels()) == 0
+		if likeItsType || !h.Room.Admits(&s.Piece) {
+			continue
+		}
+		if j.emptied[h] == nil {
+			j.emptied[h] = new(j.world.Emptied(h))
+		}
+		if j.emptied[h].Fit(&s.Piece, 1) > 0 {
+			return &Verdict{Cause: apiv1.Unmet_LIMIT, Finding: HostsFull, Shape: s, Host: h}
+		}
+	}
+	return &Verdict{Cause: apiv1.Unmet_INFEASIBLE, Finding: FitsNowhere, Shape: s}
+}
+
+// judgeGang learns what stands in a gang's way by trying it with one kind of limit set aside.
+func (j *judge) judgeGang(g *input.Gang) *Verdict {
+	for _, w := range g.Pieces {
+		if len(j.holders(w)) == 0 && j.capacity(w.Shape, w.Count) < w.Count {
+			return j.judgeUnlaunchable(w.Shape)
+		}
+	}
+	types := j.holders(g.Pieces...)
+	resting := slices.DeleteFunc(slices.Clone(types), func(t *input.Type) bool { return t.Availability > 0 })
+	if len(resting) > 0 {
+		if uses, fits := j.tryGang(g, false); fits {
+			return &Verdict{Cause: apiv1.Unmet_UNAVAILABLE, Finding: Blocked, Types: resting, Resting: resting, WouldUse: uses}
+		}
+	}
+	if policy.PriceCap(j.world.Config) < infinity {
+		if _, fits := j.tryGang(g, true); fits {
+			return &Verdict{Cause: apiv1.Unmet_PRICE_CAP, Finding: Blocked, Types: types}
+		}
+	}
+	return &Verdict{Cause: apiv1.Unmet_LIMIT, Finding: Blocked, Types: types}
+}
+
+// tryGang says whether a gang would fit if no type rested, and on which spare hosts. It leaves the layout as it was.
+func (j *judge) tryGang(g *input.Gang, ignorePrice bool) (uses []*input.Host, fits bool) {
+	start := j.mark()
+	j.ignoreRests, j.ignorePrice = true, ignorePrice
+	fits = j.mayHold(g) && j.serveWhole(g.Pieces)
+	for _, c := range j.journal[start.changes:] {
+		if h := c.was.host; h != nil && h.Spare() {
+			uses = append(uses, h)
+		}
+	}
+	j.ignoreRests, j.ignorePrice = false, false
+	j.rollBack(start)
+	return uses, fits
+}

@@ -1,0 +1,71 @@
+package input
+
+import (
+	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
+)
+
+// Tier is the order in which hosts are used, so that the later ones can go.
+type Tier uint8
+
+// The tiers. A host that is never ended counts as busy.
+const (
+	TierBusy Tier = iota
+	TierPending
+	TierQueued
+	TierIdle
+)
+
+// Host is a node that is running or pending, and not missing.
+type Host struct {
+	*apiv1.Node
+	Index    int   // in Cluster.Hosts
+	Type     *Type // nil if the config lacks it
+	IsWorker bool  // it counts against the limits
+	IsHead   bool
+	IsRoom   bool
+	IsBusy   bool
+	Idle     float64 // for how many seconds; 0 if it is busy or pending
+	Tier     Tier
+	Room     pack.Node // set only if it is room and there are shapes
+}
+
+// Endable says whether any rule may end the host.
+func (h *Host) Endable() bool { return h.IsWorker && !h.GetProtected() }
+
+// Pending says whether the host is yet to join.
+func (h *Host) Pending() bool { return policy.Pending(h.GetState()) }
+
+// Spare says whether the host goes unless it is needed: it is idle past its time-out, or still QUEUED.
+func (h *Host) Spare() bool {
+	return h.Type != nil && (h.Tier == TierQueued || h.Tier == TierIdle && h.Idle > h.Type.IdleTimeout)
+}
+
+// Size returns the host's resources: those that it reports, or else its type's.
+func (h *Host) Size() map[string]float64 {
+	if len(h.GetTotal()) > 0 || h.Type == nil {
+		return h.GetTotal()
+	}
+	return h.Type.Resources
+}
+
+// NewestUse returns what the host uses in the newest report.
+func (h *Host) NewestUse() map[string]float64 {
+	if len(h.GetUsedNow()) > 0 {
+		return h.GetUsedNow()
+	}
+	return h.GetUsed()
+}
+
+func (h *Host) tier() Tier {
+	switch {
+	case h.IsBusy || !h.Endable():
+		return TierBusy
+	case h.GetState() == apiv1.Node_QUEUED:
+		return TierQueued
+	case h.Pending():
+		return TierPending
+	}
+	return TierIdle
+}

@@ -1,0 +1,90 @@
+package reasons
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan/internal/input"
+)
+
+// obstacle says why more nodes of a type cannot be launched, or returns "".
+func (r *Writer) obstacle(t *input.Type, count int64) string {
+	switch r.outcome.Allowance(t).Admit(count, t.Price) {
+	case policy.TypeLimit:
+		return fmt.Sprintf("%s is limited by its max_workers of %d", t.Name, t.Max)
+	case policy.ClusterLimit:
+		return fmt.Sprintf("the cluster is limited by its max_workers of %d", r.world.MaxWorkers())
+	case policy.PriceLimit:
+		return fmt.Sprintf("%d more %s at %s would take the price past %s", count, t.Name, perHour(float64(count)*t.Price), r.describeCap())
+	}
+	if t.Availability == 0 {
+		return r.describeRest(t)
+	}
+	return ""
+}
+
+// obstacles says what keeps the first few of some types from being launched.
+func (r *Writer) obstacles(types []*input.Type) string {
+	var texts []string
+	for _, t := range types {
+		text := r.obstacle(t, t.GroupSize)
+		if text == "" || slices.Contains(texts, text) {
+			continue
+		}
+		if len(texts) == mostListed {
+			texts = append(texts, "no other type that holds it can be launched either")
+			break
+		}
+		texts = append(texts, text)
+	}
+	return cmp.Or(strings.Join(texts, "; "), "the limits leave no room for it")
+}
+
+func (r *Writer) describeCap() string {
+	limit, funds := policy.PriceCap(r.world.Config), r.outcome.Allowance(nil).Funds
+	return fmt.Sprintf("max_price_per_hour, which is %s with %s taken", perHour(limit), perHour(max(0, limit-funds)))
+}
+
+func (r *Writer) describeRest(t *input.Type) string {
+	text := t.Name + " is resting after a failed launch"
+	state := r.world.Snapshot.GetTypeStates()[t.Name]
+	if message := state.GetFailure().GetMessage(); message != "" {
+		text += fmt.Sprintf(" (%.120s)", message)
+	}
+	if until := state.GetRestUntil(); until != nil {
+		text += ", until " + until.AsTime().Format(time.TimeOnly) + " UTC"
+	}
+	return text
+}
+
+// describeShortage says what the limits leave for a gang that does not fit within them.
+func (r *Writer) describeShortage(g *input.Gang, types []*input.Type) string {
+	var bundles, allowed int64
+	for _, a := range g.Requests {
+		bundles += a.Wanted
+	}
+	if r.world.MaxWorkers() == input.Unlimited { // then only a type with a limit of its own can be in the way
+		types = slices.DeleteFunc(slices.Clone(types), func(t *input.Type) bool { return t.Max == input.Unlimited })
+	}
+	limits := make([]string, len(types))
+	for i, t := range types {
+		allowed += r.outcome.Allowance(t).TypeSlots
+		limits[i] = fmt.Sprintf("%d more %s (max_workers %d)", r.outcome.Allowance(t).TypeSlots, t.Name, t.Max)
+	}
+	text := "the free room is too little for its " + plural(bundles, "bundle")
+	if g.GetStrategy() == apiv1.Gang_STRICT_SPREAD {
+		text += ", each on a node of its own"
+	}
+	if slots := r.outcome.Allowance(nil).ClusterSlots; r.world.MaxWorkers() < input.Unlimited && (slots < allowed || len(types) == 0) {
+		return fmt.Sprintf("%s, and the cluster's max_workers of %d allows only %s", text, r.world.MaxWorkers(), plural(max(0, slots), "more node"))
+	}
+	if allowed == 0 {
+		return text + ", and " + r.obstacles(types)
+	}
+	return text + ", and the limits allow only " + listed(limits)
+}
