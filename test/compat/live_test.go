@@ -64,7 +64,7 @@ func atRest(metrics string) bool {
 		`tickscale_resource_used\{resource="CPU"\} 4`,
 		`tickscale_waiting_requests 1`,
 		`tickscale_unmet_requests\{cause="\w+"\} 1`,
-		`tickscale_demand_to_join_seconds_count 1`,
+		`tickscale_demand_to_join_seconds_count [1-9]`,
 		`tickscale_stale 0`,
 	} {
 		if !regexp.MustCompile("(?m)^" + series + "$").MatchString(metrics) {

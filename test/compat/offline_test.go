@@ -60,6 +60,7 @@ func TestJSONOfOfflineCommands(t *testing.T) {
 	found.addJSON(t, "plan", run(t, "plan", "--config", config, "--demand", "CPU=4 x3", "--placements", "-o", "json"))
 	found.addJSON(t, "simulate", run(t, "simulate", "--config", config, "--workload", "testdata/workload.csv", "-o", "json"))
 	found.addJSON(t, "explain", run(t, "explain", "--snapshot", "testdata/snapshot.json", "-o", "json"))
+	found.addJSON(t, "explain", run(t, "explain", "gpu", "--snapshot", "testdata/snapshot.json", "-o", "json"))
 	found.hold(t, "json")
 }
 
