@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"errors"
+	"io"
+
 	"github.com/spf13/cobra"
 
+	"github.com/tickscale/tickscale/internal/app"
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
+	"github.com/tickscale/tickscale/internal/render/view"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -20,8 +24,8 @@ func newCheckCommand() *cobra.Command {
 	strict := cmd.Flags().Bool("strict", false, "exit with status 2 if there is a warning")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := config.Load(args[0])
-		if err == nil && file.Provider.Type == config.ProviderAWS {
-			err = userdata.Check(file)
+		if err == nil {
+			err = app.CheckOffline(file).Refusal
 		}
 		if err != nil {
 			return badInput(err)
@@ -29,7 +33,7 @@ func newCheckCommand() *cobra.Command {
 		if output.isJSON() {
 			err = printJSON(cmd.OutOrStdout(), file.Summary())
 		} else {
-			err = file.Describe(cmd.OutOrStdout())
+			_, err = io.WriteString(cmd.OutOrStdout(), describeConfig(file))
 		}
 		printNotes(cmd, file.WarningLines()...)
 		if err == nil && *strict && len(file.Warnings) > 0 {
@@ -38,4 +42,14 @@ func newCheckCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+// describeConfig ends with a note if the file is good for planning only.
+func describeConfig(file *config.File) string {
+	var note string
+	_, err := app.FindProvider(file)
+	if lacking, ok := errors.AsType[*config.Error](err); ok {
+		note = "For `tickscale up`, " + lacking.Message + "."
+	}
+	return view.Config(file, note)
 }

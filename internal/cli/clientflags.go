@@ -16,16 +16,16 @@ type clientFlags struct {
 
 // addClientFlags adds --address and the flags for a caller's credentials.
 func addClientFlags(cmd *cobra.Command) *clientFlags {
-	f := addCredentialFlags(cmd, "", "tickscale")
+	f := &clientFlags{}
+	addCredentialFlags(cmd, &f.credentials, "", "tickscale")
 	cmd.Flags().StringVar(&f.address, "address", defaultAddress,
 		"tickscale's `HOST:PORT`; with several, separated by commas, each call goes to one that is ready for it")
 	return f
 }
 
 // addCredentialFlags adds a caller's credentials for one peer, with a prefix such as "provider-" before each flag's name.
-func addCredentialFlags(cmd *cobra.Command, prefix, peer string) *clientFlags {
-	f := &clientFlags{}
-	flags, c := cmd.Flags(), &f.credentials
+func addCredentialFlags(cmd *cobra.Command, c *rpc.Credentials, prefix, peer string) {
+	flags := cmd.Flags()
 	flags.StringVar(&c.Token, prefix+"token", "", "bearer `TOKEN` for "+peer+"; prefer the variable, since other users can see a command line")
 	flags.StringVar(&c.TokenFile, prefix+"token-file", "", "`FILE` that holds the bearer token for "+peer)
 	flags.BoolVar(&c.TLS, prefix+"tls", false, "call "+peer+" over TLS; implied by the other "+prefix+"tls flags")
@@ -34,7 +34,6 @@ func addCredentialFlags(cmd *cobra.Command, prefix, peer string) *clientFlags {
 	flags.StringVar(&c.KeyFile, prefix+"tls-key", "", "PEM `FILE` of the client certificate's key")
 	flags.StringVar(&c.ServerName, prefix+"tls-server-name", "", "`NAME` to expect in the certificate of "+peer+", in place of the address's host")
 	cmd.MarkFlagsMutuallyExclusive(prefix+"token", prefix+"token-file")
-	return f
 }
 
 // dial checks the flags and returns a connection, which is opened by its first call. The caller closes it.

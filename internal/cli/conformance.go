@@ -31,7 +31,8 @@ and only if that cluster has no workers, so a running cluster is left alone.`,
 	nodeType := cmd.Flags().String("node-type", "", "`NAME` of the node type to launch")
 	patience := cmd.Flags().Duration("patience", 5*time.Minute, "how long a machine may take to be listed, or to go")
 	poll := cmd.Flags().Duration("poll", time.Second, "time between lists")
-	credentials := addCredentialFlags(cmd, "provider-", "the remote provider")
+	var server clientFlags
+	addCredentialFlags(cmd, &server.credentials, "provider-", "the remote provider")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *patience <= 0 || *poll <= 0 {
 			return badInputf("--patience and --poll must be above 0")
@@ -40,7 +41,7 @@ and only if that cluster has no workers, so a running cluster is left alone.`,
 		if err != nil {
 			return badInput(err)
 		}
-		conn, err := credentials.dialAt(file.Provider.Address)
+		conn, err := server.dialAt(file.Provider.Address)
 		if err != nil {
 			return err
 		}
@@ -61,7 +62,7 @@ func conformanceConfig(path, nodeType string) (*config.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if file.Provider.Type != config.ProviderRemote {
+	if !remote.Factory().Serves(file) {
 		return nil, file.Errorf(file.Provider.Line, "provider.type must be remote")
 	}
 	if types := file.Config.GetNodeTypes(); types[nodeType] == nil {

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tickscale/tickscale/internal/app"
 	"github.com/tickscale/tickscale/internal/render"
 )
 
@@ -17,24 +18,15 @@ const (
 	exitBadInput = 2
 )
 
-type badInputError struct{ error }
-
-func (e badInputError) Unwrap() error { return e.error }
-
-// badInput marks an error as the fault of a file or flag, for exit status 2. It keeps nil as nil.
-func badInput(err error) error {
-	if err == nil {
-		return nil
-	}
-	return badInputError{err}
-}
+// badInput marks an error for exit status 2. It keeps nil as nil.
+func badInput(err error) error { return app.BadInput(err) }
 
 func badInputf(format string, args ...any) error { return badInput(fmt.Errorf(format, args...)) }
 
 // exitStatus also counts a request that the server found invalid, or that names something it lacks, as bad input.
 func exitStatus(err error) int {
 	code := status.Code(err)
-	if errors.As(err, new(badInputError)) || code == codes.InvalidArgument || code == codes.NotFound {
+	if app.IsBadInput(err) || code == codes.InvalidArgument || code == codes.NotFound {
 		return exitBadInput
 	}
 	return exitFailed

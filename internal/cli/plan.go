@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tickscale/tickscale/internal/app"
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
 	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/inspect/whatif"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
 )
 
 type planFlags struct {
@@ -111,27 +111,10 @@ func (f *planFlags) question(cmd *cobra.Command) (*apiv1.PlanRequest, error) {
 		if err != nil {
 			return nil, err
 		}
-		printNotes(cmd, append(file.WarningLines(), leftToEC2(file)...)...)
+		printNotes(cmd, append(file.WarningLines(), app.CheckOffline(file).Unknowns...)...)
 		question.Config = file.Config
 	}
 	return question, nil
-}
-
-// leftToEC2 names the types that would otherwise seem to hold nothing, or to cost what their size suggests.
-func leftToEC2(file *config.File) []string {
-	if file.Provider.Type != config.ProviderAWS {
-		return nil
-	}
-	incomplete := slices.DeleteFunc(userdata.Launchable(file), func(name string) bool {
-		nodeType := file.Config.GetNodeTypes()[name]
-		_, sized := nodeType.GetResources()["CPU"]
-		return sized && nodeType.PricePerHour != nil
-	})
-	if len(incomplete) == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("%s leaves the resources or the price of %s to EC2, which plan does not ask: write resources and price_per_hour there",
-		file.Name, status.List(incomplete, 5))}
 }
 
 func (f *planFlags) askScheduler(cmd *cobra.Command, question *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {

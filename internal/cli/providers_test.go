@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tickscale/tickscale/internal/app"
 )
 
 func TestOpenProvider(t *testing.T) {
@@ -56,13 +58,12 @@ contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {ser
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			cmd := &cobra.Command{}
-			flags := addProviderFlags(cmd)
+			c := app.Cluster{DataDir: dir, Ray: app.RayOptions{Address: "127.0.0.1:1"}, DryRun: tc.dryRun}
+			addProviderFlags(cmd, &c.Provider)
 			if err := cmd.ParseFlags(tc.args); err != nil {
 				t.Fatal(err)
 			}
-			p, _, err := openProvider(t.Context(), providerSetup{
-				flags: flags, log: slog.New(slog.DiscardHandler), dataDir: dir, rayAddress: "127.0.0.1:1", dryRun: tc.dryRun,
-			})
+			p, _, err := app.OpenProvider(t.Context(), c, slog.New(slog.DiscardHandler))
 			got := fmt.Sprintf("%T", p)
 			if err != nil {
 				got = err.Error()

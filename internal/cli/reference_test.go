@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/tickscale/tickscale/internal/app"
 )
 
 var updateReference = flag.Bool("update-reference", false, "rewrite the generated part of docs/cli.md")
@@ -44,9 +46,9 @@ type flagGroup struct {
 var flagGroups = []flagGroup{
 	{"Client flags", func(cmd *cobra.Command) { addClientFlags(cmd) }},
 	{"Server flags", func(cmd *cobra.Command) { addServerFlags(cmd, defaultAddress, defaultHTTPAddress) }},
-	{"Store flags", func(cmd *cobra.Command) { addStoreFlags(cmd) }},
-	{"Provider flags", func(cmd *cobra.Command) { addProviderFlags(cmd) }},
-	{"Ray flags", func(cmd *cobra.Command) { addRayFlags(cmd) }},
+	{"Store flags", func(cmd *cobra.Command) { addStoreFlags(cmd, new(app.StoreOptions)) }},
+	{"Provider flags", func(cmd *cobra.Command) { addProviderFlags(cmd, new(app.ProviderOptions)) }},
+	{"Ray flags", func(cmd *cobra.Command) { addRayFlags(cmd, new(app.RayOptions)) }},
 }
 
 func (g flagGroup) command() *cobra.Command {

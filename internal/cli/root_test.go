@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -10,11 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 
 	"github.com/spf13/cobra"
 )
@@ -170,25 +166,4 @@ func TestCompletionScriptsParse(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestLayersStopInOrderAfterAFailure(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var mu sync.Mutex
-		var stopped []string
-		waits := func(name string) task {
-			return func(ctx context.Context) error {
-				<-ctx.Done()
-				mu.Lock()
-				defer mu.Unlock()
-				stopped = append(stopped, name)
-				return nil
-			}
-		}
-		broken := errors.New("broken")
-		err := runInLayers(t.Context(), []task{waits("owner"), func(context.Context) error { return broken }}, []task{waits("server")}, []task{waits("client")})
-		if !errors.Is(err, broken) || !slices.Equal(stopped, []string{"client", "server", "owner"}) {
-			t.Errorf("got %v, after stopping %v", err, stopped)
-		}
-	})
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
+
+	"github.com/tickscale/tickscale/internal/app"
 )
 
 func newServeCommand() *cobra.Command {
@@ -16,60 +18,70 @@ func newServeCommand() *cobra.Command {
 }
 
 func serveStateManager() *cobra.Command {
-	cmd := &cobra.Command{Use: stateManagerName, Short: "Hold the cluster's state and serve it as snapshots", Args: cobra.NoArgs}
-	server, store, dataDir, dryRun := addServerFlags(cmd, defaultAddress, ""), addStoreFlags(cmd), addDataDirFlag(cmd), addDryRunFlag(cmd)
+	cmd := &cobra.Command{Use: app.StateManager, Short: "Hold the cluster's state and serve it as snapshots", Args: cobra.NoArgs}
+	var c app.Cluster
+	server := addServerFlags(cmd, defaultAddress, "")
+	addStoreFlags(cmd, &c.Store)
+	addDataDirFlag(cmd, &c.DataDir)
+	addDryRunFlag(cmd, &c.DryRun)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return runProcess(cmd, "tickscale-"+stateManagerName, server, func(p *process) error {
-			return p.addStateManager(store, *dataDir, *dryRun)
+		return server.run(cmd, "tickscale-"+app.StateManager, func(p *app.Process) error {
+			return p.AddStateManager(c)
 		})
 	}
 	return cmd
 }
 
 func serveScheduler() *cobra.Command {
-	cmd := &cobra.Command{Use: schedulerName, Short: "Plan on each snapshot and commit the plan"}
-	return serveClient(cmd, "127.0.0.1:7422", "", func(p *process, state grpc.ClientConnInterface) error {
-		p.addScheduler(state)
+	cmd := &cobra.Command{Use: app.Scheduler, Short: "Plan on each snapshot and commit the plan"}
+	return serveClient(cmd, "127.0.0.1:7422", "", func(p *app.Process, state grpc.ClientConnInterface) error {
+		p.AddScheduler(state)
 		return nil
 	})
 }
 
 func serveInstanceManager() *cobra.Command {
-	cmd := &cobra.Command{Use: instanceManagerName, Short: "Load the config and make the provider match the ledger"}
-	provider, dataDir, dryRun := addProviderFlags(cmd), addDataDirFlag(cmd), addDryRunFlag(cmd)
-	head := cmd.Flags().String("ray", "", "`HOST:PORT` of Ray's GCS, which new workers join")
-	return serveClient(cmd, "127.0.0.1:7423", "", func(p *process, state grpc.ClientConnInterface) error {
-		return p.addInstanceManager(cmd.Context(), state, provider, *dataDir, *head, *dryRun)
+	cmd := &cobra.Command{Use: app.InstanceManager, Short: "Load the config and make the provider match the ledger"}
+	var c app.Cluster
+	addProviderFlags(cmd, &c.Provider)
+	addDataDirFlag(cmd, &c.DataDir)
+	addDryRunFlag(cmd, &c.DryRun)
+	cmd.Flags().StringVar(&c.Ray.Address, "ray", "", "`HOST:PORT` of Ray's GCS, which new workers join")
+	return serveClient(cmd, "127.0.0.1:7423", "", func(p *app.Process, state grpc.ClientConnInterface) error {
+		return p.AddInstanceManager(cmd.Context(), state, c)
 	})
 }
 
 func serveMetrics() *cobra.Command {
-	cmd := &cobra.Command{Use: metricsName, Short: "Serve Prometheus metrics and the status page"}
-	return serveClient(cmd, "127.0.0.1:7424", defaultHTTPAddress, func(p *process, state grpc.ClientConnInterface) error {
-		p.addMetrics(state)
+	cmd := &cobra.Command{Use: app.Metrics, Short: "Serve Prometheus metrics and the status page"}
+	return serveClient(cmd, "127.0.0.1:7424", defaultHTTPAddress, func(p *app.Process, state grpc.ClientConnInterface) error {
+		p.AddMetrics(state)
 		return nil
 	})
 }
 
 func serveRayBridge() *cobra.Command {
-	cmd := &cobra.Command{Use: rayBridgeName, Short: "Report a Ray cluster's nodes and demand, and drain its nodes"}
-	ray, dryRun := addRayFlags(cmd), addDryRunFlag(cmd)
-	return serveClient(cmd, "127.0.0.1:7425", "", func(p *process, state grpc.ClientConnInterface) error {
-		return p.addRayBridge(state, ray, "", *dryRun)
+	cmd := &cobra.Command{Use: app.RayBridge, Short: "Report a Ray cluster's nodes and demand, and drain its nodes"}
+	var c app.Cluster
+	addRayFlags(cmd, &c.Ray)
+	addDryRunFlag(cmd, &c.DryRun)
+	return serveClient(cmd, "127.0.0.1:7425", "", func(p *app.Process, state grpc.ClientConnInterface) error {
+		return p.AddRayBridge(state, c, "")
 	})
 }
 
 func serveSimulator() *cobra.Command {
-	cmd := &cobra.Command{Use: simulatorName, Short: "Stand in for a cloud and a framework"}
-	dataDir := addDataDirFlag(cmd)
+	cmd := &cobra.Command{Use: app.Simulator, Short: "Stand in for a cloud and a framework"}
+	var dataDir string
+	addDataDirFlag(cmd, &dataDir)
 	scenario := cmd.Flags().String("scenario", "", "`FILE` of work and faults to play, in place of the built-in one")
-	return serveClient(cmd, "127.0.0.1:7426", "", func(p *process, state grpc.ClientConnInterface) error {
-		return p.addSimulator(state, *scenario, *dataDir)
+	return serveClient(cmd, "127.0.0.1:7426", "", func(p *app.Process, state grpc.ClientConnInterface) error {
+		return p.AddSimulator(state, *scenario, dataDir)
 	})
 }
 
 // serveClient completes the command of a service that calls the state-manager.
-func serveClient(cmd *cobra.Command, listen, http string, wire func(*process, grpc.ClientConnInterface) error) *cobra.Command {
+func serveClient(cmd *cobra.Command, listen, http string, wire func(*app.Process, grpc.ClientConnInterface) error) *cobra.Command {
 	server, remote := addServerFlags(cmd, listen, http), addClientFlags(cmd)
 	cmd.Flags().Lookup("address").Usage = "the state-manager's `HOST:PORT`; with several, separated by commas, calls go to the leader"
 	cmd.Args = cobra.NoArgs
@@ -79,7 +91,7 @@ func serveClient(cmd *cobra.Command, listen, http string, wire func(*process, gr
 			return err
 		}
 		defer state.Close()
-		return runProcess(cmd, "tickscale-"+cmd.Name(), server, func(p *process) error { return wire(p, state) })
+		return server.run(cmd, "tickscale-"+cmd.Name(), func(p *app.Process) error { return wire(p, state) })
 	}
 	return cmd
 }

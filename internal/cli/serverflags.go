@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/tickscale/tickscale/internal/app"
 	"github.com/tickscale/tickscale/internal/rpc"
 )
 
@@ -27,4 +28,21 @@ func addServerFlags(cmd *cobra.Command, listen, http string) *serverFlags {
 	flags.StringVar(&s.ClientCAFile, "client-ca", "", "PEM `FILE` of authorities; every caller must show a certificate from one")
 	flags.BoolVar(&s.Insecure, "insecure", false, "allow listening beyond loopback without credentials")
 	return f
+}
+
+// run runs a process with the services that wire adds, until the command's context ends.
+func (f *serverFlags) run(cmd *cobra.Command, name string, wire func(*app.Process) error) error {
+	return app.Run(cmd.Context(), app.ProcessOptions{
+		Name: name, Version: cmd.Root().Version,
+		Listen: f.listen, HTTP: f.http, Security: f.security, Log: f.log.logger(cmd),
+	}, wire)
+}
+
+func addDataDirFlag(cmd *cobra.Command, dir *string) {
+	cmd.Flags().StringVar(dir, "data-dir", "tickscale-data", "`DIR` for what must outlive a restart")
+	_ = cmd.MarkFlagDirname("data-dir") // fails only for a flag that is missing
+}
+
+func addDryRunFlag(cmd *cobra.Command, dryRun *bool) {
+	cmd.Flags().BoolVar(dryRun, "dry-run", false, "show decisions and apply none; write nothing to Ray, the cloud or the store")
 }

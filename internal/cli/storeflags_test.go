@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"log/slog"
 	"os"
 	"strings"
 	"testing"
-
-	"github.com/spf13/cobra"
 )
 
 func TestBadStoreFlagsLeaveNothingBehind(t *testing.T) {
@@ -22,14 +19,10 @@ func TestBadStoreFlagsLeaveNothingBehind(t *testing.T) {
 		"--etcd a:1 --etcd-user a --etcd-password-file x": "no such file",
 		"--etcd-prefix /other":                            "need --etcd",
 	} {
-		cmd, dir := &cobra.Command{}, t.TempDir()
-		store := addStoreFlags(cmd)
-		if err := cmd.ParseFlags(strings.Fields(flags)); err != nil {
-			t.Fatal(err)
-		}
-		_, _, err := store.open(dir, slog.Default())
-		if err == nil || exitStatus(err) != exitBadInput || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
-			t.Errorf("%s: got %v, want %q", flags, err, want)
+		dir := t.TempDir()
+		status, _, stderr := commandLine(t, dir, "serve state-manager --listen 127.0.0.1:0 --data-dir DIR "+flags)
+		if status != exitBadInput || !strings.Contains(stderr, want) || strings.Contains(stderr, "SECRET") {
+			t.Errorf("%s: status %d, %q; want %q", flags, status, stderr, want)
 		}
 		if left, _ := os.ReadDir(dir); len(left) > 0 {
 			t.Errorf("%s left %v", flags, left)

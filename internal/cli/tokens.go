@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"fmt"
+	"io"
 	"path/filepath"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tickscale/tickscale/internal/render"
 	"github.com/tickscale/tickscale/internal/rpc"
 )
 
@@ -24,12 +24,15 @@ Tokens that are there already stay as they are.`,
 			if err := rpc.CreateTokens(args[0]); err != nil {
 				return err
 			}
-			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-			fmt.Fprintf(table, "%s\tfor a server's --access-file\n", filepath.Join(args[0], rpc.AccessFileName))
+			rows := [][]string{{filepath.Join(args[0], rpc.AccessFileName), "for a server's --access-file"}}
 			for _, role := range rpc.Roles() {
-				fmt.Fprintf(table, "%s\tfor a caller's --token-file; rights: %s\n", filepath.Join(args[0], role.Name+".token"), role.Rights)
+				use := "for a caller's --token-file; rights: " + role.Rights.String()
+				rows = append(rows, []string{filepath.Join(args[0], role.Name+".token"), use})
 			}
-			return table.Flush()
+			page := render.NewPage(0)
+			page.Table(make([]render.Column, 2), rows)
+			_, err := io.WriteString(cmd.OutOrStdout(), page.String())
+			return err
 		},
 	}
 }

@@ -82,7 +82,7 @@ func checkClusterKeys(root field) {
 func (c *cluster) readName() {
 	name := c.root.get("cluster_name")
 	c.file.Config.ClusterName = name.name()
-	if name.present() || c.file.Provider.Type == "" || c.file.Provider.Type == ProviderKubeRay {
+	if name.present() || c.file.Provider.Type == "" || c.liveTypes {
 		return
 	}
 	c.file.Config.ClusterName = "default"

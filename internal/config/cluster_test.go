@@ -295,18 +295,6 @@ func TestLoadNamesAMissingFile(t *testing.T) {
 	}
 }
 
-func TestCheckProvider(t *testing.T) {
-	if err := mustParse(t, clusterWith("process", "", "")).CheckProvider(); err != nil {
-		t.Error(err)
-	}
-	err := mustParse(t, clusterWith("azure", "", "")).CheckProvider()
-	for _, want := range []string{"c.yaml:3", "azure", "remote", "--dry-run"} {
-		if !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("error %v lacks %q", err, want)
-		}
-	}
-}
-
 func TestRemoteAddressForms(t *testing.T) {
 	for _, address := range []string{"a:1", ":7440", "[::1]:7440", "a:1, b:2", "dns:///provider:7440"} {
 		file, err := Parse("c.yaml", []byte("provider: {type: remote, address: '"+address+"'}\navailable_node_types: {w: {resources: {CPU: 1}}}"))

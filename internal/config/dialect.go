@@ -1,6 +1,6 @@
 package config
 
-// dialect is what a provider takes for granted in a cluster config.
+// dialect is what a provider takes for granted in a cluster config. The reader asks it, and not the provider's name.
 type dialect struct {
 	// ray is set for Ray's own providers, whose files `ray up` must be able to read as well.
 	ray bool
@@ -12,6 +12,27 @@ type dialect struct {
 	head string
 	// types is the default `available_node_types`, as JSON.
 	types string
+	// user and startCommands are the defaults of `auth.ssh_user` and `worker_start_ray_commands`.
+	user          string
+	startCommands []string
+
+	// liveTypes is set where the cluster's name and node types come from a live object, whose workers are Pods.
+	liveTypes bool
+	// catalog names the service that fills in resources and prices, so that a type need not have them.
+	catalog string
+	// emptyResources is set where a type without resources is usual.
+	emptyResources bool
+	// wholeBuiltIns is set where `ray start` gets the resources, since it takes only whole numbers for its own.
+	wholeBuiltIns bool
+	// optionalNodeConfig is set for one of Ray's providers whose types need no `node_config`.
+	optionalNodeConfig bool
+	// nodeConfigKeys are the common keys of `node_config`, by which misspellings are caught offline.
+	nodeConfigKeys []string
+
+	// readOwnKeys reads the provider's own keys of the `provider` section. It may be nil.
+	readOwnKeys func(*Provider, field)
+	// addResources adds the resources that a `node_config` implies. It may be nil.
+	addResources func(resources map[string]float64, nodeConfig field)
 }
 
 const defaultHead = "ray.head.default"
@@ -19,28 +40,38 @@ const defaultHead = "ray.head.default"
 // dialects gives the defaults of Ray 2.54, as far as they decide which machines there are.
 func dialects() map[string]dialect {
 	plainRay := dialect{ray: true, needsHead: true, head: defaultHead}
-	withDefaults := func(maxWorkers int64, head, types string) dialect {
-		return dialect{ray: true, needsHead: true, maxWorkers: maxWorkers, head: head, types: types}
-	}
 	return map[string]dialect{
-		ProviderProcess: {needsHead: true, head: defaultHead},
-		ProviderRemote:  {},
-		ProviderKubeRay: {},
-		ProviderAWS: withDefaults(2, defaultHead, `{
+		ProviderProcess: {needsHead: true, head: defaultHead, wholeBuiltIns: true},
+		ProviderRemote:  {readOwnKeys: readRemoteSection},
+		ProviderKubeRay: {liveTypes: true, readOwnKeys: readKubeRaySection},
+		ProviderAWS: {
+			ray: true, needsHead: true, maxWorkers: 2, head: defaultHead, types: `{
 			"ray.head.default": {"node_config": {"InstanceType": "m5.large"}},
-			"ray.worker.default": {"node_config": {"InstanceType": "m5.large", "InstanceMarketOptions": {"MarketType": "spot"}}}}`),
-		providerGCP: withDefaults(2, "ray_head_default", `{
+			"ray.worker.default": {"node_config": {"InstanceType": "m5.large", "InstanceMarketOptions": {"MarketType": "spot"}}}}`,
+			user:          "ubuntu",
+			startCommands: []string{"ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076"},
+			catalog:       "EC2", emptyResources: true, nodeConfigKeys: commonEC2Keys, readOwnKeys: readAWSSection,
+		},
+		"gcp": {
+			ray: true, needsHead: true, maxWorkers: 2, head: "ray_head_default", types: `{
 			"ray_head_default": {"resources": {"CPU": 2}, "node_config": {}},
-			"ray_worker_small": {"resources": {"CPU": 2}, "node_config": {}}}`),
-		"azure": withDefaults(2, defaultHead, `{
+			"ray_worker_small": {"resources": {"CPU": 2}, "node_config": {}}}`,
+			addResources: addGCPSliceHead,
+		},
+		"azure": {
+			ray: true, needsHead: true, maxWorkers: 2, head: defaultHead, types: `{
 			"ray.head.default": {"resources": {"CPU": 2}, "node_config": {}},
-			"ray.worker.default": {"resources": {"CPU": 2}, "node_config": {}}}`),
-		"vsphere": withDefaults(5, defaultHead, `{
+			"ray.worker.default": {"resources": {"CPU": 2}, "node_config": {}}}`,
+		},
+		"vsphere": {
+			ray: true, needsHead: true, maxWorkers: 5, head: defaultHead, types: `{
 			"ray.head.default": {"resources": {}, "node_config": {}},
 			"worker": {"resources": {}, "node_config": {}, "min_workers": 1, "max_workers": 3},
-			"worker_2": {"resources": {}, "node_config": {}, "min_workers": 1, "max_workers": 2}}`),
-		"aliyun":                withDefaults(2, defaultHead, ""),
-		providerLocal:           plainRay,
+			"worker_2": {"resources": {}, "node_config": {}, "min_workers": 1, "max_workers": 2}}`,
+			optionalNodeConfig: true,
+		},
+		"aliyun":                {ray: true, needsHead: true, maxWorkers: 2, head: defaultHead},
+		providerLocal:           {ray: true, needsHead: true, head: defaultHead, emptyResources: true},
 		providerExternal:        plainRay,
 		"spark":                 plainRay,
 		"readonly":              plainRay,

@@ -3,7 +3,6 @@ package config
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"testing"
 
 	"buf.build/go/protovalidate"
@@ -27,7 +26,7 @@ func FuzzParse(f *testing.F) {
 				continue
 			}
 			_, jsonErr := json.Marshal(file.Summary())
-			if err := errors.Join(protovalidate.Validate(file.Config), jsonErr, file.Describe(io.Discard)); err != nil {
+			if err := errors.Join(protovalidate.Validate(file.Config), jsonErr); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -75,11 +75,9 @@ func (c *cluster) readSharedLaunch() {
 		SetupCommands:          setup,
 		StartCommands:          readCommands(root.get("worker_start_ray_commands")),
 	}
-	if c.file.Provider.Type == ProviderAWS {
-		c.launch.User = cmp.Or(c.launch.User, "ubuntu")
-		if !root.get("worker_start_ray_commands").present() {
-			c.launch.StartCommands = []string{"ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076"}
-		}
+	c.launch.User = cmp.Or(c.launch.User, c.user)
+	if !root.get("worker_start_ray_commands").present() {
+		c.launch.StartCommands = c.startCommands
 	}
 	for _, synced := range []field{root.get("cluster_synced_files"), root.get("file_mounts")} {
 		if synced.filled() {
@@ -104,7 +102,7 @@ func readCommands(f field) []string {
 
 func (c *cluster) typeLaunch(nodeType field) *Launch {
 	nodeConfig := nodeType.get("node_config")
-	if c.ray && c.file.Provider.Type != "vsphere" {
+	if c.ray && !c.optionalNodeConfig {
 		nodeConfig.required("describe the machine, or write {}")
 	}
 	warnOfMisplacedSettings(nodeConfig)
@@ -114,9 +112,7 @@ func (c *cluster) typeLaunch(nodeType field) *Launch {
 	for _, entry := range nodeConfig.entries() {
 		launch.NodeConfigLines[entry.key] = entry.line
 	}
-	if c.file.Provider.Type == ProviderAWS {
-		nodeConfig.warnOfMisspeltKeys(commonEC2Keys)
-	}
+	nodeConfig.warnOfMisspeltKeys(c.nodeConfigKeys)
 	if own := nodeType.get("initialization_commands"); own.present() {
 		launch.InitializationCommands = readCommands(own)
 	}

@@ -71,7 +71,10 @@ func (r *reader) readManifests(documents []field) {
 func (r *reader) readManifest(object field, kind string) {
 	metadata, config := object.get("metadata"), r.file.Config
 	r.file.Kind = kind
-	r.file.Provider = Provider{Type: ProviderKubeRay, Namespace: metadata.get("namespace").written(), Settings: map[string]any{}, Line: object.line}
+	r.file.Provider = Provider{
+		Type: ProviderKubeRay, HasPods: true, Namespace: metadata.get("namespace").written(),
+		Settings: map[string]any{}, Line: object.line,
+	}
 	config.ClusterName = cmp.Or(metadata.get("name").name(), metadata.get("generateName").name())
 	config.HeadNodeType = HeadGroup
 

@@ -19,7 +19,7 @@ func (c *cluster) readNodeTypes(types field) {
 	legacy := c.checkLegacyKeys() && !types.present()
 	switch {
 	case types.filled():
-	case !types.present() && c.file.Provider.Type == ProviderKubeRay:
+	case !types.present() && c.liveTypes:
 		return // the live RayCluster has them
 	case !types.present() && c.types != "":
 		types.value = c.documents([]byte(c.types), func(int) int { return types.line })[0].value
@@ -111,23 +111,23 @@ func idleSeconds(f field) float64 {
 }
 
 func (c *cluster) readTypeResources(nodeType *apiv1.NodeType, f field) {
-	provider, written := c.file.Provider.Type, f.get("resources")
+	written := f.get("resources")
 	launchable := nodeType.MaxWorkers == nil || nodeType.GetMaxWorkers() > 0
-	if provider != ProviderAWS && (c.ray || launchable) {
+	if c.catalog == "" && (c.ray || launchable) {
 		written.required("say what a node offers, such as {CPU: 4}")
 	}
 	nodeType.Resources = readAmounts(written)
 	for _, amount := range written.entries() {
 		// `ray start` takes whole numbers for its own resources, and Ray's schema for all.
-		if c.ray || provider == ProviderProcess && slices.Contains(builtInResources, amount.key) {
+		if c.ray || c.wholeBuiltIns && slices.Contains(builtInResources, amount.key) {
 			amount.count(math.Inf(1))
 		}
 	}
-	if provider == providerGCP {
-		addGCPSliceHead(nodeType.Resources, f.get("node_config"))
+	if c.addResources != nil {
+		c.addResources(nodeType.Resources, f.get("node_config"))
 	}
 	checkTotal(nodeType.GetResources(), written)
-	if launchable && len(nodeType.GetResources()) == 0 && provider != ProviderAWS && provider != providerLocal {
+	if launchable && len(nodeType.GetResources()) == 0 && !c.emptyResources {
 		written.warnf("is empty, and is filled in on AWS only, so no task will ever launch this type: say what a node offers, such as {CPU: 4}")
 	}
 }

@@ -16,9 +16,8 @@ const (
 	ProviderAWS     = "aws"
 )
 
-// Ray's providers that need more than a row in the table of dialects.
+// Ray's providers whose files are rewritten as Ray rewrites them.
 const (
-	providerGCP      = "gcp"
 	providerLocal    = "local"
 	providerExternal = "external"
 )
@@ -31,6 +30,10 @@ type Provider struct {
 	Address string
 	// Namespace is a RayCluster's, if the file names one.
 	Namespace string
+	// Catalog names the service that knows the resources and prices that the file leaves out, if there is one.
+	Catalog string
+	// HasPods is set where workers are Pods, so that File.UnschedulableWait applies.
+	HasPods bool
 	// Settings is the whole section, which may hold credentials. Whole numbers are int64.
 	Settings map[string]any
 	Line     int
@@ -46,19 +49,6 @@ func (p Provider) LogValue() slog.Value { return slog.StringValue(p.Type) }
 func (p Provider) Text(key string) string {
 	text, _ := p.Settings[key].(string)
 	return text
-}
-
-// CheckProvider returns an *Error unless tickscale can launch machines with this file's provider.
-func (f *File) CheckProvider() error {
-	switch f.Provider.Type {
-	case ProviderProcess, ProviderRemote, ProviderKubeRay, ProviderAWS:
-		return nil
-	case "":
-		return f.Errorf(f.Provider.Line, "there is no provider to launch machines with: set provider.type to process, kuberay, aws or remote, "+
-			"or use --dry-run to see what tickscale would do")
-	}
-	return f.Errorf(f.Provider.Line, "tickscale has no %s provider: serve the Provider API yourself and set provider.type to remote "+
-		"(docs/providers.md), or use --dry-run to see what tickscale would do", f.Provider.Type)
 }
 
 func (r *reader) readProvider(section field) dialect {
@@ -77,15 +67,19 @@ func (r *reader) readProvider(section field) dialect {
 	}
 	section.warnOfMisspeltKeys(providerKeys)
 	warnOfMisplacedSettings(section)
-	switch provider.Type {
-	case ProviderRemote:
-		provider.Address = readAddress(section.get("address").required("give the HOST:PORT of the Provider API"))
-	case ProviderKubeRay:
-		provider.Namespace = section.get("namespace").name()
-	case ProviderAWS:
-		checkAWSProvider(section)
+	provider.Catalog, provider.HasPods = d.catalog, d.liveTypes
+	if d.readOwnKeys != nil {
+		d.readOwnKeys(provider, section)
 	}
 	return d
+}
+
+func readRemoteSection(provider *Provider, section field) {
+	provider.Address = readAddress(section.get("address").required("give the HOST:PORT of the Provider API"))
+}
+
+func readKubeRaySection(provider *Provider, section field) {
+	provider.Namespace = section.get("namespace").name()
 }
 
 // readAddress takes what --address takes: a list of HOST:PORT, or dns:///HOST:PORT for all the addresses of one name.
@@ -98,7 +92,7 @@ func readAddress(f field) string {
 	return list
 }
 
-func checkAWSProvider(section field) {
+func readAWSSection(_ *Provider, section field) {
 	for _, key := range []string{"region", "head_ip", "metadata_address", "shutdown_command"} {
 		section.get(key).text()
 	}

@@ -134,8 +134,8 @@ func (f *File) summarizeType(nodeType *apiv1.NodeType) TypeSummary {
 	}
 	switch {
 	case nodeType.PricePerHour != nil:
-	case f.Provider.Type == ProviderAWS:
-		s.PricePerHour, s.PriceSource = nil, "EC2"
+	case f.Provider.Catalog != "":
+		s.PricePerHour, s.PriceSource = nil, f.Provider.Catalog
 	default:
 		s.PriceSource = PriceFromSize
 	}
@@ -165,7 +165,7 @@ func (f *File) summarizeTimeouts() map[string]string {
 			summary[key] = FormatDuration(timeout.AsDuration())
 		}
 	}
-	if f.Provider.Type == ProviderKubeRay {
+	if f.Provider.HasPods {
 		summary["unschedulable"] = FormatDuration(f.UnschedulableWait)
 	}
 	return summary

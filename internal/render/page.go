@@ -83,15 +83,18 @@ type Column struct {
 	Right bool
 }
 
-// Table adds aligned rows. A column whose cells are all empty is left out, and the widest
-// columns of text are shortened until the table fits.
+// Table adds aligned rows, under the titles if there are any. A column whose cells are all empty is left out, and the
+// widest columns of text are shortened until the table fits.
 func (p *Page) Table(columns []Column, rows [][]string) {
 	widths := p.columnWidths(columns, rows)
 	titles := make([]string, len(columns))
 	for i, column := range columns {
 		titles[i] = column.Title
 	}
-	for _, row := range slices.Concat([][]string{titles}, rows) {
+	if strings.Join(titles, "") != "" {
+		rows = slices.Concat([][]string{titles}, rows)
+	}
+	for _, row := range rows {
 		var cells []string
 		for i, cell := range row {
 			if widths[i] == 0 {

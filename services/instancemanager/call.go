@@ -53,7 +53,7 @@ func (l *launcher) ask(ctx context.Context, a *attempt) answer {
 	ctx, cancel := context.WithTimeout(ctx, providerTimeout)
 	defer cancel()
 	cluster := provider.Cluster{File: a.file}
-	if l.scaler != nil {
+	if !l.capabilities.Keyed {
 		snap := l.await(ctx, a.claimed.shownBy)
 		if !mayAct(snap) {
 			return sortOutcome(a.call, provider.Outcome{}, errors.New("the view is stale or paused"))

@@ -28,8 +28,8 @@ type launcher struct {
 
 func newLauncher(s *Service) *launcher {
 	l := &launcher{Service: s, maxBatch: defaultMaxBatch, freed: newSignal(), own: map[string]ownCall{}}
-	if b, ok := s.opts.Provider.(provider.Batcher); ok {
-		l.maxBatch = max(1, min(b.MaxBatch(), defaultMaxBatch))
+	if most := s.capabilities.MaxBatch; most > 0 {
+		l.maxBatch = min(most, defaultMaxBatch)
 	}
 	return l
 }
@@ -53,7 +53,7 @@ func (l *launcher) run(ctx context.Context) {
 func (l *launcher) decide(ctx context.Context, snap *apiv1.Snapshot) []batch {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	d := decideLaunches(snap, launchInput{file: l.file.Load(), own: l.own, maxBatch: l.maxBatch, keyless: l.scaler != nil, unprepared: l.unprepared()})
+	d := decideLaunches(snap, launchInput{file: l.file.Load(), own: l.own, maxBatch: l.maxBatch, keyless: !l.capabilities.Keyed, unprepared: l.unprepared()})
 	maps.DeleteFunc(l.own, func(id string, call ownCall) bool { return !call.busy && !d.open[id] })
 	if l.file.Load() != nil {
 		for _, nodeType := range d.unrepeatable {

@@ -86,7 +86,7 @@ func (l *lister) round(ctx context.Context, snap *apiv1.Snapshot) (took time.Dur
 		return took, false
 	}
 	l.publish(ctx, req)
-	req.AsOfTick, req.Keyless = asOf.tick, l.scaler != nil
+	req.AsOfTick, req.Keyless = asOf.tick, !l.capabilities.Keyed
 	req.Warnings = sendable(append(l.warnings.current(), req.GetWarnings()...))
 	if err := l.ledger.reportMachines(ctx, req); err != nil {
 		if ctx.Err() == nil {

@@ -46,11 +46,12 @@ type Options struct {
 type Service struct {
 	apiv1.UnimplementedInstanceServiceServer
 
-	opts      Options
-	log       *slog.Logger
-	ledger    *ledgerClient
-	snapshots *client.Follower
-	scaler    provider.Scaler // nil if the provider's machines have keys
+	opts         Options
+	log          *slog.Logger
+	ledger       *ledgerClient
+	snapshots    *client.Follower
+	capabilities provider.Capabilities
+	scaler       provider.Scaler // nil if the provider's machines have keys
 
 	file     atomic.Pointer[config.File] // the last good config
 	listing  atomic.Pointer[listing]
@@ -64,12 +65,13 @@ func New(opts Options) *Service {
 	log := cmp.Or(opts.Log, slog.Default())
 	scaler, _ := opts.Provider.(provider.Scaler)
 	return &Service{
-		opts:      opts,
-		log:       log,
-		ledger:    &ledgerClient{rpc: internalv1.NewLedgerServiceClient(opts.State)},
-		snapshots: client.New(opts.State, client.WithLogger(log)).NewFollower(),
-		scaler:    scaler,
-		listSoon:  newSignal(),
+		opts:         opts,
+		log:          log,
+		ledger:       &ledgerClient{rpc: internalv1.NewLedgerServiceClient(opts.State)},
+		snapshots:    client.New(opts.State, client.WithLogger(log)).NewFollower(),
+		capabilities: provider.CapabilitiesOf(opts.Provider),
+		scaler:       scaler,
+		listSoon:     newSignal(),
 	}
 }
 
@@ -123,7 +125,7 @@ func (s *Service) cluster(snap *apiv1.Snapshot) provider.Cluster {
 	if cluster.File == nil {
 		cluster.File = &config.File{Config: snap.GetConfig()}
 	}
-	if s.scaler != nil {
+	if !s.capabilities.Keyed {
 		cluster.Ledger = ledgerOf(snap)
 	}
 	return cluster

@@ -16,7 +16,7 @@ import (
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
-// Provider creates and destroys machines. It may also be a Preparer, Batcher, Configurer, Scaler or Runner.
+// Provider creates and destroys machines. It may also be Capable, and a Preparer, Configurer, Scaler or Runner.
 type Provider interface {
 	// Launch starts at most one machine for each key, however often it is called, and also once that machine has ended.
 	// An *Error answers every key with its class. After any other error the outcome is unknown.
@@ -35,7 +35,7 @@ type Preparer interface {
 	Prepare(cluster Cluster, nodeType string) map[string]string
 }
 
-// Batcher is a Provider that wants fewer than 1,000 keys in a call. A group is never split.
+// Batcher is a Provider that states Capabilities.MaxBatch alone.
 type Batcher interface {
 	MaxBatch() int
 }
@@ -147,7 +147,7 @@ func Failed(key string, class apiv1.Failure_Class, message string) *apiv1.Launch
 
 // Listing is the answer to List.
 type Listing struct {
-	// Machines are the workers that still exist. A new one may take up to five minutes to show.
+	// Machines are the workers that still exist. A new one may take Capabilities.ListLag to show.
 	Machines []*apiv1.Machine
 	// Warnings are shown by `status` until the next list.
 	Warnings []*apiv1.Warning

@@ -64,7 +64,7 @@ type launchRecord struct {
 var _ interface {
 	provider.Provider
 	provider.Preparer
-	provider.Batcher
+	provider.Capable
 	provider.Configurer
 } = (*Provider)(nil)
 
@@ -105,6 +105,11 @@ func credentialsFrom(file *config.File) func(*sdkconfig.LoadOptions) error {
 		}
 		return nil
 	}
+}
+
+// Capabilities implements provider.Capable.
+func (*Provider) Capabilities() provider.Capabilities {
+	return provider.Capabilities{MaxBatch: maxBatch, Keyed: true, ListLag: listLag}
 }
 
 // MaxBatch implements provider.Batcher.

@@ -47,6 +47,9 @@ func Run(ctx context.Context, subject Subject, report func(Result)) error {
 		return err
 	}
 	defer func() { s.stop() }()
+	if err := provider.CheckCapabilities(s.provider); err != nil {
+		return err
+	}
 	if machines, err := s.list(ctx); err != nil {
 		return err
 	} else if len(machines) > 0 {

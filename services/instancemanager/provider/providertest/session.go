@@ -47,10 +47,7 @@ func (s *session) restart(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) keyless() bool {
-	_, ok := s.provider.(provider.Scaler)
-	return ok
-}
+func (s *session) keyless() bool { return !provider.CapabilitiesOf(s.provider).Keyed }
 
 func (s *session) groupSize() int {
 	return int(max(1, s.File.Config.GetNodeTypes()[s.NodeType].GetGroupSize()))

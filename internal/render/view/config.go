@@ -1,43 +1,41 @@
-package config
+package view
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
-// Describe writes the file's Summary for a person, without the warnings.
-func (f *File) Describe(w io.Writer) error {
+// Config says what a file means, without its warnings. A note, unless it is empty, comes last.
+func Config(f *config.File, note string) string {
 	s := f.Summary()
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	rows := slices.Concat(settingRows(s), [][]string{{}}, f.typeRows(s))
-	if lacking, ok := errors.AsType[*Error](f.CheckProvider()); ok {
-		rows = append(rows, nil, []string{"For `tickscale up`, " + lacking.Message + "."})
+	page := render.NewPage(0)
+	page.Table(make([]render.Column, 2), settingRows(s))
+	page.Break()
+	if len(s.NodeTypes) == 0 {
+		page.Text(0, "The node types come from the live RayCluster.")
+	} else {
+		page.Table([]render.Column{
+			{Title: "NODE TYPE"}, {Title: "MIN"}, {Title: "MAX"}, {Title: "IDLE"}, {Title: "PRICE/H"}, {Title: "RESOURCES"},
+		}, typeRows(f, s))
 	}
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = render.Clean(cell)
-		}
-		if _, err := fmt.Fprintln(table, strings.Join(row, "\t")); err != nil {
-			return err
-		}
+	if note != "" {
+		page.Heading("%s", note)
 	}
-	return table.Flush()
+	return page.String()
 }
 
-func settingRows(s Summary) [][]string {
+func settingRows(s config.Summary) [][]string {
 	var rows [][]string
 	add := func(name, value string) {
 		if value != "" {
@@ -67,11 +65,7 @@ func settingRows(s Summary) [][]string {
 	return rows
 }
 
-func (f *File) typeRows(s Summary) [][]string {
-	if len(s.NodeTypes) == 0 {
-		return [][]string{{"The node types come from the live RayCluster."}}
-	}
-	rows := [][]string{{"NODE TYPE", "MIN", "MAX", "IDLE", "PRICE/H", "RESOURCES"}}
+func typeRows(f *config.File, s config.Summary) (rows [][]string) {
 	for _, name := range slices.Sorted(maps.Keys(s.NodeTypes)) {
 		t := s.NodeTypes[name]
 		title, price := name, "from "+t.PriceSource
@@ -79,15 +73,15 @@ func (f *File) typeRows(s Summary) [][]string {
 			title += " (head)"
 		}
 		if t.PricePerHour != nil {
-			price = fmt.Sprintf("%s (%s)", formatNumber(math.Round(*t.PricePerHour*1e4)/1e4), t.PriceSource)
+			price = fmt.Sprintf("%s (%s)", render.Number(math.Round(*t.PricePerHour*1e4)/1e4), t.PriceSource)
 		}
 		idle := describeIdle(plan.IdleTimeout(f.Config, name))
-		rows = append(rows, []string{title, fmt.Sprint(t.MinWorkers), describeLimit(t.MaxWorkers), idle, price, f.describeOffer(t)})
+		rows = append(rows, []string{title, fmt.Sprint(t.MinWorkers), describeLimit(t.MaxWorkers), idle, price, describeOffer(t, f.Provider.Catalog)})
 	}
 	return rows
 }
 
-func (f *File) describeOffer(t TypeSummary) string {
+func describeOffer(t config.TypeSummary, catalog string) string {
 	var amounts []string // zeros too, which Describe leaves out
 	for _, name := range slices.Sorted(maps.Keys(t.Resources)) {
 		if t.Resources[name] == 0 {
@@ -98,10 +92,10 @@ func (f *File) describeOffer(t TypeSummary) string {
 		amounts = append(amounts, resources.Describe(t.Resources))
 	}
 	offer := strings.Join(amounts, ", ")
-	if f.Provider.Type == ProviderAWS && len(t.Resources) == 0 {
-		offer = "from EC2"
-	} else if f.Provider.Type == ProviderAWS {
-		offer += ", the rest from EC2"
+	if catalog != "" && len(t.Resources) == 0 {
+		offer = "from " + catalog
+	} else if catalog != "" {
+		offer += ", the rest from " + catalog
 	}
 	if len(t.Labels) > 0 {
 		offer += "; labels " + describePairs(t.Labels, "=")
@@ -115,7 +109,7 @@ func (f *File) describeOffer(t TypeSummary) string {
 	return offer
 }
 
-func describeSchedule(s ScheduleSummary) string {
+func describeSchedule(s config.ScheduleSummary) string {
 	var changes []string
 	if len(s.MinWorkers) > 0 {
 		changes = append(changes, "min_workers "+describePairs(s.MinWorkers, "="))
@@ -129,7 +123,7 @@ func describeSchedule(s ScheduleSummary) string {
 	return fmt.Sprintf("for %s from %q %s: %s", s.Duration, s.Cron, cmp.Or(s.TimeZone, "UTC"), strings.Join(changes, "; "))
 }
 
-func describeHeadroom(headroom []HeadroomSummary) string {
+func describeHeadroom(headroom []config.HeadroomSummary) string {
 	parts := make([]string, len(headroom))
 	for i, h := range headroom {
 		parts[i] = fmt.Sprintf("%d x (%s)", h.Count, resources.DescribeRequest(&apiv1.Request{Resources: h.Resources, Selector: h.Selector}))
@@ -149,12 +143,12 @@ func describeLimit[N int64 | float64](limit *N) string {
 	if limit == nil {
 		return "no limit"
 	}
-	return formatNumber(float64(*limit))
+	return render.Number(float64(*limit))
 }
 
 func describeIdle(timeout time.Duration) string {
-	if timeout >= Never {
+	if timeout >= config.Never {
 		return "never"
 	}
-	return FormatDuration(timeout)
+	return config.FormatDuration(timeout)
 }

@@ -1,4 +1,4 @@
-package cli
+package app
 
 import (
 	"context"
@@ -10,14 +10,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/tickscale/tickscale/internal/memlimit"
 	"github.com/tickscale/tickscale/internal/rpc"
 	"github.com/tickscale/tickscale/internal/telemetry"
 )
@@ -27,15 +25,14 @@ type service interface {
 	Run(ctx context.Context) error
 }
 
+// owner is the service that holds the state. It is ready while it leads.
 type owner interface {
 	service
 	Ready() bool
 }
 
-type task = func(ctx context.Context) error
-
-// process runs services behind one server. The first to fail stops the others.
-type process struct {
+// Process runs services behind one server. The first to fail stops the others.
+type Process struct {
 	log      *slog.Logger
 	server   *rpc.Server
 	registry *prometheus.Registry
@@ -50,54 +47,74 @@ type process struct {
 	closers         []func()
 }
 
-// runProcess lets wire add services, listens where the flags say, and runs them until the command's context ends.
-func runProcess(cmd *cobra.Command, name string, flags *serverFlags, wire func(*process) error) error {
-	p, err := newProcess(flags.log.logger(cmd), flags.security)
+// ProcessOptions say what a process is called, where it listens, and who may call it.
+type ProcessOptions struct {
+	// Name and Version identify the process in its log and its traces.
+	Name, Version string
+	// Listen and HTTP are the HOST:PORT of gRPC and of HTTP, or "" for none.
+	Listen, HTTP string
+	Security     rpc.Security
+	Log          *slog.Logger
+}
+
+// Run lets wire add services to a new process, and runs them until ctx ends or one fails.
+func Run(ctx context.Context, opts ProcessOptions, wire func(*Process) error) error {
+	p, err := newProcess(opts.Log, opts.Security)
 	if err != nil {
 		return err
 	}
 	defer p.close()
-	memlimit.Apply()
-	stopExport, err := telemetry.Export(cmd.Context(), name, cmd.Root().Version, p.log)
+	limitMemory(p.log)
+	stopExport, err := telemetry.Export(ctx, opts.Name, opts.Version, p.log)
 	if err != nil {
-		return badInput(err)
+		return BadInput(err)
 	}
 	p.onClose(stopExport)
 	// Ports are opened last, so that bad input is named even where they are taken.
-	if err := errors.Join(p.checkAddress("--listen", flags.listen), p.checkAddress("--http", flags.http)); err != nil {
+	if err := errors.Join(p.checkAddress("--listen", opts.Listen), p.checkAddress("--http", opts.HTTP)); err != nil {
 		return err
 	}
 	if err := wire(p); err != nil {
 		return err
 	}
-	if p.grpcListener, err = p.listen("--listen", flags.listen); err != nil {
+	if p.grpcListener, err = p.listen("--listen", opts.Listen); err != nil {
 		return err
 	}
-	if p.httpListener, err = p.listen("--http", flags.http); err != nil {
+	if p.httpListener, err = p.listen("--http", opts.HTTP); err != nil {
 		return err
 	}
-	p.log.Info("started", "name", name, "version", cmd.Root().Version, "grpc", addressOf(p.grpcListener), "http", addressOf(p.httpListener))
-	if err := p.run(cmd.Context()); err != nil {
+	p.log.Info("started", "name", opts.Name, "version", opts.Version,
+		"grpc", addressOf(p.grpcListener), "http", addressOf(p.httpListener))
+	if err := p.run(ctx); err != nil {
 		return err
 	}
 	p.log.Info("stopped")
 	return nil
 }
 
+// limitMemory aims the garbage collector below the limit of the process's cgroup, unless GOMEMLIMIT is set.
+// Otherwise the heap may grow to twice what is live, and the kernel kills a process that would have fitted.
+func limitMemory(log *slog.Logger) {
+	const shareForGo = 0.8
+	if _, err := memlimit.Set(memlimit.WithRatio(shareForGo)); err != nil {
+		log.Debug("found no memory limit", "error", err) // as on a system without cgroups
+	}
+}
+
 // newProcess returns a process that listens nowhere. The caller closes it.
-func newProcess(log *slog.Logger, security rpc.Security) (*process, error) {
+func newProcess(log *slog.Logger, security rpc.Security) (*Process, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	server, err := rpc.NewServer(rpc.ServerOptions{Security: security, Log: log, Metrics: registry})
 	if err != nil {
-		return nil, badInput(err)
+		return nil, BadInput(err)
 	}
 	web := http.NewServeMux()
 	web.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	return &process{log: log, server: server, registry: registry, web: web, ownerReady: func() bool { return true }}, nil
+	return &Process{log: log, server: server, registry: registry, web: web, ownerReady: func() bool { return true }}, nil
 }
 
-func (p *process) checkAddress(flag, address string) error {
+func (p *Process) checkAddress(flag, address string) error {
 	if address == "" {
 		return nil
 	}
@@ -107,7 +124,7 @@ func (p *process) checkAddress(flag, address string) error {
 	return nil
 }
 
-func (p *process) listen(flag, address string) (net.Listener, error) {
+func (p *Process) listen(flag, address string) (net.Listener, error) {
 	if address == "" {
 		return nil, nil
 	}
@@ -127,24 +144,24 @@ func addressOf(listener net.Listener) string {
 }
 
 // local returns a connection to this process's own services.
-func (p *process) local() *rpc.Conn {
+func (p *Process) local() *rpc.Conn {
 	conn := p.server.Local()
 	p.onClose(func() { _ = conn.Close() })
 	return conn
 }
 
 // logFor returns the log of one service.
-func (p *process) logFor(name string) *slog.Logger { return p.log.With("service", name) }
+func (p *Process) logFor(name string) *slog.Logger { return p.log.With("service", name) }
 
 // add adds a client of the state-manager.
-func (p *process) add(name string, s service) { p.clients = append(p.clients, p.serve(name, s)) }
+func (p *Process) add(name string, s service) { p.clients = append(p.clients, p.serve(name, s)) }
 
 // addOwner adds the service that owns the state.
-func (p *process) addOwner(name string, s owner) {
+func (p *Process) addOwner(name string, s owner) {
 	p.owners, p.ownerReady = append(p.owners, p.serve(name, s)), s.Ready
 }
 
-func (p *process) serve(name string, s service) task {
+func (p *Process) serve(name string, s service) task {
 	var registrar grpc.ServiceRegistrar = p.server
 	if s, ok := s.(interface{ Ready() bool }); ok {
 		registrar = p.server.When(s.Ready)
@@ -161,7 +178,7 @@ func (p *process) serve(name string, s service) task {
 }
 
 // run returns once ctx has ended or a service has failed, and everything has stopped.
-func (p *process) run(ctx context.Context) error {
+func (p *Process) run(ctx context.Context) error {
 	var listeners []net.Listener
 	if p.grpcListener != nil {
 		listeners = append(listeners, p.grpcListener)
@@ -181,8 +198,9 @@ func (p *process) run(ctx context.Context) error {
 	return runInLayers(ctx, p.owners, servers, p.clients)
 }
 
-// awaitOwners gives the state-manager a moment to lead, so that a caller's first call is not refused. A stand-by never does.
-func (p *process) awaitOwners(ctx context.Context) {
+// awaitOwners waits up to a second for the state-manager to lead, so that a caller's first call is not refused.
+// A stand-by does not come to lead, and its process starts when the second is over.
+func (p *Process) awaitOwners(ctx context.Context) {
 	for range 100 {
 		if ctx.Err() != nil || p.ownerReady() {
 			return
@@ -191,33 +209,9 @@ func (p *process) awaitOwners(ctx context.Context) {
 	}
 }
 
-// runInLayers runs all tasks at once. It stops them a layer at a time, the last layer first.
-func runInLayers(ctx context.Context, layers ...[]task) error {
-	if len(layers) == 0 {
-		<-ctx.Done()
-		return nil
-	}
-	above, stopAbove := context.WithCancel(ctx)
-	defer stopAbove()
-	own, stopOwn := context.WithCancel(context.WithoutCancel(ctx))
-	var group errgroup.Group
-	for _, run := range layers[0] {
-		group.Go(func() error {
-			err := run(own)
-			if err != nil {
-				stopAbove()
-			}
-			return err
-		})
-	}
-	err := runInLayers(above, layers[1:]...)
-	stopOwn()
-	return errors.Join(group.Wait(), err)
-}
+func (p *Process) onClose(release func()) { p.closers = append(p.closers, release) }
 
-func (p *process) onClose(release func()) { p.closers = append(p.closers, release) }
-
-func (p *process) close() {
+func (p *Process) close() {
 	for _, release := range slices.Backward(p.closers) {
 		release()
 	}
