@@ -83,7 +83,7 @@ run_lane() {
 if ((named)); then
 	for suite in "${suites[@]}"; do run_suite "$suite"; done
 else
-	# A job in the background ignores Ctrl-C, so it is passed on. Ending unshare ends its whole namespace.
+	# Each lane is a process group, which Ctrl-C does not reach by itself. Ending unshare ends its whole namespace.
 	trap 'for job in $(jobs -p); do kill -KILL -- "-$job"; done; exit 130' INT TERM
 	set -m
 	for lane in "${lanes[@]}"; do
