@@ -117,6 +117,8 @@ func TestControls(t *testing.T) {
 	run(t, []situation{
 		{"the cap counts machines that are leaving", "type a CPU=1 | price_per_hour:0.1; node n a | state:TERMINATING; config | max_price_per_hour:0.3; demand 5 CPU=1", "launch 2 a; unmet 3 demand/0 PRICE_CAP", "max_price_per_hour, which is 0.3/h"},
 		{"the cap stops a gang whole", "type a CPU=1 | price_per_hour:1; config | max_price_per_hour:2; gang g PACK 3 CPU=1", "unmet 3 gangs/0/0 PRICE_CAP", ""},
+		{"headroom lies on the nodes that min_workers keeps", "type a CPU=16; type b CPU=4 | min_workers:1; node i a | " + idle + "; node j b | " + idle + "; headroom 2 CPU=2", "end i IDLE", ""},
+		{"headroom that fits on one idle node keeps no second", "type a CPU=4; type b CPU=16; node i a | " + idle + "; node j b | " + idle + "; headroom 3 CPU=2", "end i IDLE", ""},
 		{"headroom keeps and buys nodes", "type a CPU=4; node i a | " + idle + "; headroom 5 CPU=1", "launch 1 a", "of headroom"},
 		{"priority comes before price", "type r CPU=4 | priority:1 max_workers:2 price_per_hour:50; type b CPU=4; demand 3 CPU=4", "launch 1 b; launch 2 r", "on priority"},
 		{"priority holds beside work that the favoured type cannot take", "type r CPU=4 @z=a | priority:1 max_workers:2 price_per_hour:50; type p CPU=4 @z=a; type b CPU=4 @z=b | max_workers:1; config | max_workers:20; node n b | state:ALLOCATED; demand 1 CPU=1 @z=b; demand 3 CPU=4", "launch 1 p; launch 2 r", ""},

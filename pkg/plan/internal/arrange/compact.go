@@ -20,9 +20,10 @@ func (l *Layout) compact() {
 	l.vacateNew()
 	for range compactRounds {
 		if !l.vacateHosts() || !l.vacateNew() {
-			return
+			break
 		}
 	}
+	l.vacateSpare()
 }
 
 // vacateNew cancels the new nodes whose load fits elsewhere, and says whether there were any.
@@ -65,6 +66,37 @@ func (l *Layout) vacateHosts() (moved bool) {
 		}
 	}
 	return moved
+}
+
+// vacateSpare empties the spare nodes whose load fits on nodes that stay anyway, even those that are used after them:
+// a larger one that has a load too, or one that min_workers keeps.
+func (l *Layout) vacateSpare() {
+	idle := func(b bin) bool { return b.host != nil && b.host.Tier == input.TierIdle && b.host.Spare() }
+	movable := func(b bin) bool { return idle(b) && len(b.load) > 0 && b.host.GetGroup() == "" }
+	if !slices.ContainsFunc(l.bins, movable) {
+		return
+	}
+	staying := slices.Clone(l.world.RoomWorkers)
+	mayGo := func(b bin) bool { return staying[b.host.Type.Index] > b.host.Type.Min }
+	var going []int // their bins have a count of 0 for now, so that nothing is moved to them
+	l.journal = l.journal[:0]
+	for at, b := range slices.Backward(l.bins) {
+		if idle(b) && len(b.load) == 0 && mayGo(b) {
+			l.bins[at].count, going = 0, append(going, at)
+			staying[b.host.Type.Index]--
+		}
+	}
+	m := l.newMover()
+	for at := range l.bins {
+		if b := l.bins[at]; movable(b) && mayGo(b) && m.move(at, 1, -1) {
+			going = append(going, at)
+			staying[b.host.Type.Index]--
+		}
+	}
+	for _, at := range going {
+		h := l.bins[at].host
+		l.bins[at] = bin{host: h, count: 1, room: h.Room}
+	}
 }
 
 // mover moves loads during one pass, in which the bins that it may move them to only ever fill up.
