@@ -55,7 +55,7 @@ func (l *Layout) vacateHosts() (moved bool) {
 	}
 	l.journal = l.journal[:0]
 	byTier := func(a, b bin) int { return cmp.Compare(a.tier(), b.tier()) }
-	if firstIdle := slices.IndexFunc(l.bins, func(b bin) bool { return b.tier() == input.TierIdle }); firstIdle >= 0 {
+	if firstIdle := slices.IndexFunc(l.bins, func(b bin) bool { return b.tier() >= input.TierIdle }); firstIdle >= 0 {
 		slices.SortStableFunc(l.bins[firstIdle:], byTier)
 	}
 	m := l.newMover()
@@ -86,9 +86,9 @@ func (l *Layout) vacateSpare() {
 			staying[b.host.Type.Index]--
 		}
 	}
-	m := l.newMover()
+	m, onTrial := l.newMover(), slices.IndexFunc(l.bins, func(b bin) bool { return b.tier() == input.TierOnTrial })
 	for at := range l.bins {
-		if b := l.bins[at]; movable(b) && mayGo(b) && m.move(at, 1, -1) {
+		if b := l.bins[at]; movable(b) && mayGo(b) && m.move(at, 1, onTrial) {
 			going = append(going, at)
 			staying[b.host.Type.Index]--
 		}

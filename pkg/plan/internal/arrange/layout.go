@@ -69,8 +69,11 @@ func newLayout(world *input.World, m *market, effort *int64) *Layout {
 func (l *Layout) blank() *Layout { return newLayout(l.world, l.market, l.effort) }
 
 func (b *bin) tier() input.Tier {
-	if b.host != nil {
+	switch {
+	case b.host != nil:
 		return b.host.Tier
+	case b.offer != nil && b.offer.OnTrial, b.forMinWorkers != nil && b.forMinWorkers.OnTrial:
+		return input.TierOnTrial
 	}
 	return input.TierQueued
 }

@@ -122,7 +122,7 @@ func (l *Layout) launchesAny() bool {
 }
 
 func (l *Layout) withdrawsAny() bool {
-	return slices.ContainsFunc(l.bins, func(b bin) bool { return b.host != nil && b.host.Tier == input.TierQueued && len(b.load) == 0 })
+	return slices.ContainsFunc(l.bins, func(b bin) bool { return b.host != nil && b.host.Pending() && b.host.Spare() && len(b.load) == 0 })
 }
 
 // servesAll says whether every piece is placed, of those that any node or type at hand could take.

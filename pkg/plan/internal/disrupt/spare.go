@@ -33,7 +33,7 @@ func (f *Fates) EndSpare(outcome *arrange.Outcome) {
 }
 
 func spareCause(h *input.Host) apiv1.Termination_Cause {
-	if h.Tier == input.TierQueued {
+	if h.GetState() == apiv1.Node_QUEUED {
 		return apiv1.Termination_UNNEEDED
 	}
 	return apiv1.Termination_IDLE

@@ -15,6 +15,8 @@ const (
 	TierPending
 	TierQueued
 	TierIdle
+	// TierOnTrial is for a new or pending node of a type on trial. It is unlikely to join, so no node that has is ended for it.
+	TierOnTrial
 )
 
 // Host is a node that is running or pending, and not missing.
@@ -39,7 +41,7 @@ func (h *Host) Pending() bool { return policy.Pending(h.GetState()) }
 
 // Spare says whether the host goes unless it is needed: it is idle past its time-out, or still QUEUED.
 func (h *Host) Spare() bool {
-	return h.Type != nil && (h.Tier == TierQueued || h.Tier == TierIdle && h.Idle > h.Type.IdleTimeout)
+	return h.Type != nil && h.Tier != TierBusy && (h.GetState() == apiv1.Node_QUEUED || h.Tier == TierIdle && h.Idle > h.Type.IdleTimeout)
 }
 
 // Size returns the host's resources: those that it reports, or else its type's.
@@ -62,6 +64,8 @@ func (h *Host) tier() Tier {
 	switch {
 	case h.IsBusy || !h.Endable():
 		return TierBusy
+	case h.Pending() && h.Type != nil && h.Type.OnTrial:
+		return TierOnTrial
 	case h.GetState() == apiv1.Node_QUEUED:
 		return TierQueued
 	case h.Pending():

@@ -101,7 +101,7 @@ func (r *Writer) whyNeeded(h *input.Host) string {
 		return describeUse(h)
 	case len(load) > 0:
 		return "it is needed for " + r.describeShape(r.world.Shapes[load[0].Item])
-	case h.Tier == input.TierPending:
+	case h.Pending() && !h.Spare():
 		return "it is starting; if nothing uses it, it goes after its idle time-out"
 	case t == nil:
 		return "its type is not in the config, and its group has a protected node"
