@@ -5,7 +5,7 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	"github.com/tickscale/tickscale/internal/sim/demo"
 	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/services/instancemanager"
@@ -17,7 +17,7 @@ import (
 
 // RunDemo runs the services on a simulated cloud, and narrates to out until the scenario is over.
 func RunDemo(ctx context.Context, out io.Writer, log *slog.Logger) error {
-	p, err := newProcess(log, rpc.Security{})
+	p, err := newProcess(log, auth.Security{})
 	if err != nil {
 		return err
 	}

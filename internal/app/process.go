@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	"github.com/tickscale/tickscale/internal/telemetry"
 )
 
@@ -53,7 +54,7 @@ type ProcessOptions struct {
 	Name, Version string
 	// Listen and HTTP are the HOST:PORT of gRPC and of HTTP, or "" for none.
 	Listen, HTTP string
-	Security     rpc.Security
+	Security     auth.Security
 	Log          *slog.Logger
 }
 
@@ -102,7 +103,7 @@ func limitMemory(log *slog.Logger) {
 }
 
 // newProcess returns a process that listens nowhere. The caller closes it.
-func newProcess(log *slog.Logger, security rpc.Security) (*Process, error) {
+func newProcess(log *slog.Logger, security auth.Security) (*Process, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	server, err := rpc.NewServer(rpc.ServerOptions{Security: security, Log: log, Metrics: registry})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	"github.com/tickscale/tickscale/services/instancemanager"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/aws"
@@ -39,7 +40,7 @@ type ProviderOptions struct {
 	RayExecutable string
 	Kubernetes    provider.KubernetesTarget
 	// Credentials are for a provider that is a server.
-	Credentials rpc.Credentials
+	Credentials auth.Credentials
 }
 
 // FindProvider returns the provider that serves a file, or a *config.Error that says what to do without one.

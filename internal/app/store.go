@@ -1,14 +1,16 @@
 package app
 
 import (
+	"cmp"
 	"crypto/tls"
-	"crypto/x509"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"os"
 	"strings"
 
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 	"github.com/tickscale/tickscale/services/statemanager/store/bolt"
 	"github.com/tickscale/tickscale/services/statemanager/store/etcd"
@@ -108,29 +110,17 @@ func (o StoreOptions) password() (string, error) {
 	return password, nil
 }
 
+// tlsConfig names the flag in each error, in place of the loader's own word for the file.
 func (o StoreOptions) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if o.CAFile != "" {
-		pem, err := os.ReadFile(o.CAFile)
-		if err != nil {
-			return nil, badInputf("--etcd-ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, badInputf("--etcd-ca: %s holds no PEM certificate", o.CAFile)
-		}
+	config, err := auth.ClientTLS(o.CAFile)
+	if err != nil {
+		return nil, badInputf("--etcd-ca: %w", cmp.Or(errors.Unwrap(err), err))
 	}
 	if (o.CertFile == "") != (o.KeyFile == "") {
 		return nil, badInputf("--etcd-cert and --etcd-key go together")
 	}
-	if o.CertFile != "" {
-		// Read for each connection, so that a renewed certificate needs no restart.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			certificate, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
-			return &certificate, err
-		}
-		if _, err := config.GetClientCertificate(nil); err != nil {
-			return nil, badInputf("--etcd-cert %s and --etcd-key %s: %w", o.CertFile, o.KeyFile, err)
-		}
+	if err := auth.AddClientCertificate(config, o.CertFile, o.KeyFile); err != nil {
+		return nil, badInputf("--etcd-cert %s and --etcd-key %s: %w", o.CertFile, o.KeyFile, cmp.Or(errors.Unwrap(err), err))
 	}
 	return config, nil
 }

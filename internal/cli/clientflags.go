@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 )
 
 const defaultAddress = "127.0.0.1:7420"
@@ -11,7 +12,7 @@ const defaultAddress = "127.0.0.1:7420"
 // clientFlags say where a server is, and how to prove to it who calls.
 type clientFlags struct {
 	address     string
-	credentials rpc.Credentials
+	credentials auth.Credentials
 }
 
 // addClientFlags adds --address and the flags for a caller's credentials.
@@ -24,7 +25,7 @@ func addClientFlags(cmd *cobra.Command) *clientFlags {
 }
 
 // addCredentialFlags adds a caller's credentials for one peer, with a prefix such as "provider-" before each flag's name.
-func addCredentialFlags(cmd *cobra.Command, c *rpc.Credentials, prefix, peer string) {
+func addCredentialFlags(cmd *cobra.Command, c *auth.Credentials, prefix, peer string) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.Token, prefix+"token", "", "bearer `TOKEN` for "+peer+"; prefer the variable, since other users can see a command line")
 	flags.StringVar(&c.TokenFile, prefix+"token-file", "", "`FILE` that holds the bearer token for "+peer)

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/app"
-	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 )
 
 const defaultHTTPAddress = "127.0.0.1:7421"
@@ -12,7 +12,7 @@ const defaultHTTPAddress = "127.0.0.1:7421"
 // serverFlags say where a process listens, and who may call it.
 type serverFlags struct {
 	listen, http string
-	security     rpc.Security
+	security     auth.Security
 	log          logFlags
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/render"
-	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 )
 
 func newTokensCommand() *cobra.Command {
@@ -21,11 +21,11 @@ Tokens that are there already stay as they are.`,
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := rpc.CreateTokens(args[0]); err != nil {
+			if err := auth.CreateTokens(args[0]); err != nil {
 				return err
 			}
-			rows := [][]string{{filepath.Join(args[0], rpc.AccessFileName), "for a server's --access-file"}}
-			for _, role := range rpc.Roles() {
+			rows := [][]string{{filepath.Join(args[0], auth.AccessFileName), "for a server's --access-file"}}
+			for _, role := range auth.Roles() {
 				use := "for a caller's --token-file; rights: " + role.Rights.String()
 				rows = append(rows, []string{filepath.Join(args[0], role.Name+".token"), use})
 			}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tickscale/tickscale/internal/config/tree"
+	"github.com/tickscale/tickscale/internal/spelling"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -51,7 +52,7 @@ func (r *reader) readManifests(documents []field) {
 	if len(objects) == 0 {
 		for _, object := range all {
 			kind := object.get("kind").required("write RayCluster, RayJob or RayService")
-			if meant := closest(kind.written(), slices.Sorted(maps.Keys(clusterSpecPaths))); meant != "" {
+			if meant := spelling.Closest(kind.written(), slices.Sorted(maps.Keys(clusterSpecPaths))); meant != "" {
 				kind.failf("%s is unknown; did you mean %s?", quote(kind.written()), meant)
 			}
 		}
@@ -178,7 +179,7 @@ func (r *reader) readAnnotation(annotations field) {
 	for _, other := range annotations.entries() {
 		// The provider keeps a note of its own in tickscale.io/tick.
 		ours := strings.HasPrefix(other.key, "tickscale") && other.key != "tickscale.io/tick"
-		if other.key != Annotation && (ours || closest(other.key, []string{Annotation}) != "") {
+		if other.key != Annotation && (ours || spelling.Closest(other.key, []string{Annotation}) != "") {
 			other.warnf("unknown annotation; did you mean %s?", Annotation)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/dialer/hostport"
 )
 
 // The providers that tickscale has.
@@ -85,7 +85,7 @@ func readKubeRaySection(provider *Provider, section field) {
 // readAddress takes what --address takes: a list of HOST:PORT, or dns:///HOST:PORT for all the addresses of one name.
 func readAddress(f field) string {
 	list := f.text()
-	if _, err := rpc.SplitAddresses(list); err != nil {
+	if _, err := hostport.Parse(list); err != nil {
 		// The value is not repeated, since a URL may hold a password.
 		f.failf("must be HOST:PORT, such as 127.0.0.1:7440, with no scheme or path and a port up to 65535")
 	}

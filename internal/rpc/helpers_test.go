@@ -17,6 +17,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/tickscale/tickscale/internal/dialer/hostport"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -96,7 +98,7 @@ func serveTCP(t *testing.T, server *Server) (address string) {
 	return listener.Addr().String()
 }
 
-func dial(t *testing.T, address string, credentials Credentials) *Conn {
+func dial(t *testing.T, address string, credentials auth.Credentials) *Conn {
 	t.Helper()
 	conn, err := Dial(address, credentials)
 	if err != nil {
@@ -124,7 +126,7 @@ func serveInMemory(t *testing.T, server *Server) (listener outside, stop func())
 }
 
 func (o outside) connect(t *testing.T, options ...grpc.DialOption) *Conn {
-	conn := newConn([]string{"test"}, append([]grpc.DialOption{
+	conn := newConn(hostport.List{Addresses: []string{"test"}}, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return o.DialContext(ctx) }),
 	}, options...))

@@ -6,7 +6,6 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"buf.build/go/protovalidate"
 	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
 	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
@@ -17,20 +16,15 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/tickscale/tickscale/internal/violation"
+	"github.com/tickscale/tickscale/internal/rpc/validate"
 )
 
 const maxErrorLength = 2048
 
 // interceptors declares what a call passes through, outermost first.
 func (s *Server) interceptors(registerer prometheus.Registerer) ([]grpc.ServerOption, error) {
-	rules, err := protovalidate.New(protovalidate.WithFailFast())
-	if err != nil {
-		return nil, err
-	}
-	validator := valueNamer{rules}
+	validator := validate.Validator{}
 	metrics := grpcprom.NewServerMetrics(grpcprom.WithServerHandlingTimeHistogram())
 	if registerer != nil {
 		if err := registerer.Register(metrics); err != nil {
@@ -47,7 +41,7 @@ func (s *Server) interceptors(registerer prometheus.Registerer) ([]grpc.ServerOp
 			logging.UnaryServerInterceptor(logger, logged...),
 			clipErrors,
 			recovery.UnaryServerInterceptor(recovered),
-			s.guard.unary,
+			s.guard.Unary,
 			takeTurn,
 			readRequest,
 			validation.UnaryServerInterceptor(validator),
@@ -56,18 +50,11 @@ func (s *Server) interceptors(registerer prometheus.Registerer) ([]grpc.ServerOp
 			metrics.StreamServerInterceptor(),
 			logging.StreamServerInterceptor(logger, logged...),
 			recovery.StreamServerInterceptor(recovered),
-			s.guard.stream,
+			s.guard.Stream,
 			s.endOnStop,
 			validation.StreamServerInterceptor(validator),
 		),
 	}, nil
-}
-
-// valueNamer is a validator whose errors name the number that is out of range.
-type valueNamer struct{ rules protovalidate.Validator }
-
-func (v valueNamer) Validate(message proto.Message, options ...protovalidate.ValidationOption) error {
-	return violation.WithValues(v.rules.Validate(message, options...))
 }
 
 // callLogger logs how calls end, never what they hold. A caller that fails in a loop cannot fill the log.

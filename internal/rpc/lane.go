@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -47,7 +48,7 @@ func (laneKeeper) HandleConn(context.Context, stats.ConnStats)                  
 func takeTurn(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 	lanes, _ := ctx.Value(lanesKey{}).(map[string]*lane)
 	l := lanes[info.FullMethod]
-	if l == nil || isLocal(ctx) {
+	if l == nil || auth.IsLocal(ctx) {
 		return next(ctx, request)
 	}
 	select {

@@ -7,26 +7,20 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/peer"
+
+	"github.com/tickscale/tickscale/internal/dialer/hostport"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 )
 
-const (
-	localNetwork = "bufconn"
-	localBuffer  = 256 << 10
-)
+const localBuffer = 256 << 10
 
 // Local returns a connection to the server for services in the same process. It goes through
 // memory, needs no credential and has every right. The caller closes it.
 func (s *Server) Local() *Conn {
-	return newConn([]string{"local"}, []grpc.DialOption{
+	return newConn(hostport.List{Addresses: []string{"local"}}, []grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return s.local.DialContext(ctx) }),
 	})
-}
-
-func isLocal(ctx context.Context) bool {
-	from, ok := peer.FromContext(ctx)
-	return ok && from.Addr.Network() == localNetwork
 }
 
 // exceptLocal is TLS for every connection but those through memory.
@@ -35,7 +29,7 @@ type exceptLocal struct {
 }
 
 func (e exceptLocal) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	if conn.RemoteAddr().Network() == localNetwork {
+	if conn.RemoteAddr().Network() == auth.LocalNetwork {
 		return insecure.NewCredentials().ServerHandshake(conn)
 	}
 	return e.TransportCredentials.ServerHandshake(conn)

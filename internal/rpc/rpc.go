@@ -1,17 +1,11 @@
-// Package rpc is the one place where tickscale's servers and connections are set up.
+// Package rpc is the one place where tickscale's servers and their connections to each other are set up.
 //
 // A Server has health, reflection, recovery, logs, validation, metrics and traces, and lets a
-// call through only if its caller has the right that the method needs. A Conn finds, among
-// several addresses, a server that is ready for each call.
+// call through only if package auth admits its caller. A Conn finds, among several addresses,
+// a server that is ready for each call.
 package rpc
 
-import "time"
+import "github.com/tickscale/tickscale/internal/dialer"
 
 // MaxMessageSize is the largest message that is sent or received.
-const MaxMessageSize = 256 << 20
-
-// A frozen or cut-off peer is given up after the sum of these.
-const (
-	pingAfter   = 10 * time.Second
-	pingTimeout = 5 * time.Second
-)
+const MaxMessageSize = dialer.MaxMessageSize

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -23,9 +21,12 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	"github.com/tickscale/tickscale/internal/rpc/rpctest"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
+
+var rightNames = []string{"read", "report", "operate", "internal"}
 
 func tokenFor(right string) string { return "0123456789-may-" + right }
 
@@ -58,7 +59,7 @@ func TestEachMethodNeedsExactlyItsRight(t *testing.T) {
 	}
 	var log logBuffer
 	server := newServer(t, ServerOptions{
-		Security: Security{AccessFile: accessForEachRight(t)},
+		Security: auth.Security{AccessFile: accessForEachRight(t)},
 		Log:      slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}, &state{})
 	apiv1.RegisterSchedulerServiceServer(server, apiv1.UnimplementedSchedulerServiceServer{})
@@ -69,7 +70,7 @@ func TestEachMethodNeedsExactlyItsRight(t *testing.T) {
 	address := serveTCP(t, server)
 
 	for _, holder := range append([]string{"", "unknown"}, rightNames...) {
-		var credentials Credentials
+		var credentials auth.Credentials
 		if holder != "" {
 			credentials.Token = tokenFor(holder)
 		}
@@ -115,15 +116,15 @@ func TestMethodWithoutARightIsRefused(t *testing.T) {
 	desc := apiv1.StateService_ServiceDesc
 	desc.ServiceName = "tickscale.v2.StateService"
 	server.RegisterService(&desc, &state{})
-	conn := dial(t, serveTCP(t, server), Credentials{})
+	conn := dial(t, serveTCP(t, server), auth.Credentials{})
 	for _, method := range []string{"GetSnapshot", "Watch"} {
 		wantCode(t, method, call(t.Context(), conn, "/tickscale.v2.StateService/"+method), codes.PermissionDenied, "no right allows")
 	}
 }
 
 func TestStrangerIsRefusedBeforeItsRequestIsRead(t *testing.T) {
-	address := serveTCP(t, newServer(t, ServerOptions{Security: Security{AccessFile: accessForEachRight(t)}}, &state{}))
-	stream, err := dial(t, address, Credentials{}).NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, apiv1.StateService_Report_FullMethodName)
+	address := serveTCP(t, newServer(t, ServerOptions{Security: auth.Security{AccessFile: accessForEachRight(t)}}, &state{}))
+	stream, err := dial(t, address, auth.Credentials{}).NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, apiv1.StateService_Report_FullMethodName)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -131,36 +132,36 @@ func TestStrangerIsRefusedBeforeItsRequestIsRead(t *testing.T) {
 }
 
 func TestAnonymousReadGivesNothingElse(t *testing.T) {
-	address := serveTCP(t, newServer(t, ServerOptions{Security: Security{AccessFile: accessForEachRight(t), AnonymousRead: true}}, &state{}))
-	wantCode(t, "read", read(t, dial(t, address, Credentials{})), codes.OK, "")
-	wantCode(t, "report", report(t, dial(t, address, Credentials{})), codes.Unauthenticated, "report")
-	wantCode(t, "a wrong token", read(t, dial(t, address, Credentials{Token: "wrong"})), codes.Unauthenticated, "not known")
+	address := serveTCP(t, newServer(t, ServerOptions{Security: auth.Security{AccessFile: accessForEachRight(t), AnonymousRead: true}}, &state{}))
+	wantCode(t, "read", read(t, dial(t, address, auth.Credentials{})), codes.OK, "")
+	wantCode(t, "report", report(t, dial(t, address, auth.Credentials{})), codes.Unauthenticated, "report")
+	wantCode(t, "a wrong token", read(t, dial(t, address, auth.Credentials{Token: "wrong"})), codes.Unauthenticated, "not known")
 }
 
 func TestTLS(t *testing.T) {
 	ours, theirs := rpctest.NewAuthority(t), rpctest.NewAuthority(t)
 	cert, key := ours.Issue(t, "server.test")
-	as := func(issuer *rpctest.Authority, name string) Credentials {
+	as := func(issuer *rpctest.Authority, name string) auth.Credentials {
 		cert, key := issuer.Issue(t, name)
-		return Credentials{CAFile: ours.File, CertFile: cert, KeyFile: key}
+		return auth.Credentials{CAFile: ours.File, CertFile: cert, KeyFile: key}
 	}
-	oneWay := Security{CertFile: cert, KeyFile: key}
-	mutual := Security{CertFile: cert, KeyFile: key, ClientCAFile: ours.File}
+	oneWay := auth.Security{CertFile: cert, KeyFile: key}
+	mutual := auth.Security{CertFile: cert, KeyFile: key, ClientCAFile: ours.File}
 	named := mutual
 	named.AccessFile = writeFile(t, "report cert:bridge\nread cert:viewer\n")
 	for _, tc := range []struct {
 		name     string
-		security Security
-		caller   Credentials
+		security auth.Security
+		caller   auth.Credentials
 		want     codes.Code
 	}{
-		{"a trusted server", oneWay, Credentials{CAFile: ours.File}, codes.OK},
-		{"a server by its name", oneWay, Credentials{CAFile: ours.File, ServerName: "server.test"}, codes.OK},
-		{"a server of another name", oneWay, Credentials{CAFile: ours.File, ServerName: "other.test"}, codes.Unavailable},
-		{"an untrusted server", oneWay, Credentials{CAFile: theirs.File}, codes.Unavailable},
-		{"a caller in plain text", oneWay, Credentials{}, codes.Unavailable},
+		{"a trusted server", oneWay, auth.Credentials{CAFile: ours.File}, codes.OK},
+		{"a server by its name", oneWay, auth.Credentials{CAFile: ours.File, ServerName: "server.test"}, codes.OK},
+		{"a server of another name", oneWay, auth.Credentials{CAFile: ours.File, ServerName: "other.test"}, codes.Unavailable},
+		{"an untrusted server", oneWay, auth.Credentials{CAFile: theirs.File}, codes.Unavailable},
+		{"a caller in plain text", oneWay, auth.Credentials{}, codes.Unavailable},
 		{"a trusted caller", mutual, as(ours, "anyone"), codes.OK},
-		{"a caller with no certificate", mutual, Credentials{CAFile: ours.File}, codes.Unavailable},
+		{"a caller with no certificate", mutual, auth.Credentials{CAFile: ours.File}, codes.Unavailable},
 		{"a caller from another authority", named, as(theirs, "bridge"), codes.Unavailable},
 		{"a name with the right", named, as(ours, "bridge"), codes.OK},
 		{"a name with another right", named, as(ours, "viewer"), codes.PermissionDenied},
@@ -179,16 +180,17 @@ func TestTLS(t *testing.T) {
 func TestWeb(t *testing.T) {
 	authority := rpctest.NewAuthority(t)
 	cert, key := authority.Issue(t, "server.test")
-	roots, _ := readAuthorities(authority.File)
-	viewer, _ := readKeyPair(authority.Issue(t, "viewer"))
-	tokens := Security{AccessFile: accessForEachRight(t)}
-	mutual := Security{CertFile: cert, KeyFile: key, ClientCAFile: authority.File, AccessFile: writeFile(t, "read cert:viewer")}
+	trusting, _ := auth.ClientTLS(authority.File)
+	roots := trusting.RootCAs
+	viewer, _ := tls.LoadX509KeyPair(authority.Issue(t, "viewer"))
+	tokens := auth.Security{AccessFile: accessForEachRight(t)}
+	mutual := auth.Security{CertFile: cert, KeyFile: key, ClientCAFile: authority.File, AccessFile: writeFile(t, "read cert:viewer")}
 	with := func(token string) func(*http.Request) {
 		return func(r *http.Request) { r.Header.Set("Authorization", "Bearer "+token) }
 	}
 	for _, tc := range []struct {
 		name     string
-		security Security
+		security auth.Security
 		path     string
 		prepare  func(*http.Request)
 		certs    []tls.Certificate
@@ -203,7 +205,7 @@ func TestWeb(t *testing.T) {
 		{name: "a browser", security: tokens, prepare: func(r *http.Request) { r.SetBasicAuth("me", tokenFor("read")) }, want: 200},
 		{name: "a probe", security: tokens, path: "/healthz", want: 200},
 		{name: "not ready", security: tokens, path: "/readyz", want: 503},
-		{name: "a certificate", security: mutual, certs: []tls.Certificate{*viewer}, want: 200},
+		{name: "a certificate", security: mutual, certs: []tls.Certificate{viewer}, want: 200},
 		{name: "no certificate", security: mutual, want: 0},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -235,14 +237,14 @@ func TestWeb(t *testing.T) {
 
 func TestOnlyLoopbackIsOpenWithoutCredentials(t *testing.T) {
 	cert, key := rpctest.NewAuthority(t).Issue(t, "server.test")
-	for name, security := range map[string]Security{"nothing": {}, "TLS alone": {CertFile: cert, KeyFile: key}, "anonymous read": {AnonymousRead: true}} {
+	for name, security := range map[string]auth.Security{"nothing": {}, "TLS alone": {CertFile: cert, KeyFile: key}, "anonymous read": {AnonymousRead: true}} {
 		for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
 			if _, err := newServer(t, ServerOptions{Security: security}, nil).Listen(address); err == nil || !strings.Contains(err.Error(), "--insecure") {
 				t.Errorf("%s on %s: %v", name, address, err)
 			}
 		}
 	}
-	for _, security := range []Security{{Insecure: true}, {AccessFile: accessForEachRight(t)}} {
+	for _, security := range []auth.Security{{Insecure: true}, {AccessFile: accessForEachRight(t)}} {
 		listener, err := newServer(t, ServerOptions{Security: security}, nil).Listen(":0")
 		if err != nil {
 			t.Fatalf("%+v: %v", security, err)
@@ -252,10 +254,11 @@ func TestOnlyLoopbackIsOpenWithoutCredentials(t *testing.T) {
 }
 
 func TestTokensRotateWithoutARestart(t *testing.T) {
+	const afterAReload = 10 * time.Second
 	synctest.Test(t, func(t *testing.T) {
 		access, tokenFile := writeFile(t, "read token:"+tokenFor("old")), writeFile(t, tokenFor("old")+"\r\n")
-		listener, _ := serveInMemory(t, newServer(t, ServerOptions{Security: Security{AccessFile: access}}, &state{}))
-		options, err := Credentials{TokenFile: tokenFile}.dialOptions()
+		listener, _ := serveInMemory(t, newServer(t, ServerOptions{Security: auth.Security{AccessFile: access}}, &state{}))
+		options, err := auth.Credentials{TokenFile: tokenFile}.DialOptions()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -267,89 +270,16 @@ func TestTokensRotateWithoutARestart(t *testing.T) {
 
 		overwrite(t, access, "read tok")
 		overwrite(t, tokenFile, "")
-		time.Sleep(2 * reloadEvery)
+		time.Sleep(afterAReload)
 		wantCode(t, "with half-written files", read(t, conn), codes.OK, "")
 
 		overwrite(t, access, "read token:"+tokenFor("new"))
 		overwrite(t, tokenFile, tokenFor("new"))
-		time.Sleep(2 * reloadEvery)
+		time.Sleep(afterAReload)
 		wantCode(t, "with the new token", read(t, conn), codes.OK, "")
 		for i := 0; i < 100 && err == nil; i++ {
 			_, err = watch.Recv()
 		}
 		wantCode(t, "a watch begun with the old token", err, codes.Unauthenticated, "not known")
 	})
-}
-
-func TestAccessFile(t *testing.T) {
-	const secret = "s3cret-s3cret-s3cret"
-	granted, err := parseAccess("f", "\ufeff# rights\r\n\r\n\tread,report\ttoken:"+secret+" # a bridge\r\n"+accessLine(Operate, secret)+"\rread cert:Team A")
-	if err != nil || len(granted.tokens) != 1 || granted.names["Team A"] != Read {
-		t.Fatalf("got %+v, %v", granted, err)
-	}
-	for _, rights := range granted.tokens {
-		if rights != Read|Report|Operate {
-			t.Errorf("rights = %v", rights)
-		}
-	}
-	for text, want := range map[string]string{
-		"":                             "f grants nothing",
-		"\n" + secret:                  "f:2: a line must begin with some of the rights read,report,operate,internal",
-		"raed token:" + secret:         "f:1: a line must begin",
-		"read " + secret:               "f:1: the rights must be followed by",
-		"read, report token:" + secret: "f:1: a line must begin",
-		"read token:short":             "f:1: a token must be one word of at least 16",
-		"read token:" + secret + " x":  "f:1: a token must be one word",
-		"read sha256:abcd":             "f:1: a digest must be 64",
-		"read cert:":                   "f:1: the rights must be followed by",
-	} {
-		if _, err := parseAccess("f", text); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), secret) {
-			t.Errorf("%q: got %v, want %q and no token", text, err, want)
-		}
-	}
-}
-
-func FuzzAccessFile(f *testing.F) {
-	f.Add("read,report token:0123456789abcdef # x\ninternal cert:a\n" + accessLine(Read, "x"))
-	f.Fuzz(func(t *testing.T, text string) {
-		granted, err := parseAccess("f", text)
-		if err == nil && granted.names[""] != 0 {
-			t.Errorf("%q grants rights to a certificate without a name", text)
-		}
-	})
-}
-
-func TestCreateTokens(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "tokens")
-	create := func() (tokens []string) {
-		if err := CreateTokens(dir); err != nil {
-			t.Fatal(err)
-		}
-		guard, err := newGuard(Security{AccessFile: filepath.Join(dir, AccessFileName)}, slog.Default())
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, role := range Roles() {
-			token, err := Credentials{TokenFile: filepath.Join(dir, role.Name+".token")}.readToken()
-			holder := caller{authorization: "Bearer " + token}
-			if err != nil || guard.admit(holder, role.Rights) != nil || guard.admit(holder, allRights) == nil {
-				t.Errorf("the token %s does not have just its rights: %v", role.Name, err)
-			}
-			tokens = append(tokens, token)
-		}
-		return tokens
-	}
-	first := create()
-	if again := create(); !slices.Equal(first, again) {
-		t.Error("a second run changed the tokens")
-	}
-	if err := os.Remove(filepath.Join(dir, "read.token")); err != nil {
-		t.Fatal(err)
-	}
-	if third := create(); third[0] == first[0] || !slices.Equal(third[1:], first[1:]) {
-		t.Error("only the missing token should be new")
-	}
-	if info, err := os.Stat(filepath.Join(dir, "read.token")); err != nil || info.Mode().Perm() != 0o600 {
-		t.Errorf("a token's file: %v, %v", info, err)
-	}
 }

@@ -16,6 +16,10 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/tickscale/tickscale/internal/dialer"
+	"github.com/tickscale/tickscale/internal/dialer/hostport"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 )
 
 const (
@@ -31,7 +35,7 @@ const (
 
 // ServerOptions configure a Server. The zero value works.
 type ServerOptions struct {
-	Security Security
+	Security auth.Security
 	Log      *slog.Logger
 	// Metrics receives the counts and durations of calls.
 	Metrics prometheus.Registerer
@@ -40,7 +44,7 @@ type ServerOptions struct {
 // Server serves gRPC, and HTTP beside it, under one Security.
 type Server struct {
 	grpc      *grpc.Server
-	guard     *guard
+	guard     *auth.Guard
 	readiness *readiness
 	local     *bufconn.Listener
 	log       *slog.Logger
@@ -54,7 +58,7 @@ func NewServer(options ServerOptions) (*Server, error) {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
-	guard, err := newGuard(options.Security, options.Log)
+	guard, err := auth.NewGuard(options.Security, options.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -79,14 +83,14 @@ func (s *Server) transportOptions() []grpc.ServerOption {
 		grpc.StaticStreamWindowSize(callWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		grpc.ConnectionTimeout(handshakeTimeout),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 3 * pingAfter, Timeout: 4 * pingTimeout}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 3 * dialer.PingAfter, Timeout: 4 * dialer.PingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.StatsHandler(otelgrpc.NewServerHandler(tracing()...)),
 		grpc.StatsHandler(laneKeeper{}),
 	}
-	if s.guard.tls != nil {
-		options = append(options, grpc.Creds(exceptLocal{credentials.NewTLS(s.guard.tls)}))
+	if s.guard.TLS() != nil {
+		options = append(options, grpc.Creds(exceptLocal{credentials.NewTLS(s.guard.TLS())}))
 	}
 	return options
 }
@@ -111,11 +115,11 @@ func (r registrar) RegisterService(desc *grpc.ServiceDesc, implementation any) {
 
 // Resolve looks up HOST:PORT, and fails unless the server's Security allows listening there.
 func (s *Server) Resolve(address string) (*net.TCPAddr, error) {
-	if err := checkHostPort(address); err != nil {
+	if err := hostport.Check(address); err != nil {
 		return nil, err
 	}
 	resolved, err := net.ResolveTCPAddr("tcp", address)
-	if err == nil && !resolved.IP.IsLoopback() && !s.guard.checksCallers() && !s.guard.Insecure {
+	if err == nil && !resolved.IP.IsLoopback() && !s.guard.ChecksCallers() && !s.guard.Insecure {
 		return nil, fmt.Errorf("%s is not a loopback address, so it needs credentials: give --access-file or --client-ca, or let anyone in with --insecure", address)
 	}
 	return resolved, err
@@ -128,9 +132,9 @@ func (s *Server) Listen(address string) (net.Listener, error) {
 	case err != nil:
 		return nil, err
 	case resolved.IP.IsLoopback():
-	case !s.guard.checksCallers():
+	case !s.guard.ChecksCallers():
 		s.log.Warn("anyone who reaches this address may use it", "address", address)
-	case s.guard.tls == nil:
+	case s.guard.TLS() == nil:
 		s.log.Warn("tokens cross the network in plain text; give --server-cert unless the network is private", "address", address)
 	}
 	return net.Listen("tcp", resolved.String())

@@ -24,6 +24,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/tickscale/tickscale/internal/isolate"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -40,7 +41,7 @@ func raw(data []byte) proto.Message {
 
 func TestBadRequestsNameTheirCause(t *testing.T) {
 	service := &state{report: func(*apiv1.ReportRequest) { t.Error("a bad request reached the service") }}
-	conn := dial(t, serveTCP(t, newServer(t, ServerOptions{}, service)), Credentials{})
+	conn := dial(t, serveTCP(t, newServer(t, ServerOptions{}, service)), auth.Credentials{})
 	withTotal := func(name string, amount float64) proto.Message {
 		node := &apiv1.ReportedNode{Id: "n", Total: map[string]float64{name: amount}}
 		return &apiv1.ReportRequest{Source: "s", Nodes: &apiv1.NodesSection{Nodes: []*apiv1.ReportedNode{node}}}
@@ -95,7 +96,7 @@ func FuzzWireLimits(f *testing.F) {
 }
 
 func TestMessagesMayPassGRPCsOwnLimit(t *testing.T) {
-	conn := dial(t, serveTCP(t, newServer(t, ServerOptions{}, &state{})), Credentials{})
+	conn := dial(t, serveTCP(t, newServer(t, ServerOptions{}, &state{})), auth.Credentials{})
 	request := raw(append(field(1, []byte("source")), field(999, make([]byte, 5<<20))...))
 	wantCode(t, "5 MiB", conn.Invoke(t.Context(), apiv1.StateService_Report_FullMethodName, request, &emptypb.Empty{}), codes.OK, "")
 }
@@ -104,7 +105,7 @@ func TestPanicIsLoggedCountedAndSurvived(t *testing.T) {
 	var log logBuffer
 	registry := prometheus.NewRegistry()
 	options := ServerOptions{Log: slog.New(slog.NewTextHandler(&log, nil)), Metrics: registry}
-	conn := dial(t, serveTCP(t, newServer(t, options, &state{report: func(*apiv1.ReportRequest) { panic("oops") }})), Credentials{})
+	conn := dial(t, serveTCP(t, newServer(t, options, &state{report: func(*apiv1.ReportRequest) { panic("oops") }})), auth.Credentials{})
 	wantCode(t, "a good call", read(t, conn), codes.OK, "")
 	if log.String() != "" {
 		t.Errorf("a good call was logged: %s", log.String())
@@ -199,7 +200,7 @@ func TestCallsGoToTheServerThatIsReadyForThem(t *testing.T) {
 	}
 	scheduler := newServer(t, ServerOptions{}, nil)
 	apiv1.RegisterSchedulerServiceServer(scheduler, apiv1.UnimplementedSchedulerServiceServer{})
-	conn := dial(t, strings.Join(append(addresses, serveTCP(t, scheduler)), ", "), Credentials{})
+	conn := dial(t, strings.Join(append(addresses, serveTCP(t, scheduler)), ", "), auth.Credentials{})
 
 	for _, want := range []uint64{0, 1, 0} {
 		leader.Store(want)
@@ -221,11 +222,11 @@ func TestCallsGoToTheServerThatIsReadyForThem(t *testing.T) {
 
 func TestBadAddressesAndCredentials(t *testing.T) {
 	for _, address := range []string{"", "host", "host:port", "host:70000", "a:1,", "http://host:1", "dns:///a:1,b:2"} {
-		if _, err := Dial(address, Credentials{}); err == nil {
+		if _, err := Dial(address, auth.Credentials{}); err == nil {
 			t.Errorf("%q was accepted", address)
 		}
 	}
-	for want, credentials := range map[string]Credentials{
+	for want, credentials := range map[string]auth.Credentials{
 		"not both":           {Token: "a", TokenFile: writeFile(t, "b")},
 		"one word":           {TokenFile: writeFile(t, "two\nlines\n")},
 		"no such file":       {TokenFile: t.TempDir() + "/missing"},
@@ -243,7 +244,7 @@ func TestCallsMakeSpansOnlyInATrace(t *testing.T) { isolate.Run(t, callsMakeSpan
 func callsMakeSpansOnlyInATrace(t *testing.T) {
 	recorder := tracetest.NewSpanRecorder()
 	otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder)))
-	conn := dial(t, serveTCP(t, newServer(t, ServerOptions{}, &state{})), Credentials{})
+	conn := dial(t, serveTCP(t, newServer(t, ServerOptions{}, &state{})), auth.Credentials{})
 	wantCode(t, "a heartbeat", report(t, conn), codes.OK, "")
 	if spans := recorder.Started(); len(spans) > 0 {
 		t.Fatalf("a call outside a trace made the span %s", spans[0].Name())

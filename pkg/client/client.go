@@ -17,11 +17,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tickscale/tickscale/internal/dialer"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 // MaxMessageSize is the largest message, in bytes, that the SDK and the servers send or accept.
-const MaxMessageSize = 256 << 20
+const MaxMessageSize = dialer.MaxMessageSize
 
 var largeMessages = []grpc.CallOption{
 	grpc.MaxCallRecvMsgSize(MaxMessageSize),

@@ -4,27 +4,18 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"net"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
 	"google.golang.org/grpc"
-	grpcbackoff "google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	_ "google.golang.org/grpc/health" // enables healthCheckConfig
-	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/resolver"
-	"google.golang.org/grpc/resolver/manual"
-)
 
-// Only the leader reports StateService as serving, so balancing over the healthy servers finds it.
-const leaderOnly = `{
-	"loadBalancingConfig": [{"round_robin": {}}],
-	"healthCheckConfig": {"serviceName": "tickscale.v1.StateService"}
-}`
+	"github.com/tickscale/tickscale/internal/dialer"
+	"github.com/tickscale/tickscale/internal/dialer/hostport"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
 
 // WithTLS makes Dial use TLS. For mutual TLS, give the config a certificate.
 func WithTLS(config *tls.Config) Option { return func(o *options) { o.tls = config } }
@@ -39,34 +30,29 @@ func WithDialOptions(opts ...grpc.DialOption) Option {
 
 // Dial returns a client of the state-manager at address, which is HOST:PORT. Given several,
 // separated by commas, or a name with several addresses, calls go to whichever is the leader.
+// A single name may have the prefix dns:///, as it may on the command line.
 // Dial does not wait for a connection. Close the client when done.
 func Dial(address string, opts ...Option) (*Client, error) {
 	o := collect(opts)
-	target, dial, err := resolve(address)
+	servers, err := hostport.Parse(address)
 	if err != nil {
 		return nil, err
 	}
+	// Calls go only to a leader, so it does no harm to try every address of a single name.
+	servers.Expand = len(servers.Addresses) == 1
 	transport := insecure.NewCredentials()
 	if o.tls != nil {
 		transport = credentials.NewTLS(o.tls)
 	}
-	if o.token != "" {
-		dial = append(dial, grpc.WithPerRPCCredentials(bearer(o.token)))
+	dial := []grpc.DialOption{
+		grpc.WithTransportCredentials(transport), grpc.WithChainUnaryInterceptor(propagateTrace), dialer.WithPings(),
 	}
-	dial = append(dial,
-		grpc.WithTransportCredentials(transport),
-		grpc.WithDefaultServiceConfig(leaderOnly),
-		grpc.WithDisableServiceConfig(),
-		grpc.WithDefaultCallOptions(largeMessages...),
-		grpc.WithChainUnaryInterceptor(propagateTrace),
-		// A frozen leader keeps its connections open; only a ping finds it out.
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           grpcbackoff.Config{BaseDelay: firstPause, Multiplier: 1.6, Jitter: 0.2, MaxDelay: longestPause},
-			MinConnectTimeout: 10 * time.Second,
-		}),
-	)
-	conn, err := grpc.NewClient(target, append(dial, o.dial...)...)
+	if o.token != "" {
+		dial = append(dial, dialer.WithToken(func() string { return o.token }))
+	}
+	conn, err := dialer.Open(dialer.Target{
+		Servers: servers, Service: apiv1.StateService_ServiceDesc.ServiceName, ConnectTimeout: 10 * time.Second,
+	}, append(dial, o.dial...)...)
 	if err != nil {
 		return nil, fmt.Errorf("address %q: %w", address, err)
 	}
@@ -75,31 +61,9 @@ func Dial(address string, opts ...Option) (*Client, error) {
 	return c, nil
 }
 
-// resolve turns a list of addresses into a gRPC target and the options that it needs.
-func resolve(list string) (string, []grpc.DialOption, error) {
-	var addresses []resolver.Address
-	for address := range strings.SplitSeq(list, ",") {
-		address = strings.TrimSpace(address)
-		if _, port, err := net.SplitHostPort(address); err != nil || port == "" {
-			return "", nil, fmt.Errorf("address %q is not HOST:PORT", address)
-		}
-		addresses = append(addresses, resolver.Address{Addr: address, ServerName: address})
-	}
-	if len(addresses) == 1 {
-		return "dns:///" + addresses[0].Addr, []grpc.DialOption{FollowDNS()}, nil
-	}
-	fixed := manual.NewBuilderWithScheme("tickscale")
-	fixed.InitialState(resolver.State{Addresses: addresses})
-	return "tickscale:///state-manager", []grpc.DialOption{grpc.WithResolvers(fixed)}, nil
-}
-
-type bearer string
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + string(b)}, nil
-}
-
-func (bearer) RequireTransportSecurity() bool { return false }
+// FollowDNS makes a connection look its name up every 30 seconds. gRPC alone does so only when a connection breaks, and
+// would never find a leader that started after it. Dial sets it; use it for a connection of your own to several servers.
+func FollowDNS() grpc.DialOption { return dialer.FollowDNS() }
 
 // propagateTrace lets the server continue the caller's trace.
 func propagateTrace(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {

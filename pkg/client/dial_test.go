@@ -64,6 +64,25 @@ func TestDialFollowsTheLeader(t *testing.T) {
 	})
 }
 
+func TestDialTakesWhatTheCommandLineTakes(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	s, healthy := grpc.NewServer(), health.NewServer()
+	healthy.SetServingStatus(apiv1.StateService_ServiceDesc.ServiceName, healthv1.HealthCheckResponse_SERVING)
+	apiv1.RegisterStateServiceServer(s, mirror{name: "leader"})
+	healthv1.RegisterHealthServer(s, healthy)
+	go func() { _ = s.Serve(listener) }()
+	defer s.Stop()
+	for _, prefix := range []string{"", "dns:///"} {
+		c, err := client.Dial(prefix + listener.Addr().String())
+		must(t, err)
+		if got, err := c.Snapshot(t.Context()); err != nil || got.GetLedgerId() != "leader " {
+			t.Errorf("with the prefix %q: got %q, %v", prefix, got.GetLedgerId(), err)
+		}
+		must(t, c.Close())
+	}
+}
+
 func TestDialRefusesABadAddress(t *testing.T) {
 	for _, address := range []string{"", "host", "host:", "a:1,", "http://host:1"} {
 		if _, err := client.Dial(address); err == nil || !strings.Contains(err.Error(), "HOST:PORT") {

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/tickscale/tickscale/internal/spelling"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -71,29 +72,18 @@ func names(values protoreflect.EnumValueDescriptors) string {
 	return strings.Join(list, ", ")
 }
 
-// nearest returns the known name that a word is a slip for, or "".
+// nearest returns the known name that a word is a slip for, or "". It allows one slip only, since a match
+// refuses the file, and an unknown name may be one that a later version added.
 func nearest[D protoreflect.Descriptor](word string, known descriptors[D]) string {
 	if len(word) > 64 {
 		return ""
 	}
-	plain := strings.NewReplacer("_", "", "-", "", " ", "")
-	word = plain.Replace(strings.ToLower(word))
+	word = spelling.Fold(strings.ReplaceAll(word, " ", ""))
 	for i := range known.Len() {
 		name := string(known.Get(i).Name())
-		if other := plain.Replace(strings.ToLower(name)); word == other || len(other) > 3 && oneSlipApart(word, other) {
+		if other := spelling.Fold(name); word == other || len(other) > 3 && spelling.Distance(word, other) == 1 {
 			return name
 		}
 	}
 	return ""
-}
-
-// oneSlipApart says whether two words differ by one letter that is added, dropped, changed or swapped with the next.
-func oneSlipApart(a, b string) bool {
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
-	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-	}
-	return len(a) <= 1 && len(b) <= 1 || len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
 }

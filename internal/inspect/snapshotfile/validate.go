@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strconv"
 
-	"buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	validatepb "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	"buf.build/go/protovalidate"
 
-	"github.com/tickscale/tickscale/internal/violation"
+	"github.com/tickscale/tickscale/internal/rpc/validate"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -50,7 +50,7 @@ func Validate(snapshot *apiv1.Snapshot) error {
 	if err := validateOwnRules(snapshot); err != nil {
 		return err
 	}
-	err := violation.WithValues(protovalidate.Validate(snapshot, protovalidate.WithFailFast()))
+	err := validate.Validator{}.Validate(snapshot)
 	var broken *protovalidate.ValidationError
 	if !errors.As(err, &broken) || len(broken.Violations) == 0 {
 		return err
@@ -60,9 +60,9 @@ func Validate(snapshot *apiv1.Snapshot) error {
 	for _, element := range first.GetField().GetElements() {
 		e.path = append(e.path, element.GetFieldName())
 		switch element.GetSubscript().(type) {
-		case *validate.FieldPathElement_Index:
+		case *validatepb.FieldPathElement_Index:
 			e.path = append(e.path, strconv.FormatUint(element.GetIndex(), 10))
-		case *validate.FieldPathElement_StringKey:
+		case *validatepb.FieldPathElement_StringKey:
 			e.path = append(e.path, element.GetStringKey())
 		}
 	}

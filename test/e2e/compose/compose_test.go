@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/test/internal/harness"
 )
@@ -38,7 +39,7 @@ func raiseMinimum(t *testing.T, dir string) {
 }
 
 func dial(t *testing.T, address string) *rpc.Conn {
-	conn, err := rpc.Dial(address, rpc.Credentials{})
+	conn, err := rpc.Dial(address, auth.Credentials{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/simulator"
@@ -157,7 +158,7 @@ func (p *pair) faults() []fault {
 }
 
 func dial(t *testing.T, address string) *rpc.Conn {
-	conn := got(rpc.Dial(address, rpc.Credentials{}))(t)
+	conn := got(rpc.Dial(address, auth.Credentials{}))(t)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }

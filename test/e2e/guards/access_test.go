@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	"github.com/tickscale/tickscale/internal/rpc/rpctest"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/test/internal/harness"
@@ -37,7 +38,7 @@ available_node_types:
   cpu: {resources: {CPU: 16}, max_workers: 5, node_config: {api_key: ` + nodeSecret + `}}
 `
 
-func dial(t *testing.T, address string, credentials rpc.Credentials) *rpc.Conn {
+func dial(t *testing.T, address string, credentials auth.Credentials) *rpc.Conn {
 	conn, err := rpc.Dial(address, credentials)
 	if err != nil {
 		t.Fatal(err)
@@ -72,7 +73,7 @@ func TestSecuredScaleUp(t *testing.T) {
 	simulator := harness.Serve(t, "simulator", append(server, "TICKSCALE_TOKEN="+contentOf(t, token("report"))),
 		"serve", "simulator", "--listen", providerAddress, "--address", up.GRPC,
 		"--scenario", harness.WriteFile(t, "scenario.yaml", "boot_time: 100ms\nwork: [{at: 0s, name: job, resources: {CPU: 16}, count: 2}]"))
-	conn := dial(t, up.GRPC, rpc.Credentials{CAFile: authority.File, CertFile: cert, KeyFile: key, TokenFile: token("read")})
+	conn := dial(t, up.GRPC, auth.Credentials{CAFile: authority.File, CertFile: cert, KeyFile: key, TokenFile: token("read")})
 	harness.AwaitSnapshot(t, conn, "two nodes", harness.RunningNodes(2))
 
 	as := func(role string, args ...string) harness.Result {
@@ -104,7 +105,7 @@ func TestSecuredScaleUp(t *testing.T) {
 		func(args ...string) harness.Result { return as("read", args...) })
 	shown["the simulator's log"], shown["the ledger"] = simulator.Output(), folderContent(t, dataDir)
 	secrets := []string{scriptSecret, nodeSecret, strings.Split(contentOf(t, key), "\n")[1]}
-	for _, role := range rpc.Roles() {
+	for _, role := range auth.Roles() {
 		secrets = append(secrets, contentOf(t, token(role.Name)))
 	}
 	checkNoSecrets(t, shown, secrets...)

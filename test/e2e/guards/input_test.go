@@ -24,6 +24,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/test/internal/harness"
 )
@@ -31,7 +32,7 @@ import (
 func startStateManager(t *testing.T) (harness.Server, *rpc.Conn) {
 	// With an eager collector, peak memory shows what is held and not what is garbage.
 	server := harness.Serve(t, "state-manager", []string{"GOGC=25"}, "serve", "state-manager")
-	conn := dial(t, server.GRPC, rpc.Credentials{})
+	conn := dial(t, server.GRPC, auth.Credentials{})
 	harness.AwaitSnapshot(t, conn, "a snapshot", func(*apiv1.Snapshot) error { return nil })
 	return server, conn
 }
@@ -149,14 +150,14 @@ func TestFloodAndDeafWatchersHoldUpNobody(t *testing.T) {
 	defer flood.Wait()
 	defer cancel()
 
-	deaf := apiv1.NewStateServiceClient(dial(t, server.GRPC, rpc.Credentials{}))
+	deaf := apiv1.NewStateServiceClient(dial(t, server.GRPC, auth.Credentials{}))
 	for range watchers {
 		if _, err := deaf.Watch(ctx, &apiv1.WatchRequest{}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	var served atomic.Int64
-	flooder, reports := dial(t, server.GRPC, rpc.Credentials{}), []proto.Message{bulkyReport(t, 0), bulkyReport(t, 1)}
+	flooder, reports := dial(t, server.GRPC, auth.Credentials{}), []proto.Message{bulkyReport(t, 0), bulkyReport(t, 1)}
 	for i := range backlog {
 		flood.Go(func() {
 			for flooder.Invoke(ctx, apiv1.StateService_Report_FullMethodName, reports[i%2], &emptypb.Empty{}) == nil {

@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/test/internal/harness"
 	"github.com/tickscale/tickscale/test/internal/otlptest"
@@ -56,7 +56,7 @@ func TestFailuresShowNoSecret(t *testing.T) {
 	env := append([]string{"TICKSCALE_LOG_LEVEL=debug", "RAY_AUTH_MODE=token", "RAY_AUTH_TOKEN=" + rayToken, "AWS_ENDPOINT_URL=" + ec2.URL,
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull}, receiver.OverHTTP...)
 	up := harness.Serve(t, "up", env, "up", "--config", config, "--data-dir", dataDir)
-	conn := dial(t, up.GRPC, rpc.Credentials{})
+	conn := dial(t, up.GRPC, auth.Credentials{})
 	report(t, conn, 1)
 	up.AwaitOutput("UnauthorizedOperation")
 	if !launched.Load() {

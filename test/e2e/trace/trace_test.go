@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/rpc/auth"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/test/internal/harness"
 	"github.com/tickscale/tickscale/test/internal/otlptest"
@@ -37,7 +38,7 @@ func startStack(t *testing.T, receiver *otlptest.Receiver, workAt string) (map[s
 	serve("simulator", receiver.OverGRPC, "--scenario",
 		harness.WriteFile(t, "scenario.yaml", "boot_time: 500ms\nwork: [{at: "+workAt+", name: job, resources: {CPU: 16}, count: 1}]"))
 	serve("instance-manager", receiver.OverHTTP, "--config", harness.WriteFile(t, "cluster.yaml", fmt.Sprintf(config, servers["simulator"].GRPC)))
-	conn, err := rpc.Dial(servers["state-manager"].GRPC, rpc.Credentials{})
+	conn, err := rpc.Dial(servers["state-manager"].GRPC, auth.Credentials{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package rpc
+package auth
 
 import (
 	"context"
@@ -11,12 +11,21 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-func (g *guard) authorize(ctx context.Context, method string) error {
+// LocalNetwork is the network of connections through memory, which only a server's own process can make.
+const LocalNetwork = "bufconn"
+
+// IsLocal says whether a call comes from the server's own process, which has every right.
+func IsLocal(ctx context.Context) bool {
+	from, ok := peer.FromContext(ctx)
+	return ok && from.Addr.Network() == LocalNetwork
+}
+
+func (g *Guard) authorize(ctx context.Context, method string) error {
 	needed, known := rightFor(method)
 	if !known {
 		return status.Errorf(codes.PermissionDenied, "no right allows %s", method)
 	}
-	if isLocal(ctx) {
+	if IsLocal(ctx) {
 		return nil
 	}
 	var c caller
@@ -31,7 +40,8 @@ func (g *guard) authorize(ctx context.Context, method string) error {
 	return g.admit(c, needed)
 }
 
-func (g *guard) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+// Unary is an interceptor that refuses a call unless its caller has the method's right.
+func (g *Guard) Unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 	method, _ := grpc.Method(ctx)
 	if err := g.authorize(ctx, method); err != nil {
 		return nil, err
@@ -39,7 +49,8 @@ func (g *guard) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo,
 	return next(ctx, request)
 }
 
-func (g *guard) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+// Stream does the same for a stream, and checks again before each message.
+func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
 	check := func() error { return g.authorize(stream.Context(), info.FullMethod) }
 	if err := check(); err != nil {
 		return err

@@ -1,4 +1,4 @@
-package rpc
+package auth
 
 import (
 	"crypto/rand"

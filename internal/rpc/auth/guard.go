@@ -1,4 +1,4 @@
-package rpc
+package auth
 
 import (
 	"crypto/sha256"
@@ -29,18 +29,20 @@ type Security struct {
 	Insecure bool
 }
 
-func (s Security) checksCallers() bool { return s.AccessFile != "" || s.ClientCAFile != "" }
+// ChecksCallers says whether a caller needs any credential.
+func (s Security) ChecksCallers() bool { return s.AccessFile != "" || s.ClientCAFile != "" }
 
-// guard decides what a caller may do, over gRPC and HTTP alike.
-type guard struct {
+// Guard decides what a caller may do, over gRPC and HTTP alike.
+type Guard struct {
 	Security
 	log    *slog.Logger
 	tls    *tls.Config         // nil for plain text
 	grants *reloading[*grants] // nil without an access file
 }
 
-func newGuard(security Security, log *slog.Logger) (*guard, error) {
-	g := &guard{Security: security, log: log}
+// NewGuard reads the files that security names.
+func NewGuard(security Security, log *slog.Logger) (*Guard, error) {
+	g := &Guard{Security: security, log: log}
 	if err := g.loadTLS(); err != nil || security.AccessFile == "" {
 		return g, err
 	}
@@ -55,7 +57,10 @@ func newGuard(security Security, log *slog.Logger) (*guard, error) {
 	return g, err
 }
 
-func (g *guard) loadTLS() error {
+// TLS returns the server's TLS config, or nil for plain text.
+func (g *Guard) TLS() *tls.Config { return g.tls }
+
+func (g *Guard) loadTLS() error {
 	if g.CertFile == "" && g.KeyFile == "" {
 		if g.ClientCAFile != "" {
 			return errors.New("--client-ca needs --server-cert and --server-key")
@@ -90,7 +95,7 @@ type caller struct {
 }
 
 // admit returns nil, Unauthenticated or PermissionDenied.
-func (g *guard) admit(c caller, needed Rights) error {
+func (g *Guard) admit(c caller, needed Rights) error {
 	if g.grants == nil || needed == 0 {
 		return nil // either nobody is checked, or the handshake has done it
 	}

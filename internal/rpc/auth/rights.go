@@ -1,4 +1,4 @@
-package rpc
+package auth
 
 import (
 	"fmt"
@@ -47,8 +47,14 @@ func rightFor(method string) (Rights, bool) {
 	if right, ok := needs[method]; ok {
 		return right, true
 	}
-	right, ok := needs[serviceOf(method)]
+	right, ok := needs[ServiceOf(method)]
 	return right, ok
+}
+
+// ServiceOf returns the service of a method such as "/tickscale.v1.StateService/Watch".
+func ServiceOf(method string) string {
+	service, _, _ := strings.Cut(strings.TrimPrefix(method, "/"), "/")
+	return service
 }
 
 func (r Rights) has(other Rights) bool { return r&other == other }

@@ -1,4 +1,4 @@
-package client
+package dialer
 
 import (
 	"sync/atomic"

@@ -1,4 +1,4 @@
-package client
+package dialer
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 const lookUpEvery = 30 * time.Second
 
 // FollowDNS makes a connection look its name up every 30 seconds. gRPC alone does so only when a connection breaks, and
-// would never find a leader that started after it. Dial sets it; use it for a connection of your own to several servers.
+// would never find a leader that started after it.
 func FollowDNS() grpc.DialOption { return grpc.WithResolvers(pollingBuilder{resolver.Get("dns")}) }
 
 type pollingBuilder struct{ resolver.Builder }
