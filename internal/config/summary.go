@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 )
 
 // PriceFromSize is the `price_source` of a price that is estimated from a type's resources.
@@ -129,7 +129,7 @@ func (f *File) summarizeType(nodeType *apiv1.NodeType) TypeSummary {
 	s := TypeSummary{
 		Resources: nonNil(nodeType.GetResources()), Labels: nonNil(nodeType.GetLabels()),
 		MinWorkers: nodeType.GetMinWorkers(), MaxWorkers: nodeType.MaxWorkers,
-		PricePerHour: new(plan.Price(nodeType)), PriceSource: nodeType.GetPriceSource(),
+		PricePerHour: new(policy.Price(nodeType)), PriceSource: nodeType.GetPriceSource(),
 		Priority: nodeType.GetPriority(), GroupSize: max(nodeType.GetGroupSize(), 1), LaunchDigest: nodeType.GetLaunchDigest(),
 	}
 	switch {

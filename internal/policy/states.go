@@ -2,6 +2,9 @@ package policy
 
 import apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 
+// ExistingStates lists the states in which an instance Exists, in the order in which it passes them.
+var ExistingStates = []State{Queued, Requested, Allocated, Installing, Running, StopRequested, Stopping, Stopped, Terminating}
+
 // StateOf returns a node's state. A snapshot file may leave it out, which means RUNNING.
 func StateOf(node *apiv1.Node) State {
 	if node.GetState() == apiv1.Node_UNSPECIFIED {

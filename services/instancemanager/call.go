@@ -20,8 +20,8 @@ import (
 // maxZones ends the round of a provider that always offers one more zone.
 const maxZones = 32
 
-// pursue makes a claimed call and records its answer, and goes on from zone to zone after definite refusals.
-func (l *launcher) pursue(ctx context.Context, a *attempt) {
+// callAndRecord makes a claimed call and records its answer, and goes on from zone to zone after definite refusals.
+func (l *launcher) callAndRecord(ctx context.Context, a *attempt) {
 	defer l.freed.raise()
 	for zones := 1; a != nil; zones++ {
 		callCtx, span := startSpan(ctx, a)
@@ -58,7 +58,10 @@ func (l *launcher) ask(ctx context.Context, a *attempt) answer {
 		if !mayAct(snap) {
 			return sortOutcome(a.call, provider.Outcome{}, errors.New("the view is stale or paused"))
 		}
-		cluster = l.cluster(snap)
+		var err error
+		if cluster, err = l.clusterToScale(ctx, snap); err != nil {
+			return sortOutcome(a.call, provider.Outcome{}, err)
+		}
 	}
 	outcome, err := l.opts.Provider.Launch(ctx, cluster, a.call)
 	return sortOutcome(a.call, outcome, err)
@@ -71,7 +74,7 @@ func (l *launcher) record(ctx context.Context, a *attempt, ans answer) (next *at
 	}
 	retries := ans.takeRetries(a.call, a.file.Config.GetNodeTypes()[a.call.NodeType].GetGroupSize() > 1)
 	var steps []*internalv1.Step
-	next, replace := a.elsewhere(retries, ans.retryParameters)
+	next, replace := l.elsewhere(a, retries, ans.retryParameters)
 	if next != nil {
 		steps = append(steps, replace)
 	}
@@ -96,7 +99,7 @@ func (l *launcher) record(ctx context.Context, a *attempt, ans answer) (next *at
 }
 
 // elsewhere is the call that replaces this one for the given keys, or nil if none of them still waits.
-func (a *attempt) elsewhere(refused []*apiv1.LaunchResult, parameters map[string]string) (*attempt, *internalv1.Step) {
+func (l *launcher) elsewhere(a *attempt, refused []*apiv1.LaunchResult, parameters map[string]string) (*attempt, *internalv1.Step) {
 	b := batch{nodeType: a.call.NodeType, file: a.file}
 	for _, r := range refused {
 		if n := a.nodes[r.GetKey()]; n != nil {
@@ -106,7 +109,7 @@ func (a *attempt) elsewhere(refused []*apiv1.LaunchResult, parameters map[string
 	if len(b.nodes) == 0 {
 		return nil, nil
 	}
-	next, step := firstAttempt(b, parameters)
+	next, step := l.firstAttempt(b, parameters)
 	step.GetSend().ReplacesLaunchId, step.GetSend().ReplacesAttempt = a.call.ID, a.number
 	return next, step
 }

@@ -3,7 +3,6 @@ package instancemanager
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -17,10 +16,8 @@ const (
 	// maxCallsPerType keeps a type whose calls hang or are throttled from taking every slot.
 	maxCallsPerType = 4
 	defaultMaxBatch = 5000
-	// upscalingRound is the period that upscaling_speed refers to: one round of Ray's autoscaler.
-	upscalingRound = 5 * time.Second
-	// strangerGrace lets whoever claimed an attempt finish or repeat it before anyone else steps in.
-	strangerGrace = 2 * time.Second
+	// otherCopyGrace lets whoever claimed an attempt finish or repeat it before anyone else steps in.
+	otherCopyGrace = 2 * time.Second
 )
 
 // backoff is the pause after so many tries: a second, doubling up to the time that a call may take.
@@ -64,14 +61,8 @@ type launchDecision struct {
 	unrepeatable []string
 }
 
-// backlog is one type's share of a snapshot.
-type backlog struct {
-	queued   []*apiv1.Node
-	calls    map[string][]*apiv1.Node
-	running  int
-	launched int // within the last round, and not yet joined
-	onTheWay int // at any time
-}
+// openCalls has, by id, the instances that wait for each call of one type.
+type openCalls map[string][]*apiv1.Node
 
 // decideLaunches picks the calls to claim now. It is pure, and the time comes with the snapshot.
 func decideLaunches(snap *apiv1.Snapshot, in launchInput) launchDecision {
@@ -83,9 +74,9 @@ func decideLaunches(snap *apiv1.Snapshot, in launchInput) launchDecision {
 			free--
 		}
 	}
-	backlogs := backlogsOf(snap)
+	backlogs, sendable := backlogsOf(snap), policy.Sendable(snap)
 	for _, name := range slices.Sorted(maps.Keys(backlogs)) {
-		for id := range backlogs[name].calls {
+		for id := range backlogs[name] {
 			d.open[id] = true
 		}
 		if !mayAct(snap) || snap.GetConfig().GetNodeTypes()[name] == nil {
@@ -93,7 +84,7 @@ func decideLaunches(snap *apiv1.Snapshot, in launchInput) launchDecision {
 		}
 		batches, waiting := d.repeats(snap, name, backlogs[name], in)
 		batches = batches[:max(0, min(len(batches), maxCallsPerType-busy[name]))]
-		batches = append(batches, sends(snap, name, backlogs[name], in, maxCallsPerType-busy[name]-waiting)...)
+		batches = append(batches, sends(snap, name, sendable[name], in, maxCallsPerType-busy[name]-waiting)...)
 		batches = batches[:max(0, min(len(batches), free))]
 		free -= len(batches)
 		d.batches = append(d.batches, batches...)
@@ -101,57 +92,11 @@ func decideLaunches(snap *apiv1.Snapshot, in launchInput) launchDecision {
 	return d
 }
 
-// backlogsOf has an entry for each type with instances in QUEUED or REQUESTED.
-func backlogsOf(snap *apiv1.Snapshot) map[string]*backlog {
-	backlogs := map[string]*backlog{}
-	for _, n := range snap.GetNodes() {
-		if n.GetState() != apiv1.Node_QUEUED && n.GetState() != apiv1.Node_REQUESTED {
-			continue
-		}
-		b := backlogs[n.GetNodeType()]
-		if b == nil {
-			b = &backlog{calls: map[string][]*apiv1.Node{}}
-			backlogs[n.GetNodeType()] = b
-		}
-		if n.GetState() == apiv1.Node_QUEUED {
-			b.queued = append(b.queued, n)
-		} else if id := n.GetInstance().GetLaunch().GetId(); id != "" {
-			b.calls[id] = append(b.calls[id], n)
-		}
-	}
-	if len(backlogs) > 0 {
-		countForUpscaling(snap, backlogs)
-	}
-	return backlogs
-}
-
-func countForUpscaling(snap *apiv1.Snapshot, backlogs map[string]*backlog) {
-	roundBegan := snap.GetTime().AsTime().Add(-upscalingRound)
-	for _, n := range snap.GetNodes() {
-		b := backlogs[n.GetNodeType()]
-		if b == nil || n.GetHead() {
-			continue
-		}
-		switch n.GetState() {
-		case apiv1.Node_RUNNING:
-			b.running++
-		case apiv1.Node_REQUESTED, apiv1.Node_ALLOCATED, apiv1.Node_INSTALLING:
-			if n.GetInstance().GetLaunch().GetAttemptedAt().AsTime().After(roundBegan) {
-				b.launched++
-			}
-			if n.GetInstance().GetLaunch() != nil {
-				b.onTheWay++
-			}
-		default:
-		}
-	}
-}
-
 // repeats returns a type's calls that are due again, and counts those that wait for an answer, due or not.
-func (d *launchDecision) repeats(snap *apiv1.Snapshot, name string, b *backlog, in launchInput) (due []batch, waiting int) {
+func (d *launchDecision) repeats(snap *apiv1.Snapshot, name string, calls openCalls, in launchInput) (due []batch, waiting int) {
 	now := snap.GetTime().AsTime()
-	for _, id := range slices.Sorted(maps.Keys(b.calls)) {
-		own, launch := in.own[id], b.calls[id][0].GetInstance().GetLaunch()
+	for _, id := range slices.Sorted(maps.Keys(calls)) {
+		own, launch := in.own[id], calls[id][0].GetInstance().GetLaunch()
 		file := cmp.Or(own.file, in.file)
 		if own.busy {
 			continue
@@ -165,10 +110,10 @@ func (d *launchDecision) repeats(snap *apiv1.Snapshot, name string, b *backlog, 
 		}
 		notBefore := launch.GetAttemptedAt().AsTime().Add(backoff(int(launch.GetAttempt())))
 		if own.attempt != launch.GetAttempt() {
-			notBefore = notBefore.Add(strangerGrace)
+			notBefore = notBefore.Add(otherCopyGrace)
 		}
 		if !now.Before(notBefore) && !now.Before(own.notBefore) {
-			due = append(due, batch{nodeType: name, nodes: b.calls[id], launch: launch, file: file})
+			due = append(due, batch{nodeType: name, nodes: calls[id], launch: launch, file: file})
 		}
 	}
 	return due, waiting
@@ -183,22 +128,29 @@ func hasSettings(file *config.File, nodeType, digest string) bool {
 	return t != nil && t.GetLaunchDigest() == digest
 }
 
-// sends cuts a type's queue, oldest first, into at most so many batches of whole groups.
-func sends(snap *apiv1.Snapshot, name string, b *backlog, in launchInput, slots int) []batch {
-	nodeType := snap.GetConfig().GetNodeTypes()[name]
-	if len(b.queued) == 0 || slots <= 0 || in.unprepared || !hasSettings(in.file, name, nodeType.GetLaunchDigest()) {
+// backlogsOf has an entry for each type with instances in QUEUED or REQUESTED.
+func backlogsOf(snap *apiv1.Snapshot) map[string]openCalls {
+	backlogs := map[string]openCalls{}
+	for _, n := range snap.GetNodes() {
+		if n.GetState() != policy.Queued && n.GetState() != policy.Requested {
+			continue
+		}
+		if backlogs[n.GetNodeType()] == nil {
+			backlogs[n.GetNodeType()] = openCalls{}
+		}
+		if id := n.GetInstance().GetLaunch().GetId(); id != "" {
+			backlogs[n.GetNodeType()][id] = append(backlogs[n.GetNodeType()][id], n)
+		}
+	}
+	return backlogs
+}
+
+// sends cuts the groups that may be sent into at most so many batches. A group is never split.
+func sends(snap *apiv1.Snapshot, name string, groups [][]*apiv1.Node, in launchInput, slots int) (batches []batch) {
+	if slots <= 0 || in.unprepared || !hasSettings(in.file, name, snap.GetConfig().GetNodeTypes()[name].GetLaunchDigest()) {
 		return nil
 	}
-	room := upscalingLimit(snap.GetConfig(), b.running) - b.launched
-	if policy.OnTrial(snap.GetTypeStates()[name]) {
-		room = 1 - b.onTheWay
-	}
-	var batches []batch
-	for _, group := range groupsOf(b.queued, int(max(1, nodeType.GetGroupSize()))) {
-		if room <= 0 {
-			break
-		}
-		room -= len(group) // a group may overshoot, or one larger than the limit would never start
+	for _, group := range groups {
 		if len(batches) == 0 || len(batches[len(batches)-1].nodes)+len(group) > in.maxBatch {
 			if len(batches) == slots {
 				break
@@ -209,33 +161,4 @@ func sends(snap *apiv1.Snapshot, name string, b *backlog, in launchInput, slots 
 		last.nodes = append(last.nodes, group...)
 	}
 	return batches
-}
-
-// upscalingLimit is how many launches of a type a round may have.
-func upscalingLimit(cfg *apiv1.Config, running int) int {
-	if cfg.UpscalingSpeed == nil {
-		return math.MaxInt32
-	}
-	const roundingError = 1e-9 // 0.1 x 30 is 3, not just over
-	limit := math.Ceil(cfg.GetUpscalingSpeed()*float64(max(1, running)) - roundingError)
-	return int(max(1, min(limit, math.MaxInt32)))
-}
-
-// groupsOf orders a queue and cuts it into the units that start together.
-func groupsOf(queued []*apiv1.Node, size int) [][]*apiv1.Node {
-	slices.SortStableFunc(queued, func(a, b *apiv1.Node) int {
-		return cmp.Or(
-			cmp.Compare(a.GetInstance().GetDecisionTick(), b.GetInstance().GetDecisionTick()),
-			cmp.Compare(a.GetGroup(), b.GetGroup()),
-		)
-	})
-	var groups [][]*apiv1.Node
-	for len(queued) > 0 {
-		n := 1
-		for n < min(size, len(queued)) && queued[n].GetGroup() == queued[0].GetGroup() {
-			n++
-		}
-		groups, queued = append(groups, queued[:n]), queued[n:]
-	}
-	return groups
 }

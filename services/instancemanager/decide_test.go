@@ -110,13 +110,13 @@ func launchSpanContinuesTheDecisionsTrace(t *testing.T) {
 	defer tracer.Shutdown(t.Context()) //nolint:errcheck // a recorder cannot fail
 
 	b := batch{nodeType: "t", nodes: queue("...", 1).GetNodes(), file: &config.File{}}
-	untraced, _ := firstAttempt(b, nil)
+	untraced, _ := New(Options{}).firstAttempt(b, nil)
 	_, span := startSpan(t.Context(), untraced)
 	span.End()
 	const first, second = "0af7651916cd43dd8448eb211c80319c", "1bf7651916cd43dd8448eb211c80319c"
 	b.nodes[1].Instance.Traceparent = "00-" + first + "-b7ad6b7169203331-01"
 	b.nodes[2].Instance.Traceparent = "00-" + second + "-b7ad6b7169203331-01"
-	traced, _ := firstAttempt(b, nil)
+	traced, _ := New(Options{}).firstAttempt(b, nil)
 	_, span = startSpan(t.Context(), traced)
 	span.End()
 

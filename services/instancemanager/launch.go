@@ -2,14 +2,11 @@ package instancemanager
 
 import (
 	"context"
-	"crypto/rand"
 	"maps"
-	"strings"
 	"sync"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
@@ -73,7 +70,7 @@ func (l *launcher) claim(ctx context.Context, snap *apiv1.Snapshot, batches []ba
 		if b.launch != nil {
 			attempts[i], steps[i] = repeatOf(b)
 		} else {
-			attempts[i], steps[i] = firstAttempt(b, l.prepare(b.file, b.nodeType))
+			attempts[i], steps[i] = l.firstAttempt(b, l.prepare(b.file, b.nodeType))
 		}
 	}
 	refusals, at, err := l.ledger.transition(ctx, snap, steps...)
@@ -86,13 +83,13 @@ func (l *launcher) claim(ctx context.Context, snap *apiv1.Snapshot, batches []ba
 	// Even if every claim was refused, this snapshot has been used up.
 	l.claimed = moment{at.ledgerID, max(at.tick, snap.GetTick()+1)}
 	for i, a := range attempts {
-		if refusals[i] != "" && l.opts.Safeguards.Has(safeguard.ClaimLaunch) {
+		if refusals[i] != "" {
 			l.log.DebugContext(ctx, "a launch was not claimed", "launch", a.call.ID, "reason", refusals[i], "tick", snap.GetTick())
 			continue
 		}
 		a.snap, a.claimed = snap, at
 		l.remember(a.call.ID, a.inFlight())
-		l.calls.Go(func() { l.pursue(ctx, a) })
+		l.calls.Go(func() { l.callAndRecord(ctx, a) })
 	}
 }
 
@@ -131,8 +128,8 @@ func (a *attempt) inFlight() ownCall {
 }
 
 // firstAttempt draws a random id, so that of two copies that claim the same instances only one can win.
-func firstAttempt(b batch, parameters map[string]string) (*attempt, *internalv1.Step) {
-	id := "ts" + strings.ToLower(rand.Text()[:16])
+func (s *Service) firstAttempt(b batch, parameters map[string]string) (*attempt, *internalv1.Step) {
+	id := "ts" + s.newID()
 	a := &attempt{call: provider.NewCall(id, b.nodeType, len(b.nodes), parameters), number: 1, file: b.file, nodes: map[string]*apiv1.Node{}}
 	send := &internalv1.Send{Launch: &apiv1.LaunchCall{
 		Id: id, Parameters: parameters, LaunchDigest: b.file.Config.GetNodeTypes()[b.nodeType].GetLaunchDigest(),

@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
@@ -147,28 +146,6 @@ type slowConn struct{ grpc.ClientConnInterface }
 func (c slowConn) Invoke(ctx context.Context, method string, req, resp any, opts ...grpc.CallOption) error {
 	time.Sleep(20 * time.Millisecond)
 	return c.ClientConnInterface.Invoke(ctx, method, req, resp, opts...)
-}
-
-func TestClaimLaunch(t *testing.T) {
-	for _, tc := range []struct {
-		name       string
-		safeguards safeguard.Set
-		want       int
-	}{
-		{"two copies launch once", safeguard.Set{}, 5},
-		{"without the rule each launches", safeguard.Without(safeguard.ClaimLaunch), 10},
-	} {
-		t.Run(tc.name, func(t *testing.T) {
-			run(t, func(r *rig) {
-				for range 2 {
-					r.start(func(o *Options) { o.Safeguards, o.State = tc.safeguards, slowConn{r.conn} })
-				}
-				r.buy("small", 5)
-				time.Sleep(time.Minute)
-				r.wantMachines(tc.want)
-			})
-		})
-	}
 }
 
 func TestLateRefusalYieldsToAnotherCopysRepeat(t *testing.T) {
@@ -360,5 +337,16 @@ func TestKeylessProvider(t *testing.T) {
 		r.buy("small", 3)
 		r.after(time.Second, "2 ALLOCATED, 1 REQUESTED")
 		r.after(25*time.Second, "2 ALLOCATED, 1 ALLOCATION_FAILED")
+	})
+}
+
+func TestTwoCopiesLaunchOnce(t *testing.T) {
+	run(t, func(r *rig) {
+		for range 2 {
+			r.start(func(o *Options) { o.State = slowConn{r.conn} })
+		}
+		r.buy("small", 5)
+		time.Sleep(time.Minute)
+		r.wantMachines(5)
 	})
 }

@@ -3,6 +3,7 @@ package instancemanager
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 )
@@ -27,7 +29,8 @@ type moment struct {
 
 func momentOf(snap *apiv1.Snapshot) moment { return moment{snap.GetLedgerId(), snap.GetTick()} }
 
-// shownBy says whether the snapshot is no older. One of another ledger never is.
+// shownBy says whether a snapshot is from this moment or later. Ticks of different ledgers do not compare, so a
+// snapshot of another ledger counts as later.
 func (m moment) shownBy(snap *apiv1.Snapshot) bool {
 	return snap.GetLedgerId() != m.ledgerID || snap.GetTick() >= m.tick
 }
@@ -52,7 +55,7 @@ func (l *ledgerClient) newest(snap *apiv1.Snapshot) moment {
 
 // transition applies steps that were decided on snap. It returns each one's refusal and the tick that shows them.
 func (l *ledgerClient) transition(ctx context.Context, snap *apiv1.Snapshot, steps ...*internalv1.Step) ([]string, moment, error) {
-	resp, err := l.insist(ctx, &internalv1.TransitionRequest{Steps: steps})
+	resp, err := l.transitionWithRetry(ctx, &internalv1.TransitionRequest{Steps: steps})
 	if err != nil {
 		return nil, moment{}, err
 	}
@@ -68,8 +71,35 @@ func (l *ledgerClient) transition(ctx context.Context, snap *apiv1.Snapshot, ste
 	return resp.GetRefusals(), at, nil
 }
 
-// insist repeats a request a few times, as every step allows. What is lost all the same is redone from a later snapshot.
-func (l *ledgerClient) insist(ctx context.Context, req *internalv1.TransitionRequest) (*internalv1.TransitionResponse, error) {
+// claimTerminate must come before any call that may end the machines of those nodes that are TERMINATING.
+// It returns the ids of those that must be spared after all.
+func (l *ledgerClient) claimTerminate(ctx context.Context, nodes []*apiv1.Node) (spared map[string]bool, err error) {
+	claim := &internalv1.ClaimTerminate{}
+	for _, n := range nodes {
+		if n.GetState() == policy.Terminating && n.GetInstance().GetTerminateSentTick() == 0 {
+			claim.InstanceIds = append(claim.InstanceIds, n.GetId())
+		}
+	}
+	if len(claim.GetInstanceIds()) == 0 {
+		return nil, nil
+	}
+	step := &internalv1.Step{Kind: &internalv1.Step_ClaimTerminate{ClaimTerminate: claim}}
+	resp, err := l.transitionWithRetry(ctx, &internalv1.TransitionRequest{Steps: []*internalv1.Step{step}})
+	if err != nil {
+		return nil, fmt.Errorf("claiming terminations: %w", err)
+	}
+	if refusal := strings.Join(resp.GetRefusals(), ""); refusal != "" {
+		return nil, fmt.Errorf("claiming terminations: %s", refusal)
+	}
+	spared = map[string]bool{}
+	for _, id := range resp.GetSparedInstanceIds() {
+		spared[id] = true
+	}
+	return spared, nil
+}
+
+// transitionWithRetry repeats a request a few times, as every step allows. What is lost all the same is redone from a later snapshot.
+func (l *ledgerClient) transitionWithRetry(ctx context.Context, req *internalv1.TransitionRequest) (*internalv1.TransitionResponse, error) {
 	for try := 1; ; try++ {
 		callCtx, cancel := context.WithTimeout(ctx, ledgerTimeout)
 		resp, err := l.rpc.Transition(callCtx, req, largeMessage)

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
@@ -17,8 +17,8 @@ import (
 const (
 	// promptList is the pause before the list that follows a change. It doubles while instances wait for one.
 	promptList = 100 * time.Millisecond
-	// listRest times a list's own duration is the least pause before the next, so prompt lists never swamp a provider.
-	listRest = 3
+	// listSpacing times a list's own duration is the least pause before the next, so prompt lists never swamp a provider.
+	listSpacing = 3
 )
 
 // listing is the provider's newest view.
@@ -47,14 +47,14 @@ func (l *lister) run(ctx context.Context) {
 		} else {
 			l.pause = min(2*l.pause, l.opts.ListInterval)
 		}
-		if !l.rest(ctx, snap, min(listRest*took, l.opts.ListInterval)) {
+		if !l.waitForNext(ctx, snap, min(listSpacing*took, l.opts.ListInterval)) {
 			return
 		}
 	}
 }
 
-// rest waits out the pause, or only the least that it must once something changes. It returns false if ctx ended.
-func (l *lister) rest(ctx context.Context, seen *apiv1.Snapshot, least time.Duration) bool {
+// waitForNext waits out the pause, or only the least that it must once something changes. It returns false if ctx ended.
+func (l *lister) waitForNext(ctx context.Context, seen *apiv1.Snapshot, least time.Duration) bool {
 	earliest := time.Now().Add(max(least, promptList))
 	timer := time.NewTimer(max(least, l.pause))
 	defer timer.Stop()
@@ -110,7 +110,7 @@ func (l *lister) list(ctx context.Context, snap *apiv1.Snapshot) *internalv1.Rep
 	}
 	callCtx, cancel := context.WithTimeout(ctx, providerTimeout)
 	defer cancel()
-	listed, err := l.opts.Provider.List(callCtx, l.cluster(snap))
+	listed, err := l.opts.Provider.List(callCtx, l.cluster(snap, nil))
 	if err == nil && len(listed.Machines) > maxMachines {
 		err = fmt.Errorf("it has %d machines, and the limit is %d", len(listed.Machines), maxMachines)
 	}
@@ -147,7 +147,11 @@ func (l *lister) publish(ctx context.Context, req *internalv1.ReportMachinesRequ
 func (l *lister) scale(ctx context.Context, snap *apiv1.Snapshot) {
 	callCtx, cancel := context.WithTimeout(ctx, providerTimeout)
 	defer cancel()
-	givenUp, err := l.scaler.Scale(callCtx, l.cluster(snap))
+	cluster, err := l.clusterToScale(callCtx, snap)
+	if err != nil {
+		return // the next list tries again
+	}
+	givenUp, err := l.scaler.Scale(callCtx, cluster)
 	if err != nil {
 		l.warn(ctx, warnScaleFailed, "", "the provider cannot be made to match the ledger: "+err.Error())
 		return
@@ -155,8 +159,8 @@ func (l *lister) scale(ctx context.Context, snap *apiv1.Snapshot) {
 	l.warnings.clear(warnScaleFailed, "")
 	byCall := map[string][]*apiv1.LaunchResult{}
 	for _, r := range givenUp {
-		if cut := strings.LastIndexByte(r.GetKey(), '-'); cut > 0 {
-			id, f := r.GetKey()[:cut], repairedFailure(r.GetFailure())
+		if id, _, ok := policy.ParseLaunchKey(r.GetKey()); ok {
+			f := repairedFailure(r.GetFailure())
 			byCall[id] = append(byCall[id], provider.Failed(r.GetKey(), f.GetClass(), f.GetMessage()))
 		}
 	}

@@ -14,7 +14,6 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
@@ -70,7 +69,7 @@ func (c *configLoader) reload(ctx context.Context) {
 	data, err := c.opts.Config.Read(readCtx)
 	cancel()
 	current, first := &reading{data, err}, c.previous == nil
-	settled := current.equal(c.previous) || !c.opts.Safeguards.Has(safeguard.SettledConfig)
+	settled := current.equal(c.previous)
 	c.previous = current
 	if !settled && !first || current.equal(c.judged) && (c.judgeAgain.IsZero() || time.Now().Before(c.judgeAgain)) {
 		return

@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -24,30 +23,6 @@ func (r *rig) wantTypes(want int) {
 
 // halfWritten is valid, and lacks the workers' types.
 var halfWritten = []byte(testConfig[:strings.Index(testConfig, "  small:")])
-
-func TestSettledConfig(t *testing.T) {
-	for _, tc := range []struct {
-		name       string
-		safeguards safeguard.Set
-		want       int
-	}{
-		{"a half-written file changes nothing", safeguard.Set{}, 3},
-		{"without the rule it removes types", safeguard.Without(safeguard.SettledConfig), 1},
-	} {
-		t.Run(tc.name, func(t *testing.T) {
-			run(t, func(r *rig) {
-				r.start(func(o *Options) { o.Safeguards = tc.safeguards })
-				time.Sleep(500 * time.Millisecond)
-				r.config.Set(halfWritten)
-				time.Sleep(time.Second)
-				r.wantTypes(tc.want)
-				r.config.Set([]byte(testConfig))
-				time.Sleep(3 * time.Second)
-				r.wantTypes(3)
-			})
-		})
-	}
-}
 
 func TestFirstReadAfterARestartMustSettleToo(t *testing.T) {
 	run(t, func(r *rig) {
@@ -160,5 +135,18 @@ func TestProviderCompletesTheConfig(t *testing.T) {
 		time.Sleep(configureInterval)
 		r.startState()
 		after(10*time.Second, 5)
+	})
+}
+
+func TestAHalfWrittenFileChangesNothing(t *testing.T) {
+	run(t, func(r *rig) {
+		r.start()
+		time.Sleep(500 * time.Millisecond)
+		r.config.Set(halfWritten)
+		time.Sleep(time.Second)
+		r.wantTypes(3)
+		r.config.Set([]byte(testConfig))
+		time.Sleep(3 * time.Second)
+		r.wantTypes(3)
 	})
 }

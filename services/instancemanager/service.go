@@ -8,6 +8,7 @@ package instancemanager
 import (
 	"cmp"
 	"context"
+	"io"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -17,7 +18,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/safeguard"
+	"github.com/tickscale/tickscale/internal/ids"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
@@ -39,7 +40,8 @@ type Options struct {
 	// ListInterval is the time between lists while nothing changes. Zero means 5 seconds.
 	ListInterval time.Duration
 	Log          *slog.Logger
-	Safeguards   safeguard.Set
+	// Random is the source of launch ids. It defaults to crypto/rand, and must differ between copies and restarts.
+	Random io.Reader
 }
 
 // Service is the instance-manager.
@@ -48,6 +50,7 @@ type Service struct {
 
 	opts         Options
 	log          *slog.Logger
+	newID        func() string
 	ledger       *ledgerClient
 	snapshots    *client.Follower
 	capabilities provider.Capabilities
@@ -67,6 +70,7 @@ func New(opts Options) *Service {
 	return &Service{
 		opts:         opts,
 		log:          log,
+		newID:        ids.Source(opts.Random, 16),
 		ledger:       &ledgerClient{rpc: internalv1.NewLedgerServiceClient(opts.State)},
 		snapshots:    client.New(opts.State, client.WithLogger(log)).NewFollower(),
 		capabilities: provider.CapabilitiesOf(opts.Provider),
@@ -120,15 +124,22 @@ func (s *Service) latest() *apiv1.Snapshot {
 
 // cluster is what the provider is told along with a snapshot. Without a good config it falls back on the ledger's,
 // so that a broken file does not stop lists and terminations.
-func (s *Service) cluster(snap *apiv1.Snapshot) provider.Cluster {
+func (s *Service) cluster(snap *apiv1.Snapshot, spared map[string]bool) provider.Cluster {
 	cluster := provider.Cluster{File: s.file.Load()}
 	if cluster.File == nil {
 		cluster.File = &config.File{Config: snap.GetConfig()}
 	}
 	if !s.capabilities.Keyed {
-		cluster.Ledger = ledgerOf(snap)
+		cluster.Ledger = ledgerOf(snap, spared)
 	}
 	return cluster
+}
+
+// clusterToScale is what a keyless provider is told with a call that changes something. Any such call may end all
+// that the ledger has given up, so those terminations are claimed first.
+func (s *Service) clusterToScale(ctx context.Context, snap *apiv1.Snapshot) (provider.Cluster, error) {
+	spared, err := s.ledger.claimTerminate(ctx, snap.GetNodes())
+	return s.cluster(snap, spared), err
 }
 
 // signal wakes one loop. Signals that come while it works count as one.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
@@ -15,7 +16,7 @@ func mayAct(snap *apiv1.Snapshot) bool {
 
 // exists says whether a node is an instance that has, or will have, a machine.
 func exists(n *apiv1.Node) bool {
-	return n.GetInstance() != nil && n.GetState() != apiv1.Node_TERMINATED && n.GetState() != apiv1.Node_ALLOCATION_FAILED
+	return n.GetInstance() != nil && policy.Exists(n.GetState())
 }
 
 // awaitsList says whether an instance needs a list of the provider's to move on.
@@ -38,8 +39,8 @@ func restarted(before, after *apiv1.Snapshot) bool {
 		after.GetStale() && !before.GetStale() || after.GetTick() > before.GetTick()+longestSkip
 }
 
-// ledgerOf is the snapshot as a provider.Scaler needs it.
-func ledgerOf(snap *apiv1.Snapshot) *provider.Ledger {
+// ledgerOf is the snapshot as a provider.Scaler needs it. The spared instances are kept.
+func ledgerOf(snap *apiv1.Snapshot, spared map[string]bool) *provider.Ledger {
 	ledger := &provider.Ledger{
 		ID: snap.GetLedgerId(), Tick: snap.GetTick(),
 		Requested: map[string][]provider.Request{}, Kept: map[string]string{}, Ending: map[string]bool{},
@@ -50,11 +51,11 @@ func ledgerOf(snap *apiv1.Snapshot) *provider.Ledger {
 		case !exists(n):
 		case n.GetState() == apiv1.Node_REQUESTED:
 			ledger.Requested[n.GetNodeType()] = append(ledger.Requested[n.GetNodeType()], provider.Request{
-				Key:    provider.Key(in.GetLaunch().GetId(), int(in.GetLaunchIndex())),
+				Key:    policy.KeyOf(in),
 				Waited: now.Sub(in.GetStateSince().AsTime()),
 			})
 		case in.GetMachineId() == "":
-		case n.GetState() == apiv1.Node_TERMINATING:
+		case n.GetState() == apiv1.Node_TERMINATING && !spared[n.GetId()]:
 			ledger.Ending[in.GetMachineId()] = true
 		default:
 			ledger.Kept[in.GetMachineId()] = n.GetNodeType()

@@ -83,50 +83,64 @@ func (t *terminator) round(ctx context.Context, snap *apiv1.Snapshot) {
 	if len(plain)+len(suspect) == 0 {
 		return
 	}
-	cluster := t.cluster(snap)
 	t.splits, t.problems = 0, nil
 	for nodes := range slices.Chunk(plain, terminateBatch) {
-		t.terminate(ctx, snap, cluster, nodes)
+		t.terminate(ctx, snap, nodes)
 	}
 	t.splits = maxSplits
 	for nodes := range slices.Chunk(suspect, terminateBatch) {
-		t.terminate(ctx, snap, cluster, nodes)
+		t.terminate(ctx, snap, nodes)
 	}
 	if len(t.problems) > 0 {
 		t.warn(ctx, warnTerminateFailed, "", "machines cannot be ended yet, and still cost money: "+firstOf(t.problems))
 	}
 }
 
-func (t *terminator) terminate(ctx context.Context, snap *apiv1.Snapshot, cluster provider.Cluster, nodes []*apiv1.Node) {
+func (t *terminator) terminate(ctx context.Context, snap *apiv1.Snapshot, nodes []*apiv1.Node) {
 	if ctx.Err() != nil || !mayAct(t.latest()) {
 		return
 	}
-	ids := make([]string, len(nodes))
+	affected := nodes
+	if t.scaler != nil {
+		affected = snap.GetNodes() // see clusterToScale
+	}
+	spared, err := t.ledger.claimTerminate(ctx, affected)
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *apiv1.Node) bool {
+		if err == nil && !spared[n.GetId()] {
+			return false
+		}
+		t.tried[n.GetId()] = ending{t.tried[n.GetId()].failures, snap.GetTime().AsTime().Add(backoff(1))}
+		return true
+	})
+	if len(nodes) == 0 {
+		return
+	}
+	machines := make([]string, len(nodes))
 	for i, n := range nodes {
-		ids[i] = n.GetInstance().GetMachineId()
+		machines[i] = n.GetInstance().GetMachineId()
 	}
 	callCtx, cancel := context.WithTimeout(ctx, providerTimeout)
-	failed, err := t.opts.Provider.Terminate(callCtx, cluster, ids)
+	failed, err := t.opts.Provider.Terminate(callCtx, t.cluster(snap, spared), machines)
 	worthSplitting := err != nil && callCtx.Err() == nil && provider.ClassOf(err) != apiv1.Failure_THROTTLED
 	cancel()
 	if worthSplitting && len(nodes) > 1 && t.splits > 0 {
 		t.splits--
-		t.terminate(ctx, snap, cluster, nodes[:len(nodes)/2])
-		t.terminate(ctx, snap, cluster, nodes[len(nodes)/2:])
+		t.terminate(ctx, snap, nodes[:len(nodes)/2])
+		t.terminate(ctx, snap, nodes[len(nodes)/2:])
 		return
 	}
 	var agreed []string
 	for i, n := range nodes {
 		cause := err
 		if cause == nil {
-			cause = failed[ids[i]]
+			cause = failed[machines[i]]
 		}
 		if cause == nil {
 			agreed = append(agreed, n.GetId())
 			continue
 		}
 		t.retryLater(n.GetId())
-		t.problems = append(t.problems, fmt.Sprintf("%s: %v", ids[i], cause))
+		t.problems = append(t.problems, fmt.Sprintf("%s: %v", machines[i], cause))
 	}
 	t.record(ctx, snap, agreed)
 }

@@ -2,11 +2,11 @@ package metrics
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -153,7 +153,7 @@ func (s scrape) unmet() {
 	work, headroom := zeros(enumNames(apiv1.Unmet_Cause_name)), zeros(enumNames(apiv1.Unmet_Cause_name))
 	for _, unmet := range s.snapshot.GetLastDecision().GetPlan().GetUnmet() {
 		counts := work
-		if strings.HasPrefix(unmet.GetRequest(), "headroom/") {
+		if policy.ListOf(unmet.GetRequest()) == policy.Headroom {
 			counts = headroom
 		}
 		counts[unmet.GetCause().String()] += unmet.GetCount()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -106,7 +107,7 @@ func look(node *apiv1.Node) string {
 		return "missing"
 	case status.Pending(node):
 		return "pending"
-	case status.State(node) != apiv1.Node_RUNNING:
+	case policy.StateOf(node) != apiv1.Node_RUNNING:
 		return "leaving"
 	case status.Working(node):
 		return "busy"
@@ -117,7 +118,7 @@ func look(node *apiv1.Node) string {
 
 func note(node *apiv1.Node) string {
 	text := look(node)
-	if status.State(node) != apiv1.Node_RUNNING {
+	if policy.StateOf(node) != apiv1.Node_RUNNING {
 		text = status.Words(node.GetState())
 	}
 	for _, mark := range []struct {

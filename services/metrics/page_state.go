@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -107,7 +108,7 @@ func usageFigure(s *apiv1.Status) figure {
 func waitingFigure(s *apiv1.Status) figure {
 	var unmet int64
 	for _, w := range s.GetWaiting() {
-		if strings.HasPrefix(w.GetName(), "demand/") || strings.HasPrefix(w.GetName(), "gangs/") {
+		if !policy.ListOf(w.GetName()).Standing() {
 			unmet += w.GetUnmet()
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -35,7 +36,7 @@ func (s scrape) totals(types []*apiv1.TypeStatus) {
 // failureClasses leaves out the classes after which the same call is repeated, since they fail no instance.
 func failureClasses() []string {
 	return slices.DeleteFunc(enumNames(apiv1.Failure_Class_name), func(class string) bool {
-		return class == apiv1.Failure_THROTTLED.String() || class == apiv1.Failure_UNKNOWN_OUTCOME.String()
+		return !policy.Final(apiv1.Failure_Class(apiv1.Failure_Class_value[class]))
 	})
 }
 

@@ -18,7 +18,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tickscale/tickscale/internal/api/ray"
-	"github.com/tickscale/tickscale/internal/safeguard"
 	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/services/raybridge/internal/gcs"
 	"github.com/tickscale/tickscale/services/raybridge/internal/view"
@@ -68,9 +67,8 @@ type Options struct {
 	// UnstickGPUs buys a node for work that is stuck on a raylet's leftover shares, and pushes the work there.
 	UnstickGPUs bool
 	// DryRun forbids every write to Ray, as does a state-manager that is in a dry run.
-	DryRun     bool
-	Log        *slog.Logger
-	Safeguards safeguard.Set
+	DryRun bool
+	Log    *slog.Logger
 }
 
 // Service is the bridge.

@@ -12,8 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tickscale/tickscale/internal/api/ray"
-	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/safeguard"
+	"github.com/tickscale/tickscale/internal/core"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -24,12 +23,14 @@ var (
 
 // shortfallShows replays the reports into a real ledger, and says whether it ever shows work waiting beside a full node.
 func (w *world) shortfallShows() bool {
-	ledger := cluster.New(nil, time.Now(), cluster.Options{NewID: func() string { return "id" }})
+	ledger := core.New(nil, time.Now(), core.Options{NewID: func() string { return "id" }})
 	return slices.ContainsFunc(w.reports, func(report *apiv1.ReportRequest) bool {
-		if _, err := ledger.Report(time.Now(), report); err != nil {
-			w.t.Fatal(err)
+		for _, in := range []core.Input{core.Report{ReportRequest: report}, core.Tick{}} {
+			if _, err := ledger.Step(time.Now(), in); err != nil {
+				w.t.Fatal(err)
+			}
 		}
-		snapshot := ledger.Cut(time.Now())
+		snapshot := ledger.Ready().Snapshot
 		return len(snapshot.GetDemand()) > 0 && slices.ContainsFunc(snapshot.GetNodes(), func(n *apiv1.Node) bool { return n.GetUsed()["CPU"] == 1 })
 	})
 }
@@ -57,21 +58,15 @@ func TestSettledUsage(t *testing.T) {
 			w.after(time.Second, func() { w.add(full()); w.wait(30, oneCPU) })
 		}, true},
 	} {
-		for _, guarded := range []bool{true, false} {
-			inWorld(t, func(t *testing.T, w *world) {
-				var opts Options
-				if !guarded {
-					opts.Safeguards = safeguard.Without(safeguard.SettledUsage)
+		inWorld(t, func(t *testing.T, w *world) {
+			w.start(Options{})
+			tc.events(w)
+			w.after(2500*time.Millisecond, func() {
+				if got := w.shortfallShows(); got != tc.real {
+					t.Errorf("%s: a shortfall shows: %v, want %v", tc.name, got, tc.real)
 				}
-				w.start(opts)
-				tc.events(w)
-				w.after(2500*time.Millisecond, func() {
-					if got, want := w.shortfallShows(), tc.real || !guarded; got != want {
-						t.Errorf("%s, safeguard %v: a shortfall shows: %v, want %v", tc.name, guarded, got, want)
-					}
-				})
 			})
-		}
+		})
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/tickscale/tickscale/internal/safeguard"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/services/raybridge/internal/gcs"
@@ -53,9 +52,6 @@ func (s *Service) newSession(cluster *gcs.Client, last *session) *session {
 	c := &session{
 		Service: s, gcs: cluster, span: span, window: view.NewWindow(span), unsticker: view.NewUnsticker(span),
 		inspector: newInspector(cluster, s.opts.Dial, s.log), pusher: &pusher{gcs: cluster}, pushed: make(chan struct{}, 1),
-	}
-	if !s.opts.Safeguards.Has(safeguard.SettledUsage) {
-		c.window = view.NewWindow(0)
 	}
 	switch {
 	case last == nil:

@@ -12,7 +12,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tickscale/tickscale/internal/cluster"
+	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/core"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 )
@@ -20,7 +21,7 @@ import (
 const (
 	// A burst lets a report, its commit and its launch each have a tick at once. Burst and rate make at most ten in any second.
 	tickBurst, tickRate = 3, 7
-	// idleTick is the longest time between ticks.
+	// idleTick is the longest time between ticks. It also serves the core's timers, none of which is finer.
 	idleTick = time.Second
 	// storeTimeout bounds one write.
 	storeTimeout = 30 * time.Second
@@ -38,13 +39,13 @@ type leader struct {
 	wake    chan struct{}
 
 	// lock guards the fields below. It is a channel so that callers wait in turn, and no longer than their deadlines.
-	lock chan struct{}
-	core *cluster.Cluster
-	news string // the trace context of a report that no tick has shown yet
+	lock        chan struct{}
+	core        *core.Core
+	traceparent string // of a report that no tick has shown yet
 }
 
-func newLeader(ctx context.Context, term store.Term, core *cluster.Cluster, log *slog.Logger) *leader {
-	l := &leader{term: term, core: core, log: log, history: newHistory(), wake: make(chan struct{}, 1), lock: make(chan struct{}, 1)}
+func newLeader(ctx context.Context, term store.Term, state *core.Core, log *slog.Logger) *leader {
+	l := &leader{term: term, core: state, log: log, history: newHistory(), wake: make(chan struct{}, 1), lock: make(chan struct{}, 1)}
 	l.ctx, l.stop = context.WithCancelCause(ctx)
 	return l
 }
@@ -92,14 +93,14 @@ func (l *leader) run() error {
 	}
 }
 
-// update runs apply with the core to itself, and asks for a tick if that brought news.
-func (l *leader) update(ctx context.Context, apply func() error) (nextTick uint64, err error) {
+// locked runs apply with the core to itself.
+func (l *leader) locked(ctx context.Context, apply func() error) (err error) {
 	select {
 	case l.lock <- struct{}{}:
 	case <-l.ctx.Done():
-		return 0, errStandby
+		return errStandby
 	case <-ctx.Done():
-		return 0, status.FromContextError(ctx.Err()).Err()
+		return status.FromContextError(ctx.Err()).Err()
 	}
 	returned := false
 	defer func() {
@@ -112,18 +113,27 @@ func (l *leader) update(ctx context.Context, apply func() error) (nextTick uint6
 		err = apply()
 	}
 	returned = true
-	if l.core.Changed() {
+	return toStatus(err)
+}
+
+// step applies one input, stores what it changed, and asks for a tick if it brought news. The caller holds the lock.
+func (l *leader) step(in core.Input) (core.Reply, core.Ready, error) {
+	reply, err := l.core.Step(time.Now(), in)
+	if err != nil {
+		return reply, core.Ready{}, err
+	}
+	ready := l.core.Ready()
+	if ready.News {
 		select {
 		case l.wake <- struct{}{}:
 		default:
 		}
 	}
-	return l.core.NextTick(), toStatus(err)
+	return reply, ready, l.save(ready.Change)
 }
 
-// save stores what the core has changed. If that fails the core is ahead of the store, and the term ends.
-func (l *leader) save() error {
-	change := l.core.TakeChange()
+// save stores a change. If that fails the core is ahead of the store, and the term ends.
+func (l *leader) save(change *internalv1.Change) error {
 	if change == nil {
 		return nil
 	}
@@ -136,39 +146,40 @@ func (l *leader) save() error {
 	return nil
 }
 
+// cut publishes the next snapshot.
 func (l *leader) cut() error {
-	var events []cluster.Event
-	var snapshot, previous *apiv1.Snapshot
-	_, err := l.update(l.ctx, func() error {
+	var ready core.Ready
+	var previous *apiv1.Snapshot
+	err := l.locked(l.ctx, func() (err error) {
 		select {
 		case <-l.wake: // this tick answers it
 		default:
 		}
-		defer l.traceTick()()
-		snapshot, previous = l.core.Cut(time.Now()), l.history.newest()
-		if err := l.save(); err != nil {
-			return err
+		previous = l.history.newest()
+		traceparent, endSpan := l.traceTick()
+		_, ready, err = l.step(core.Tick{Traceparent: traceparent})
+		defer endSpan(ready.Snapshot.GetTick())
+		if err == nil {
+			l.history.publish(ready.Snapshot)
 		}
-		events = l.core.TakeEvents()
-		l.history.publish(snapshot)
-		return nil
+		return err
 	})
 	if err == nil {
-		logChanges(l.ctx, l.log, previous, snapshot, events)
-		traceJoins(l.ctx, snapshot, events)
+		logChanges(l.ctx, l.log, previous, ready.Snapshot, ready.Events)
+		traceJoins(l.ctx, ready.Snapshot, ready.Events)
 	}
 	return err
 }
 
 func toStatus(err error) error {
 	switch {
-	case errors.Is(err, cluster.ErrInvalid):
+	case errors.Is(err, core.ErrInvalid):
 		return status.Error(codes.InvalidArgument, err.Error())
-	case errors.Is(err, cluster.ErrRefused):
+	case errors.Is(err, core.ErrRefused):
 		return status.Error(codes.Aborted, err.Error())
-	case errors.Is(err, cluster.ErrPrecondition):
+	case errors.Is(err, core.ErrPrecondition):
 		return status.Error(codes.FailedPrecondition, err.Error())
-	case errors.Is(err, cluster.ErrNotFound):
+	case errors.Is(err, core.ErrNotFound):
 		return status.Error(codes.NotFound, err.Error())
 	}
 	return err

@@ -2,10 +2,9 @@ package statemanager
 
 import (
 	"context"
-	"time"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/cluster"
+	"github.com/tickscale/tickscale/internal/core"
 )
 
 // ledgerServer serves the API of tickscale's own services.
@@ -15,72 +14,49 @@ type ledgerServer struct {
 }
 
 func (s ledgerServer) SetConfig(ctx context.Context, req *internalv1.SetConfigRequest) (*internalv1.SetConfigResponse, error) {
-	var digest string
-	tick, err := s.service.change(ctx, func(c *cluster.Cluster, now time.Time) (err error) {
-		digest, err = c.SetConfig(now, req)
-		return err
-	})
+	reply, err := s.service.step(ctx, core.SetConfig{SetConfigRequest: req})
 	if err != nil {
 		return nil, err
 	}
-	return &internalv1.SetConfigResponse{Tick: tick, ConfigDigest: digest}, nil
+	return &internalv1.SetConfigResponse{Tick: reply.Tick, ConfigDigest: reply.ConfigDigest}, nil
 }
 
 func (s ledgerServer) Commit(ctx context.Context, req *internalv1.CommitRequest) (*internalv1.CommitResponse, error) {
-	var next uint64
-	_, err := s.service.change(ctx, func(c *cluster.Cluster, now time.Time) (err error) {
-		next, err = c.Commit(now, req.GetTick(), req.GetPlan(), sampledTraceparent(ctx))
-		return err
-	})
+	reply, err := s.service.step(ctx, core.Commit{Tick: req.GetTick(), Plan: req.GetPlan(), Traceparent: sampledTraceparent(ctx)})
 	if err != nil {
 		return nil, err
 	}
-	return &internalv1.CommitResponse{NextTick: next}, nil
+	return &internalv1.CommitResponse{NextTick: reply.OldestTick}, nil
 }
 
 func (s ledgerServer) Transition(ctx context.Context, req *internalv1.TransitionRequest) (*internalv1.TransitionResponse, error) {
-	var refusals []string
-	tick, err := s.service.change(ctx, func(c *cluster.Cluster, now time.Time) error {
-		refusals = c.Transition(now, req.GetSteps())
-		return nil
-	})
+	reply, err := s.service.step(ctx, core.Transition{Steps: req.GetSteps()})
 	if err != nil {
 		return nil, err
 	}
-	return &internalv1.TransitionResponse{Refusals: refusals, Tick: tick}, nil
+	return &internalv1.TransitionResponse{Refusals: reply.Refusals, Tick: reply.Tick, SparedInstanceIds: reply.Spared}, nil
 }
 
 func (s ledgerServer) ReportMachines(ctx context.Context, req *internalv1.ReportMachinesRequest) (*internalv1.ReportMachinesResponse, error) {
-	tick, err := s.service.change(ctx, func(c *cluster.Cluster, now time.Time) error {
-		c.ReportMachines(now, req)
-		return nil
-	})
+	reply, err := s.service.step(ctx, core.Machines{ReportMachinesRequest: req})
 	if err != nil {
 		return nil, err
 	}
-	return &internalv1.ReportMachinesResponse{Tick: tick}, nil
+	return &internalv1.ReportMachinesResponse{Tick: reply.Tick}, nil
 }
 
 func (s ledgerServer) Backup(ctx context.Context, _ *internalv1.BackupRequest) (*internalv1.BackupResponse, error) {
-	var ledger *internalv1.Ledger
-	_, err := s.service.change(ctx, func(c *cluster.Cluster, _ time.Time) (err error) {
-		ledger, err = c.Backup()
-		return err
-	})
+	reply, err := s.service.step(ctx, core.Backup{})
 	if err != nil {
 		return nil, err
 	}
-	return &internalv1.BackupResponse{Ledger: ledger}, nil
+	return &internalv1.BackupResponse{Ledger: reply.Ledger}, nil
 }
 
 func (s ledgerServer) Restore(ctx context.Context, req *internalv1.RestoreRequest) (*internalv1.RestoreResponse, error) {
-	var restored int64
-	tick, err := s.service.change(ctx, func(c *cluster.Cluster, now time.Time) (err error) {
-		restored, err = c.Restore(now, req.GetLedger())
-		return err
-	})
+	reply, err := s.service.step(ctx, core.Restore{Ledger: req.GetLedger()})
 	if err != nil {
 		return nil, err
 	}
-	return &internalv1.RestoreResponse{Tick: tick, Restored: restored}, nil
+	return &internalv1.RestoreResponse{Tick: reply.Tick, Restored: reply.Restored}, nil
 }

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/tickscale/tickscale/internal/cluster"
+	"github.com/tickscale/tickscale/internal/core"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/telemetry"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -16,7 +16,7 @@ import (
 const namedInLog = 5
 
 // logChanges tells what one tick changed: a line for each kind of change, not for each instance.
-func logChanges(ctx context.Context, log *slog.Logger, before, after *apiv1.Snapshot, events []cluster.Event) {
+func logChanges(ctx context.Context, log *slog.Logger, before, after *apiv1.Snapshot, events []core.Event) {
 	if !log.Enabled(ctx, slog.LevelWarn) {
 		return
 	}
@@ -33,7 +33,7 @@ func logChanges(ctx context.Context, log *slog.Logger, before, after *apiv1.Snap
 	logEvents(ctx, log, tick, events)
 }
 
-func logEvents(ctx context.Context, log *slog.Logger, tick slog.Attr, events []cluster.Event) {
+func logEvents(ctx context.Context, log *slog.Logger, tick slog.Attr, events []core.Event) {
 	type kind struct {
 		nodeType, traceparent string
 		state                 policy.State

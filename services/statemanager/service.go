@@ -1,16 +1,15 @@
 // Package statemanager owns the cluster's state, and serves it as atomic snapshots whose ticks only rise.
 //
-// The rules are in package cluster. This package adds the clock, the store and the RPCs: a change is stored before it is
+// The rules are in package core. This package adds the clock, the store and the RPCs: a change is stored before it is
 // acknowledged or shown, and a reader never holds up a writer. Several copies may run; all but the leader answer UNAVAILABLE.
 package statemanager
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
+	"io"
 	"log/slog"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,8 +18,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/cluster"
-	"github.com/tickscale/tickscale/internal/safeguard"
+	"github.com/tickscale/tickscale/internal/core"
+	"github.com/tickscale/tickscale/internal/ids"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 )
@@ -36,20 +35,21 @@ type Options struct {
 	DryRun bool
 	// Log defaults to slog's.
 	Log *slog.Logger
-	// Safeguards are the rules in force.
-	Safeguards safeguard.Set
+	// Random is the source of ids. It defaults to crypto/rand, and must not repeat itself after a restart.
+	Random io.Reader
 }
 
 // Service is one copy of the state-manager.
 type Service struct {
 	opts   Options
+	newID  func() string
 	leader atomic.Pointer[leader] // nil on stand-by
 }
 
 // New returns a Service, which serves once Run has made it the leader.
 func New(opts Options) *Service {
 	opts.Log = cmp.Or(opts.Log, slog.Default())
-	return &Service{opts: opts}
+	return &Service{opts: opts, newID: ids.Source(opts.Random, 8)}
 }
 
 // Register adds StateService and LedgerService to a server.
@@ -89,8 +89,8 @@ func (s *Service) lead(ctx context.Context) error {
 		return err
 	}
 	instances := len(ledger.GetInstances())
-	core := cluster.New(ledger, time.Now(), cluster.Options{DryRun: s.opts.DryRun, NewID: newID, Safeguards: s.opts.Safeguards})
-	l := newLeader(ctx, term, core, s.opts.Log)
+	state := core.New(ledger, time.Now(), core.Options{DryRun: s.opts.DryRun, NewID: s.newID})
+	l := newLeader(ctx, term, state, s.opts.Log)
 	defer l.resign()
 	if err := l.cut(); err != nil {
 		return err
@@ -110,18 +110,15 @@ func (s *Service) current() (*leader, error) {
 	return nil, errStandby
 }
 
-// change applies an input at the leader and stores its effects. It returns the first tick that shows them.
-func (s *Service) change(ctx context.Context, apply func(*cluster.Cluster, time.Time) error) (uint64, error) {
+// step applies an input at the leader, and stores its effects.
+func (s *Service) step(ctx context.Context, in core.Input) (reply core.Reply, err error) {
 	l, err := s.current()
 	if err != nil {
-		return 0, err
+		return reply, err
 	}
-	return l.update(ctx, func() error {
-		if err := apply(l.core, time.Now()); err != nil {
-			return err
-		}
-		return l.save()
+	err = l.locked(ctx, func() (err error) {
+		reply, _, err = l.step(in)
+		return err
 	})
+	return reply, err
 }
-
-func newID() string { return strings.ToLower(rand.Text()[:8]) }

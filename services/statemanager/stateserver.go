@@ -2,13 +2,12 @@ package statemanager
 
 import (
 	"context"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tickscale/tickscale/internal/cluster"
+	"github.com/tickscale/tickscale/internal/core"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -24,20 +23,21 @@ func (s stateServer) Report(ctx context.Context, req *apiv1.ReportRequest) (*api
 	if err != nil {
 		return nil, err
 	}
-	if err := cluster.CheckReport(req); err != nil {
+	if err := core.CheckReport(req); err != nil {
 		return nil, toStatus(err)
 	}
-	tick, err := l.update(ctx, func() error {
-		moreDemand, err := l.core.Report(time.Now(), req)
-		if moreDemand && l.news == "" {
-			l.news = traceReport(ctx, req)
+	var reply core.Reply
+	err = l.locked(ctx, func() (err error) {
+		reply, _, err = l.step(core.Report{ReportRequest: req})
+		if reply.MoreDemand && l.traceparent == "" {
+			l.traceparent = traceReport(ctx, req)
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &apiv1.ReportResponse{Tick: tick}, nil
+	return &apiv1.ReportResponse{Tick: reply.Tick}, nil
 }
 
 func (s stateServer) GetSnapshot(ctx context.Context, req *apiv1.GetSnapshotRequest) (*apiv1.GetSnapshotResponse, error) {
@@ -106,28 +106,25 @@ func (l *leader) await(ctx context.Context, next <-chan struct{}) error {
 }
 
 func (s stateServer) Pause(ctx context.Context, req *apiv1.PauseRequest) (*apiv1.PauseResponse, error) {
-	tick, err := s.service.change(ctx, func(c *cluster.Cluster, now time.Time) error {
-		c.Pause(now, req)
-		return nil
-	})
+	reply, err := s.service.step(ctx, core.Pause{PauseRequest: req})
 	if err != nil {
 		return nil, err
 	}
-	return &apiv1.PauseResponse{Tick: tick}, nil
+	return &apiv1.PauseResponse{Tick: reply.Tick}, nil
 }
 
 func (s stateServer) Protect(ctx context.Context, req *apiv1.ProtectRequest) (*apiv1.ProtectResponse, error) {
-	tick, err := s.service.change(ctx, func(c *cluster.Cluster, now time.Time) error { return c.Protect(now, req) })
+	reply, err := s.service.step(ctx, core.Protect{ProtectRequest: req})
 	if err != nil {
 		return nil, err
 	}
-	return &apiv1.ProtectResponse{Tick: tick}, nil
+	return &apiv1.ProtectResponse{Tick: reply.Tick}, nil
 }
 
 func (s stateServer) Retire(ctx context.Context, req *apiv1.RetireRequest) (*apiv1.RetireResponse, error) {
-	tick, err := s.service.change(ctx, func(c *cluster.Cluster, now time.Time) error { return c.Retire(now, req) })
+	reply, err := s.service.step(ctx, core.Retire{RetireRequest: req})
 	if err != nil {
 		return nil, err
 	}
-	return &apiv1.RetireResponse{Tick: tick}, nil
+	return &apiv1.RetireResponse{Tick: reply.Tick}, nil
 }

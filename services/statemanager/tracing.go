@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/tickscale/tickscale/internal/cluster"
+	"github.com/tickscale/tickscale/internal/core"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/telemetry"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -34,20 +34,22 @@ func traceReport(ctx context.Context, req *apiv1.ReportRequest) string {
 	return sampledTraceparent(ctx)
 }
 
-// traceTick begins a span for the next tick if it has a report's news, and returns what ends the span.
-func (l *leader) traceTick() (end func()) {
-	if l.news == "" {
-		return func() {}
+// traceTick begins a span for the next tick if that shows a report's news. It returns the span's trace context, and
+// what ends the span.
+func (l *leader) traceTick() (traceparent string, end func(tick uint64)) {
+	if l.traceparent == "" {
+		return "", func(uint64) {}
 	}
-	ctx, span := otel.Tracer(tracerName).Start(telemetry.WithParent(l.ctx, l.news), "tick",
-		trace.WithAttributes(attribute.Int64("tickscale.tick", int64(l.core.NextTick()))))
-	l.news = ""
-	l.core.SetNews(sampledTraceparent(ctx))
-	return func() { span.End() }
+	ctx, span := otel.Tracer(tracerName).Start(telemetry.WithParent(l.ctx, l.traceparent), "tick")
+	l.traceparent = ""
+	return sampledTraceparent(ctx), func(tick uint64) {
+		span.SetAttributes(attribute.Int64("tickscale.tick", int64(tick)))
+		span.End()
+	}
 }
 
 // traceJoins closes each scale-up's trace with a span from the call to the provider until the node joined.
-func traceJoins(ctx context.Context, snapshot *apiv1.Snapshot, events []cluster.Event) {
+func traceJoins(ctx context.Context, snapshot *apiv1.Snapshot, events []core.Event) {
 	for _, event := range events {
 		node, info := event.Node, event.Node.GetInstance()
 		if !policy.Booting(event.From) || node.GetState() != policy.Running || info.GetTraceparent() == "" {

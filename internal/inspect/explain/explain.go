@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
 )
@@ -30,8 +31,10 @@ type explainer struct {
 	plan     *apiv1.Plan
 	summary  *apiv1.Status
 	waits    []*status.Wait
+	gate     *policy.Gate
 
 	nodes      map[string]*apiv1.Node
+	groups     map[string][]*apiv1.Node // the live members
 	kept       map[string]string
 	ended      map[string]*apiv1.Termination
 	placements map[string][]*apiv1.Placement // by the name of the wait
@@ -59,9 +62,9 @@ func Answer(snapshot *apiv1.Snapshot, names []string) (*Report, error) {
 
 func newExplainer(snapshot *apiv1.Snapshot) *explainer {
 	e := &explainer{
-		snapshot: snapshot, summary: status.Summarize(snapshot),
+		snapshot: snapshot, summary: status.Summarize(snapshot), gate: policy.GateOf(snapshot),
 		nodes: map[string]*apiv1.Node{}, kept: map[string]string{}, ended: map[string]*apiv1.Termination{},
-		placements: map[string][]*apiv1.Placement{},
+		placements: map[string][]*apiv1.Placement{}, groups: map[string][]*apiv1.Node{},
 	}
 	// With no config every type would count as removed.
 	if snapshot.GetConfig() != nil {
@@ -70,6 +73,9 @@ func newExplainer(snapshot *apiv1.Snapshot) *explainer {
 	e.waits = status.Waits(snapshot, e.plan)
 	for _, node := range snapshot.GetNodes() {
 		e.nodes[node.GetId()] = node
+		if group := node.GetGroup(); group != "" && policy.Live(policy.StateOf(node)) {
+			e.groups[group] = append(e.groups[group], node)
+		}
 	}
 	for _, kept := range e.plan.GetKept() {
 		e.kept[kept.GetId()] = kept.GetReason()
@@ -78,7 +84,7 @@ func newExplainer(snapshot *apiv1.Snapshot) *explainer {
 		e.ended[termination.GetId()] = termination
 	}
 	for _, placement := range e.plan.GetPlacements() {
-		name := status.WaitName(placement.GetRequest())
+		name := policy.EntryName(placement.GetRequest())
 		e.placements[name] = append(e.placements[name], placement)
 	}
 	return e
@@ -100,7 +106,7 @@ func (e *explainer) everything(report *Report) {
 // named adds all that bears a name, and reports whether anything does.
 func (e *explainer) named(report *Report, name string) (found bool) {
 	for _, wait := range e.waits {
-		if wait.Name == status.WaitName(name) || name != "" && hasID(wait, name) {
+		if wait.Name == policy.EntryName(name) || name != "" && hasID(wait, name) {
 			report.Requests, found = append(report.Requests, e.request(wait)), true
 		}
 	}

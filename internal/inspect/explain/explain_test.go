@@ -75,8 +75,8 @@ func TestAnswers(t *testing.T) {
 		{"a drain's deadline", "", `"nodes": [` + draining + `]`, "d", []string{"drains, and is ended in 20m at the latest: over a limit"}},
 		{"the disruption budget", `"max_busy_draining": 1,`, `"nodes": [` + draining + `,` + retired + `]`, "n",
 			[]string{"an operator retired it; it is busy and waits for the disruption budget, with 1 of 1 draining"}},
-		{"a busy node of a removed type", "", `"nodes": [{"id": "n", "node_type": "old", "total": {"GPU": 1}, "used": {"GPU": 1}}]`, "n",
-			[]string{"is due to end: ", "once the config has stood for 2 minutes"}},
+		{"a busy node of a removed type", "", `"config_unsettled": true, "nodes": [{"id": "n", "node_type": "old", "total": {"GPU": 1}, "used": {"GPU": 1}}]`, "n",
+			[]string{"is no longer in the config", "once the config has stood for 2 minutes"}},
 		{"a dead node that is protected", "", `"nodes": [{"id": "n", "node_type": "cheap", "state": "STOPPED", "protected": true}]`, "n",
 			[]string{"stays: it has no live node, but an operator has protected it"}},
 		{"a drifted node, by its address", "", `"nodes": [{"id": "n", "node_type": "dear", "used": {"GPU": 2}, "drifted": true, "instance": {

@@ -3,13 +3,13 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -33,7 +33,7 @@ func (e *explainer) addNodes(report *Report, wanted func(*apiv1.Node) bool) {
 			continue
 		case node.GetHead() || node.GetUnmanaged():
 			rank = 3
-		case status.Working(node) && status.State(node) == apiv1.Node_RUNNING:
+		case status.Working(node) && policy.StateOf(node) == apiv1.Node_RUNNING:
 			rank = 2
 		case status.Pending(node):
 			rank = 1
@@ -47,7 +47,7 @@ func (e *explainer) addNodes(report *Report, wanted func(*apiv1.Node) bool) {
 
 func (e *explainer) node(node *apiv1.Node) Node {
 	return Node{
-		ID: node.GetId(), NodeType: status.TypeName(e.snapshot.GetConfig(), node), State: status.State(node).String(),
+		ID: node.GetId(), NodeType: status.TypeName(e.snapshot.GetConfig(), node), State: policy.StateOf(node).String(),
 		Reason: e.fate(node), Facts: slices.Concat([]string{}, e.usage(node), e.record(node)),
 	}
 }
@@ -56,7 +56,7 @@ func (e *explainer) node(node *apiv1.Node) Node {
 func (e *explainer) fate(node *apiv1.Node) string {
 	instance := node.GetInstance()
 	why := cmp.Or(instance.GetEndReason(), instance.GetDrain().GetReason(), instance.GetFailure().GetMessage(), "no reason was recorded")
-	switch state := status.State(node); {
+	switch state := policy.StateOf(node); {
 	case status.Ended(node):
 		return "is gone: " + why
 	case node.GetProtected() && (state == apiv1.Node_STOPPED || node.GetMissing()):
@@ -65,14 +65,14 @@ func (e *explainer) fate(node *apiv1.Node) string {
 		return "is asked to stop, which the framework refuses if work has arrived: " + why
 	case state == apiv1.Node_STOP_REQUESTED || state == apiv1.Node_STOPPING:
 		return "drains" + e.deadline(instance.GetDrain()) + ": " + cmp.Or(instance.GetDrain().GetReason(), instance.GetEndReason(), "the framework began it")
-	case state > apiv1.Node_STOPPING:
+	case policy.Down(state):
 		return e.unless("is being ended: " + why)
 	case node.GetMissing():
 		return "is missing from the framework's reports; it is no room, and is ended if it stays away for 2 minutes"
 	case instance.GetRetiring():
-		return e.due(node, "an operator retired it")
+		return e.due(node, apiv1.Termination_RETIRED, "an operator retired it")
 	case e.ended[node.GetId()] != nil:
-		return e.due(node, e.ended[node.GetId()].GetReason())
+		return e.due(node, e.ended[node.GetId()].GetCause(), e.ended[node.GetId()].GetReason())
 	case e.plan == nil:
 		return "stays: no config is loaded, so nothing is planned"
 	default:
@@ -94,26 +94,26 @@ func (e *explainer) unless(sentence string) string {
 	return sentence
 }
 
-// due explains a node that should go and has not begun to.
-func (e *explainer) due(node *apiv1.Node, reason string) string {
+// due explains a node that should go and has not begun to. It asks the gate that the ledger asks.
+func (e *explainer) due(node *apiv1.Node, cause apiv1.Termination_Cause, reason string) string {
 	sentence := "is due to end: " + reason
-	cause, controls := e.ended[node.GetId()].GetCause(), e.summary.GetControls()
-	budget := int64(math.MaxInt64)
-	if controls != nil && controls.MaxBusyDraining != nil {
-		budget = controls.GetMaxBusyDraining()
-	} else if cause == apiv1.Termination_DRIFTED {
-		budget = 1
-	}
-	switch {
-	case e.held() != "" || !status.Working(node):
+	switch hold := e.gate.Hold(e.unitOf(node), cause); {
+	case e.held() != "" || hold == apiv1.Hold_UNSPECIFIED:
 		return e.unless(sentence)
-	case controls.GetBusyDraining() >= budget:
-		return fmt.Sprintf("%s; it is busy and waits for the disruption budget, with %d of %d draining", sentence, controls.GetBusyDraining(), budget)
-	case !node.GetInstance().GetRetiring():
-		return sentence + "; it is busy, so it drains once the config has stood for 2 minutes"
+	case hold == apiv1.Hold_BUDGET_SPENT:
+		budget := policy.Budget(e.snapshot.GetConfig(), cause)
+		return fmt.Sprintf("%s; %s, with %d of %d draining", sentence, policy.DescribeHold(hold), e.gate.Draining, budget)
 	default:
-		return sentence
+		return sentence + "; " + policy.DescribeHold(hold)
 	}
+}
+
+// unitOf returns the nodes that end together with a live one.
+func (e *explainer) unitOf(node *apiv1.Node) []*apiv1.Node {
+	if node.GetGroup() == "" {
+		return []*apiv1.Node{node}
+	}
+	return e.groups[node.GetGroup()]
 }
 
 func (e *explainer) usage(node *apiv1.Node) (facts []string) {
@@ -144,8 +144,8 @@ func (e *explainer) record(node *apiv1.Node) (facts []string) {
 	if instance == nil {
 		return nil
 	}
-	if status.State(node) != apiv1.Node_RUNNING && instance.GetStateSince() != nil {
-		facts = append(facts, fmt.Sprintf("has been %s for %s", status.State(node), e.since(instance.GetStateSince())))
+	if policy.StateOf(node) != apiv1.Node_RUNNING && instance.GetStateSince() != nil {
+		facts = append(facts, fmt.Sprintf("has been %s for %s", policy.StateOf(node), e.since(instance.GetStateSince())))
 	}
 	if instance.GetCreatedAt() != nil {
 		origin := fmt.Sprintf("was bought %s ago, on tick %d", e.since(instance.GetCreatedAt()), instance.GetDecisionTick())
@@ -162,7 +162,7 @@ func (e *explainer) record(node *apiv1.Node) (facts []string) {
 	}
 	if instance.GetMachineId() != "" && !status.Ended(node) {
 		machine := strings.TrimSuffix(instance.GetMachineId()+" at "+instance.GetAddress(), " at ")
-		facts = append(facts, fmt.Sprintf("is machine %s, for %s an hour", machine, status.Money(status.Price(e.snapshot.GetConfig(), node))))
+		facts = append(facts, fmt.Sprintf("is machine %s, for %s an hour", machine, status.Money(policy.NodePrice(e.snapshot.GetConfig(), node))))
 	}
 	return facts
 }

@@ -1,9 +1,8 @@
 package explain
 
 import (
-	"strings"
-
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 )
 
@@ -23,7 +22,7 @@ func Text(report *Report, columns, entries int) string {
 		if r.ID != "" {
 			name += " (" + r.ID + ")"
 		}
-		if strings.HasPrefix(r.Name, "gangs/") {
+		if policy.ListOf(r.Name) == policy.Gangs {
 			page.Text(1, "%s: %s", name, r.Description)
 		} else {
 			page.Text(1, "%s: %d x {%s}", name, r.Count, r.Description)

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -26,18 +27,9 @@ func controls(snapshot *apiv1.Snapshot) *apiv1.Controls {
 		Minimum:         minimum,
 		Schedules:       config.GetSchedules(),
 		MaxBusyDraining: config.MaxBusyDraining,
-		BusyDraining:    proto.Int64(busyDraining(snapshot)),
+		BusyDraining:    proto.Int64(policy.GateOf(snapshot).Draining),
 		ReplaceDrifted:  config.GetReplaceDrifted(),
 	}
-}
-
-func busyDraining(snapshot *apiv1.Snapshot) (count int64) {
-	for _, node := range snapshot.GetNodes() {
-		if Active(node) && node.GetInstance().GetDrain().GetForce() {
-			count++
-		}
-	}
-	return count
 }
 
 // DescribeControls returns a line for each control that is in use.
@@ -93,10 +85,10 @@ func describeDrift(status *apiv1.Status) string {
 		drifted += t.GetDrifted()
 	}
 	line := "drift: " + Plural(drifted, "node") + " with old launch settings; "
-	switch policy := status.GetControls().GetReplaceDrifted(); {
-	case policy == apiv1.Config_WHEN_IDLE:
+	switch drift := status.GetControls().GetReplaceDrifted(); {
+	case drift == apiv1.Config_WHEN_IDLE:
 		return line + "replaced when idle"
-	case policy == apiv1.Config_WITHIN_BUDGET:
+	case drift == apiv1.Config_WITHIN_BUDGET:
 		return line + "replaced even if busy, within the disruption budget"
 	case drifted > 0:
 		return line + "not replaced unless replace_drifted is set"

@@ -3,49 +3,25 @@ package status
 import (
 	"math"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
 // maxDevices bounds the shares that are listed for one node, whatever it claims to have.
 const maxDevices = 1024
 
-// State returns a node's state, reading an absent one as RUNNING.
-func State(node *apiv1.Node) apiv1.Node_State {
-	if node.GetState() == apiv1.Node_UNSPECIFIED {
-		return apiv1.Node_RUNNING
-	}
-	return node.GetState()
-}
-
 // Pending reports whether a node is on its way to joining.
-func Pending(node *apiv1.Node) bool {
-	return node.GetState() >= apiv1.Node_QUEUED && node.GetState() <= apiv1.Node_INSTALLING
-}
+func Pending(node *apiv1.Node) bool { return policy.Pending(node.GetState()) }
 
 // Active reports whether a node has joined and has not stopped.
-func Active(node *apiv1.Node) bool {
-	return State(node) >= apiv1.Node_RUNNING && State(node) <= apiv1.Node_STOPPING
-}
+func Active(node *apiv1.Node) bool { return policy.Active(policy.StateOf(node)) }
 
 // Ended reports whether nothing is left of a node but its record.
-func Ended(node *apiv1.Node) bool {
-	return node.GetState() == apiv1.Node_TERMINATED || node.GetState() == apiv1.Node_ALLOCATION_FAILED
-}
+func Ended(node *apiv1.Node) bool { return policy.Ended(node.GetState()) }
 
 // Working reports whether the newest report shows work on a node.
-func Working(node *apiv1.Node) bool {
-	if !Active(node) || node.GetMissing() {
-		return false
-	}
-	for _, amount := range Used(node) {
-		if amount > 0 {
-			return true
-		}
-	}
-	return node.GetBusy()
-}
+func Working(node *apiv1.Node) bool { return Active(node) && !node.GetMissing() && policy.Busy(node) }
 
 // TypeName returns a node's type. A head that was started without one has the config's.
 func TypeName(config *apiv1.Config, node *apiv1.Node) string {
@@ -69,14 +45,6 @@ func Used(node *apiv1.Node) map[string]float64 {
 		return node.GetUsedNow()
 	}
 	return node.GetUsed()
-}
-
-// Price returns what a node costs an hour: its type's price or, once the type has left the config, its price at launch.
-func Price(config *apiv1.Config, node *apiv1.Node) float64 {
-	if nodeType, ok := config.GetNodeTypes()[node.GetNodeType()]; ok {
-		return plan.Price(nodeType)
-	}
-	return node.GetInstance().GetPricePerHour()
 }
 
 // DeviceShares returns the used share of each of a node's devices of one resource, in the newest report.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -76,7 +77,7 @@ func DescribeNodes(t *apiv1.TypeStatus) string {
 		}
 	}
 	add(t.GetHeads(), "head")
-	for state := apiv1.Node_QUEUED; state <= apiv1.Node_TERMINATING; state++ {
+	for _, state := range policy.ExistingStates {
 		if state != apiv1.Node_RUNNING {
 			add(t.GetStates()[state.String()], Words(state))
 		}

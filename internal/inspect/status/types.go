@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 )
 
 // Types returns each type in the config, in the ledger or on a reported node, sorted by name.
@@ -67,11 +67,11 @@ func emptyType(snapshot *apiv1.Snapshot, name string) *apiv1.TypeStatus {
 	}
 	t.Resources = nodeType.GetResources()
 	t.MinWorkers = proto.Int64(nodeType.GetMinWorkers())
-	if limit := plan.MaxWorkers(config, name); limit < math.MaxInt32 {
+	if limit := policy.MaxWorkers(config, name); limit < math.MaxInt32 {
 		t.MaxWorkers = &limit
 	}
 	t.Priority = nodeType.GetPriority()
-	t.NodePricePerHour = proto.Float64(roundPrice(plan.Price(nodeType)))
+	t.NodePricePerHour = proto.Float64(roundPrice(policy.Price(nodeType)))
 	t.PriceSource = priceSource(nodeType)
 	return t
 }
@@ -106,7 +106,7 @@ func countNode(t *apiv1.TypeStatus, config *apiv1.Config, node *apiv1.Node) {
 		countIf(t.Unmanaged, !node.GetHead())
 		return
 	}
-	t.States[State(node).String()]++
+	t.States[policy.StateOf(node).String()]++
 	if Ended(node) {
 		return
 	}
@@ -119,7 +119,7 @@ func countNode(t *apiv1.TypeStatus, config *apiv1.Config, node *apiv1.Node) {
 	countIf(t.Missing, node.GetMissing())
 	price := t.GetNodePricePerHour()
 	if t.Removed {
-		price = Price(config, node)
+		price = policy.NodePrice(config, node)
 	}
 	*t.PricePerHour += price
 	if !working && !node.GetMissing() { // what a node does that no report lists is unknown

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -30,21 +30,21 @@ type Wait struct {
 // The plan may be absent, or made from an earlier tick in which the requests had other names.
 func Waits(snapshot *apiv1.Snapshot, plan *apiv1.Plan) []*Wait {
 	var waits []*Wait
-	add := func(list string, requests []*apiv1.Request) {
+	add := func(list policy.List, requests []*apiv1.Request) {
 		for i, request := range requests {
-			waits = append(waits, &Wait{Name: list + "/" + strconv.Itoa(i), Request: request, Count: resources.Count(request)})
+			waits = append(waits, &Wait{Name: policy.RequestName(list, i), Request: request, Count: resources.Count(request)})
 		}
 	}
-	add("demand", snapshot.GetDemand())
+	add(policy.Demand, snapshot.GetDemand())
 	for i, gang := range snapshot.GetGangs() {
-		wait := &Wait{Name: "gangs/" + strconv.Itoa(i), Gang: gang}
+		wait := &Wait{Name: policy.RequestName(policy.Gangs, i), Gang: gang}
 		for _, bundle := range gang.GetBundles() {
 			wait.Count += resources.Count(bundle)
 		}
 		waits = append(waits, wait)
 	}
-	add("minimum", snapshot.GetMinimum())
-	add("headroom", snapshot.GetConfig().GetHeadroom())
+	add(policy.Minimum, snapshot.GetMinimum())
+	add(policy.Headroom, snapshot.GetConfig().GetHeadroom())
 	waits = slices.DeleteFunc(waits, func(w *Wait) bool { return w.Count == 0 })
 	attachUnmet(waits, plan.GetUnmet())
 	for _, wait := range waits {
@@ -58,14 +58,6 @@ func Waits(snapshot *apiv1.Snapshot, plan *apiv1.Plan) []*Wait {
 	return waits
 }
 
-// WaitName turns a plan's name for a request into the Name of its Wait.
-func WaitName(request string) string {
-	if strings.Count(request, "/") == 2 {
-		return request[:strings.LastIndexByte(request, '/')]
-	}
-	return request
-}
-
 // attachUnmet trusts an entry's name if the request there is still the same, and otherwise looks for one that is.
 func attachUnmet(waits []*Wait, unmet []*apiv1.Unmet) {
 	if len(unmet) == 0 {
@@ -77,7 +69,7 @@ func attachUnmet(waits []*Wait, unmet []*apiv1.Unmet) {
 	}
 	var moved []*apiv1.Unmet
 	for _, entry := range unmet {
-		if wait := byName[WaitName(entry.GetRequest())]; wait != nil && wait.identity() == identityOf(entry) {
+		if wait := byName[policy.EntryName(entry.GetRequest())]; wait != nil && wait.identity() == identityOf(entry) {
 			wait.attach(entry)
 		} else {
 			moved = append(moved, entry)
@@ -115,8 +107,8 @@ func identityOf(entry *apiv1.Unmet) string {
 
 // identity is what stays the same of a request from tick to tick.
 func identity(name, gangID string, request *apiv1.Request) string {
-	list, _, _ := strings.Cut(name, "/")
-	if list == "gangs" {
+	list := string(policy.ListOf(name))
+	if policy.ListOf(name) == policy.Gangs {
 		return list + "/" + gangID
 	}
 	// Encoding fails only on text that is not UTF-8, which no decoded snapshot holds.
@@ -129,7 +121,7 @@ func identity(name, gangID string, request *apiv1.Request) string {
 
 // Standing reports whether the wait is a minimum or headroom, which stays in the snapshot once it is served.
 func (w *Wait) Standing() bool {
-	return strings.HasPrefix(w.Name, "minimum/") || strings.HasPrefix(w.Name, "headroom/")
+	return policy.ListOf(w.Name).Standing()
 }
 
 // ID returns the sender's name for the request or gang.

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
@@ -75,7 +75,7 @@ func typeRows(f *config.File, s config.Summary) (rows [][]string) {
 		if t.PricePerHour != nil {
 			price = fmt.Sprintf("%s (%s)", render.Number(math.Round(*t.PricePerHour*1e4)/1e4), t.PriceSource)
 		}
-		idle := describeIdle(plan.IdleTimeout(f.Config, name))
+		idle := describeIdle(policy.IdleTimeout(f.Config, name))
 		rows = append(rows, []string{title, fmt.Sprint(t.MinWorkers), describeLimit(t.MaxWorkers), idle, price, describeOffer(t, f.Provider.Catalog)})
 	}
 	return rows

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
@@ -72,8 +72,8 @@ func (n *narrator) tell(s *apiv1.Snapshot) bool {
 func (n *narrator) tellTypes(config *apiv1.Config) {
 	types := config.GetNodeTypes()
 	n.say("\nNode types")
-	for _, name := range slices.SortedFunc(maps.Keys(types), func(a, b string) int { return cmp.Compare(plan.Price(types[a]), plan.Price(types[b])) }) {
-		n.say("  %-16s %-14s $%.2f/h", name, resources.Describe(types[name].GetResources()), plan.Price(types[name]))
+	for _, name := range slices.SortedFunc(maps.Keys(types), func(a, b string) int { return cmp.Compare(policy.Price(types[a]), policy.Price(types[b])) }) {
+		n.say("  %-16s %-14s $%.2f/h", name, resources.Describe(types[name].GetResources()), policy.Price(types[name]))
 	}
 }
 

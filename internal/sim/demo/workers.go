@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
@@ -21,11 +21,11 @@ var (
 
 func phaseOf(node *apiv1.Node) (p phase, exists bool) {
 	switch state := node.GetState(); {
-	case state == apiv1.Node_TERMINATED || state == apiv1.Node_ALLOCATION_FAILED:
+	case policy.Ended(state):
 		return phase{}, false
-	case state < apiv1.Node_RUNNING:
+	case policy.Pending(state):
 		return starting, true
-	case state > apiv1.Node_RUNNING:
+	case !policy.Live(state):
 		return stopping, true
 	case node.GetIdleSince() != nil:
 		return idle, true
@@ -41,7 +41,7 @@ func describeWorkers(s *apiv1.Snapshot) (line string, workers int) {
 		if p, exists := phaseOf(node); exists {
 			counts[p]++
 			workers++
-			price += plan.Price(s.GetConfig().GetNodeTypes()[node.GetNodeType()])
+			price += policy.Price(s.GetConfig().GetNodeTypes()[node.GetNodeType()])
 		}
 	}
 	var bar string

@@ -13,10 +13,8 @@ import (
 const (
 	// patience is how long a replay goes on after the last piece of work arrived, started or ended,
 	// for work that still waits and for idle nodes. A schedule may take a week to come round.
-	patience          = 24 * time.Hour
-	schedulePatience  = 8 * 24 * time.Hour
-	restingTypeProbed = time.Minute
-	planRetried       = 10 * time.Second
+	patience         = 24 * time.Hour
+	schedulePatience = 8 * 24 * time.Hour
 )
 
 // agenda is the times at which something may happen without a cause in the present.
@@ -39,6 +37,13 @@ func (a *agenda) note(at time.Time, matters bool) {
 	a.unfinished = a.unfinished || matters && !at.After(a.horizon)
 }
 
+// await keeps the replay going until a time that others have a timer for, if that matters and is within the horizon.
+func (a *agenda) await(until time.Time, matters bool) {
+	a.unfinished = a.unfinished || matters && !until.Before(a.now) && !until.After(a.horizon)
+}
+
+// agenda gathers the timers. The core and the planner each know their own, so the replay only adds the world's, and
+// says what is worth waiting for.
 func (r *run) agenda() agenda {
 	counts := r.world.Counts()
 	workWaits := counts.Waiting > 0
@@ -51,44 +56,41 @@ func (r *run) agenda() agenda {
 		a.note(at, false)
 		a.unfinished = a.unfinished || counts.Running > 0
 	}
-	if r.restless {
-		a.note(r.now.Add(time.Second), true)
-	} else if len(r.plan.GetLaunch())+len(r.plan.GetTerminate()) > 0 {
-		a.note(r.now.Add(planRetried), true)
-	}
 	for _, s := range r.scenario.Stock {
 		a.note(r.scenario.Start.Add(s.From), false)
 		a.note(r.scenario.Start.Add(s.Until), false)
 	}
+	if r.unfinished {
+		a.note(r.now.Add(time.Second), true)
+	}
+	a.note(r.wakeAt, workWaits && r.awaitsType())
+	a.note(plan.NextChange(r.snapshot), false)
 	a.note(schedule.NextChange(r.config, r.now), workWaits)
-	for _, state := range r.snapshot.GetTypeStates() {
-		if state.GetFailure() != nil {
-			a.note(state.GetRestUntil().AsTime(), workWaits)
-			a.note(state.GetFailedAt().AsTime().Add(restingTypeProbed), workWaits)
-		}
-	}
-	if workWaits && slices.ContainsFunc(r.plan.GetUnmet(), func(u *apiv1.Unmet) bool { return u.GetCause() == apiv1.Unmet_UNAVAILABLE }) {
-		a.note(r.now.Add(restingTypeProbed), true) // types take turns at being probed
-	}
 	r.noteNodes(&a, workWaits)
 	return a
 }
 
+// awaitsType says whether a request is unmet only until a resting type is tried again.
+func (r *run) awaitsType() bool {
+	return slices.ContainsFunc(r.plan.GetUnmet(), func(u *apiv1.Unmet) bool { return u.GetCause() == apiv1.Unmet_UNAVAILABLE })
+}
+
+// noteNodes keeps the replay going while a node that has to do with the work is on its way in or out.
 func (r *run) noteNodes(a *agenda, workWaits bool) {
-	joinTimeout := policy.TimeoutsOf(r.config).Join
 	for _, node := range r.snapshot.GetNodes() {
-		switch instance := node.GetInstance(); {
-		case instance == nil:
-		case node.GetState() == apiv1.Node_QUEUED:
-			a.note(r.now.Add(time.Second), workWaits)
-		case policy.Booting(node.GetState()):
-			a.note(instance.GetStateSince().AsTime().Add(min(joinTimeout, r.scenario.BootTimeOf(node.GetNodeType()))), workWaits || r.boughtForWork(node))
-		case node.GetState() == apiv1.Node_STOPPING && instance.GetDrain().GetDeadline() != nil:
-			a.note(instance.GetDrain().GetDeadline().AsTime(), true)
-		case node.GetState() == apiv1.Node_RUNNING && node.GetIdleSince() != nil:
-			// The planner ends a node that is idle for longer than its time-out.
-			timeout := min(plan.IdleTimeout(r.config, node.GetNodeType()), maxSpan)
-			a.note(node.GetIdleSince().AsTime().Add(timeout+time.Microsecond), workWaits || r.boughtForWork(node))
+		matters := workWaits || r.boughtForWork(node)
+		switch state := node.GetState(); {
+		case node.GetInstance() == nil:
+		case state == policy.Queued && !policy.OnTrial(r.snapshot.GetTypeStates()[node.GetNodeType()]):
+			a.note(r.now.Add(time.Second), workWaits) // upscaling_speed holds it, for a few seconds
+		case policy.Booting(state):
+			boot := min(policy.TimeoutsOf(r.config).Join, r.scenario.BootTimeOf(node.GetNodeType()))
+			a.await(node.GetInstance().GetStateSince().AsTime().Add(boot), matters)
+		case state == policy.Stopping && node.GetInstance().GetDrain().GetDeadline() != nil:
+			a.await(node.GetInstance().GetDrain().GetDeadline().AsTime(), true)
+		case state == policy.Running && node.GetIdleSince() != nil:
+			timeout := min(policy.IdleTimeout(r.config, node.GetNodeType()), maxSpan)
+			a.await(node.GetIdleSince().AsTime().Add(timeout), matters)
 		}
 	}
 }

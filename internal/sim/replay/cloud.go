@@ -1,14 +1,11 @@
 package replay
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"time"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/core"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -28,7 +25,8 @@ func (r *run) setStock() {
 	}
 }
 
-// terminate ends the machines that the ledger has given up, and says whether there were any.
+// terminate ends the machines that the ledger has given up, and says whether there were any. Nothing can happen
+// between the call and its record here, so it needs no claim.
 func (r *run) terminate() bool {
 	var instances, machines []string
 	for _, node := range r.snapshot.GetNodes() {
@@ -45,48 +43,13 @@ func (r *run) terminate() bool {
 	return true
 }
 
-// launch sends queued instances to the cloud as fast as upscaling_speed lets it, and says whether there were any.
+// launch sends the queued instances that the instance-manager would, and says whether there were any.
 func (r *run) launch() (launched bool) {
-	queues := map[string][]*apiv1.Node{}
-	for _, node := range r.snapshot.GetNodes() {
-		if node.GetState() == apiv1.Node_QUEUED {
-			queues[node.GetNodeType()] = append(queues[node.GetNodeType()], node)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(queues)) {
-		queue, size := queues[name], int(max(1, r.config.GetNodeTypes()[name].GetGroupSize()))
-		slices.SortStableFunc(queue, func(a, b *apiv1.Node) int {
-			return cmp.Or(cmp.Compare(a.GetInstance().GetDecisionTick(), b.GetInstance().GetDecisionTick()), cmp.Compare(a.GetGroup(), b.GetGroup()))
-		})
-		if room := r.upscalingRoom(name); room > 0 {
-			wholeGroups := (room + size - 1) / size * size
-			launched = r.send(name, queue[:min(len(queue), wholeGroups)]) || launched
-		}
+	sendable := policy.Sendable(r.snapshot)
+	for _, name := range slices.Sorted(maps.Keys(sendable)) {
+		launched = r.send(name, slices.Concat(sendable[name]...)) || launched
 	}
 	return launched
-}
-
-// upscalingRound is the span in which upscaling_speed counts launches.
-const upscalingRound = 5 * time.Second
-
-// upscalingRoom is how many more of a type this round may launch.
-func (r *run) upscalingRoom(nodeType string) int {
-	if r.config.UpscalingSpeed == nil {
-		return math.MaxInt32
-	}
-	var running, launched int
-	for _, node := range r.snapshot.GetNodes() {
-		switch {
-		case node.GetNodeType() != nodeType || node.GetHead():
-		case node.GetState() == apiv1.Node_RUNNING:
-			running++
-		case policy.Booting(node.GetState()) && r.now.Sub(node.GetInstance().GetLaunch().GetAttemptedAt().AsTime()) < upscalingRound:
-			launched++
-		}
-	}
-	const roundingError = 1e-9
-	limit := math.Ceil(r.config.GetUpscalingSpeed()*float64(max(1, running)) - roundingError)
-	return int(max(1, min(limit, math.MaxInt32))) - launched
 }
 
 func (r *run) send(name string, batch []*apiv1.Node) bool {
@@ -95,7 +58,7 @@ func (r *run) send(name string, batch []*apiv1.Node) bool {
 	send := &internalv1.Send{Launch: &apiv1.LaunchCall{Id: request.GetLaunchId(), LaunchDigest: nodeType.GetLaunchDigest()}}
 	for i, node := range batch {
 		send.InstanceIds = append(send.InstanceIds, node.GetId())
-		request.Keys = append(request.Keys, fmt.Sprintf("%s-%d", request.GetLaunchId(), i))
+		request.Keys = append(request.Keys, policy.LaunchKey(request.GetLaunchId(), i))
 	}
 	if !r.transition(&internalv1.Step{Kind: &internalv1.Step_Send{Send: send}}) {
 		return false
@@ -105,5 +68,6 @@ func (r *run) send(name string, batch []*apiv1.Node) bool {
 }
 
 func (r *run) transition(step *internalv1.Step) (applied bool) {
-	return r.cluster.Transition(r.now, []*internalv1.Step{step})[0] == ""
+	reply, err := r.core.Step(r.now, core.Transition{Steps: []*internalv1.Step{step}})
+	return err == nil && reply.Refusals[0] == ""
 }

@@ -3,9 +3,9 @@ package replay
 import (
 	"time"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
@@ -133,7 +133,7 @@ func (m *meter) load(e simworld.Event, pieces int64) {
 func (m *meter) typeOf(name string) *typeMeter {
 	if m.types[name] == nil {
 		nodeType := m.config.GetNodeTypes()[name]
-		m.types[name] = &typeMeter{name: name, price: plan.Price(nodeType), gpus: nodeType.GetResources()["GPU"]}
+		m.types[name] = &typeMeter{name: name, price: policy.Price(nodeType), gpus: nodeType.GetResources()["GPU"]}
 		m.order = append(m.order, m.types[name])
 	}
 	return m.types[name]

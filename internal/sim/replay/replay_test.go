@@ -207,3 +207,15 @@ func TestProgressRisesAndCancellingStops(t *testing.T) {
 		t.Errorf("told %v, and returned %v", told, err)
 	}
 }
+
+func TestATypeThatNeverJoinsIsTriedOneMachineAtATime(t *testing.T) {
+	launches := func(count string) int64 {
+		s := scenario(t, "0,10m,8,2,"+count)
+		s.BootTime = time.Hour // past the join time-out
+		return run(t, s, setup(t, "", ""))[0].NodeTypes["gpu"].Launches
+	}
+	// The first two batches are whole. From then on, nine tasks buy no more than three do.
+	if three, nine := launches("3"), launches("9"); three < 10 || nine != three+2*6 {
+		t.Errorf("three tasks bought %d machines and nine bought %d, want %d", three, nine, three+2*6)
+	}
+}

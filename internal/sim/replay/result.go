@@ -5,9 +5,9 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -106,7 +106,7 @@ func (r *run) result(name string) Result {
 
 // isWork tells the workload's requests from headroom.
 func isWork(unmet *apiv1.Unmet) bool {
-	return strings.HasPrefix(unmet.GetRequest(), "demand/") || strings.HasPrefix(unmet.GetRequest(), "gangs/")
+	return !policy.ListOf(unmet.GetRequest()).Standing()
 }
 
 func (t *typeMeter) usage() Usage {

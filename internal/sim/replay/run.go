@@ -7,7 +7,7 @@ import (
 	"time"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/cluster"
+	"github.com/tickscale/tickscale/internal/core"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
@@ -26,19 +26,20 @@ type run struct {
 	scenario Scenario
 	config   *apiv1.Config
 	world    *simworld.World
-	cluster  *cluster.Cluster
+	core     *core.Core
 	meter    *meter
 	misfits  misfits
 
-	now      time.Time
-	arrived  int // jobs
-	serial   int
-	snapshot *apiv1.Snapshot
-	plan     *apiv1.Plan
-	version  uint64 // of the nodes section
-	answers  []*apiv1.DrainAnswer
-	listed   bool // the ledger knows the cloud's machines
-	restless bool // the last instant ended with something left to do
+	now        time.Time
+	arrived    int // jobs
+	serial     int
+	snapshot   *apiv1.Snapshot
+	plan       *apiv1.Plan
+	version    uint64 // of the nodes section
+	answers    []*apiv1.DrainAnswer
+	listed     bool      // the ledger knows the cloud's machines
+	wakeAt     time.Time // the core's next timer
+	unfinished bool      // the last instant ended with something left to do
 }
 
 func newRun(scenario Scenario, config *apiv1.Config) (*run, error) {
@@ -51,8 +52,8 @@ func newRun(scenario Scenario, config *apiv1.Config) (*run, error) {
 			r.meter.observe(event)
 		},
 	})
-	r.cluster = cluster.New(nil, r.now, cluster.Options{NewID: r.newID})
-	if _, err := r.cluster.SetConfig(r.now, &internalv1.SetConfigRequest{Config: config}); err != nil {
+	r.core = core.New(nil, r.now, core.Options{NewID: r.newID})
+	if _, err := r.core.Step(r.now, core.SetConfig{SetConfigRequest: &internalv1.SetConfigRequest{Config: config}}); err != nil {
 		return nil, err
 	}
 	if head := config.GetNodeTypes()[config.GetHeadNodeType()]; head != nil {
@@ -88,7 +89,7 @@ func (r *run) untilSettled(ctx context.Context, progress func(float64)) error {
 			return err
 		}
 		next := r.agenda()
-		if !next.unfinished {
+		if !next.unfinished || next.first.IsZero() {
 			progress(1)
 			return nil
 		}
@@ -122,8 +123,8 @@ func (r *run) step(ctx context.Context, to time.Time) error {
 	if err := r.submitArrivals(); err != nil {
 		return err
 	}
-	r.restless = true
-	for round := 0; r.restless && round < maxRounds; round++ {
+	r.unfinished = true
+	for round := 0; r.unfinished && round < maxRounds; round++ {
 		if err := errors.Join(ctx.Err(), r.tick()); err != nil {
 			return err
 		}
@@ -139,21 +140,23 @@ func (r *run) tick() error {
 	}
 	if !r.listed {
 		r.listed = true
-		r.cluster.ReportMachines(r.now, &internalv1.ReportMachinesRequest{
-			AsOfTick: r.cluster.NextTick(), Machines: r.world.List(r.now, r.config.GetClusterName()),
-		})
+		list := &internalv1.ReportMachinesRequest{
+			AsOfTick: r.snapshot.GetTick() + 1, Machines: r.world.List(r.now, r.config.GetClusterName()),
+		}
+		if _, err := r.core.Step(r.now, core.Machines{ReportMachinesRequest: list}); err != nil {
+			return err
+		}
 	}
-	r.snapshot = r.cluster.Cut(r.now)
-	r.cluster.TakeChange() // nothing is stored
+	if _, err := r.core.Step(r.now, core.Tick{}); err != nil {
+		return err
+	}
+	r.snapshot = r.core.Ready().Snapshot // nothing is stored
 	if drained, ended, launched := r.answerDrains(), r.terminate(), r.launch(); drained || ended || launched {
 		return nil
 	}
 	r.plan = plan.Decide(r.snapshot, plan.Options{})
-	next, err := r.cluster.Commit(r.now, r.snapshot.GetTick(), r.plan, "")
-	if errors.Is(err, cluster.ErrRefused) {
-		err = nil // a deferred plan, which the agenda comes back to
-	}
-	r.restless = next > r.snapshot.GetTick()
+	reply, err := r.core.Step(r.now, core.Commit{Tick: r.snapshot.GetTick(), Plan: r.plan})
+	r.unfinished, r.wakeAt = reply.OldestTick > r.snapshot.GetTick(), r.core.Ready().WakeAt
 	return err
 }
 
@@ -163,7 +166,8 @@ func (r *run) report() error {
 	if r.version > 0 {
 		nodes.BaseVersion = new(r.version)
 	}
-	_, err := r.cluster.Report(r.now, &apiv1.ReportRequest{Source: "replay", Nodes: nodes, Demand: r.world.Demand(), DrainAnswers: r.answers})
+	req := &apiv1.ReportRequest{Source: "replay", Nodes: nodes, Demand: r.world.Demand(), DrainAnswers: r.answers}
+	_, err := r.core.Step(r.now, core.Report{ReportRequest: req})
 	r.version, r.answers = nodes.GetVersion(), nil
 	return err
 }

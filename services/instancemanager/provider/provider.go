@@ -9,10 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -113,7 +113,7 @@ func NewCall(id, nodeType string, size int, parameters map[string]string) Call {
 }
 
 // Key is the key at one place in a call.
-func Key(callID string, index int) string { return callID + "-" + strconv.Itoa(index) }
+func Key(callID string, index int) string { return policy.LaunchKey(callID, index) }
 
 // Outcome is the answer to a Call.
 type Outcome struct {
@@ -175,11 +175,4 @@ func ClassOf(err error) apiv1.Failure_Class {
 }
 
 // Definite says whether a failure is final for its key, rather than a reason to repeat the call.
-func Definite(f *apiv1.Failure) bool {
-	switch f.GetClass() {
-	case apiv1.Failure_UNSPECIFIED, apiv1.Failure_UNKNOWN_OUTCOME, apiv1.Failure_THROTTLED:
-		return false
-	default:
-		return true
-	}
-}
+func Definite(f *apiv1.Failure) bool { return policy.Final(f.GetClass()) }

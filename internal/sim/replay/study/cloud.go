@@ -14,7 +14,6 @@ import (
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/sim/replay"
 	"github.com/tickscale/tickscale/internal/sim/workload"
-	"github.com/tickscale/tickscale/pkg/plan"
 )
 
 const (
@@ -64,7 +63,7 @@ func (s *Study) setBootTimes(in Input) error {
 func (s *Study) noteLateJoins(setup replay.Setup) {
 	timeout := policy.TimeoutsOf(setup.Config).Join
 	late := slices.DeleteFunc(slices.Sorted(maps.Keys(setup.Config.GetNodeTypes())), func(name string) bool {
-		return s.Scenario.BootTimeOf(name) <= timeout || plan.MaxWorkers(setup.Config, name) == 0
+		return s.Scenario.BootTimeOf(name) <= timeout || policy.MaxWorkers(setup.Config, name) == 0
 	})
 	if len(late) > 0 {
 		s.note("Under %s, machines of %s are ended before they have booted, since timeouts.join is %s.",

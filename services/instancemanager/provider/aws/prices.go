@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
 )
 
@@ -38,10 +38,10 @@ func (p *Provider) setPrices(ctx context.Context, file *config.File, hardware ma
 		if nodeType.PricePerHour != nil {
 			continue
 		}
-		launch, size := file.Launch[name], plan.Price(nodeType)
+		launch, size := file.Launch[name], policy.Price(nodeType)
 		if info, known := hardware[instanceType(launch)]; known {
 			// The machine costs the same, whatever part of it the file offers to Ray.
-			size = plan.Price(&apiv1.NodeType{Resources: detectResources(info)})
+			size = policy.Price(&apiv1.NodeType{Resources: detectResources(info)})
 		}
 		price, source := estimate(userdata.IsSpot(launch), size, spot[instanceType(launch)])
 		nodeType.PricePerHour, nodeType.PriceSource = new(math.Round(price*1e6)/1e6), source

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tickscale/tickscale/internal/api/ray"
-	core "github.com/tickscale/tickscale/internal/cluster"
+	core "github.com/tickscale/tickscale/internal/core"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 

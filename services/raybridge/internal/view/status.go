@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tickscale/tickscale/internal/api/ray"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -45,7 +46,7 @@ func failures(snapshot *apiv1.Snapshot) []*ray.FailedInstanceRequest {
 	byCause := map[[2]string]*ray.FailedInstanceRequest{}
 	for _, node := range snapshot.GetNodes() {
 		instance := node.GetInstance()
-		if instance.GetFailure() == nil || instance.GetJoinedAt() != nil || node.GetState() < apiv1.Node_STOPPED {
+		if instance.GetFailure() == nil || instance.GetJoinedAt() != nil || (!policy.Down(node.GetState()) && !policy.Ended(node.GetState())) {
 			continue
 		}
 		reason := instance.GetFailure().GetClass().String() + ": " + instance.GetFailure().GetMessage()
@@ -72,9 +73,9 @@ func addInfeasible(state *ray.AutoscalingState, unmet []*apiv1.Unmet, r *Reading
 		case err != nil:
 		case u.GetGangId() != "":
 			gangs[u.GetGangId()] = true
-		case strings.HasPrefix(u.GetRequest(), "demand/"):
+		case policy.ListOf(u.GetRequest()) == policy.Demand:
 			shapes[shape.key] = true
-		case strings.HasPrefix(u.GetRequest(), "minimum/"):
+		case policy.ListOf(u.GetRequest()) == policy.Minimum:
 			floor[shape.key] = true
 		}
 	}

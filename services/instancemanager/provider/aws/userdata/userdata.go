@@ -7,7 +7,7 @@ package userdata
 import (
 	"cmp"
 	"crypto/sha256"
-	_ "embed" // for the script's steps
+	_ "embed"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/pkg/plan"
+	"github.com/tickscale/tickscale/internal/policy"
 )
 
 const (
@@ -54,7 +54,7 @@ func Check(file *config.File) error {
 
 // Launchable returns, in order, the node types that may have workers.
 func Launchable(file *config.File) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(file.Launch)), func(name string) bool { return plan.MaxWorkers(file.Config, name) == 0 })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(file.Launch)), func(name string) bool { return policy.MaxWorkers(file.Config, name) == 0 })
 }
 
 // IsSpot says whether a node type asks for spot instances.

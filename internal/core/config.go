@@ -1,0 +1,40 @@
+package core
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+func (req SetConfig) apply(c *Core, reply *Reply) error {
+	config := req.GetConfig()
+	if config == nil && req.GetRejection() == "" {
+		return fmt.Errorf("%w: neither a config nor a reason for rejecting one", ErrInvalid)
+	}
+	c.settings.NoteReading(req.GetRejection(), req.GetWarnings())
+	if config != nil && !proto.Equal(config, c.settings.Loaded()) {
+		c.types.ForgetChanged(c.settings.Loaded(), config)
+		c.useConfig(config)
+		c.trimQueue()
+	}
+	reply.ConfigDigest = c.settings.Digest()
+	return nil
+}
+
+func (c *Core) useConfig(config *apiv1.Config) {
+	if beyondPrices := c.settings.Replace(config); beyondPrices {
+		c.gangs.Retry()
+	}
+	c.decisions.VoidPlans()
+	for machine := range c.reports.Unclaimed() {
+		c.reports.Touch(machine) // a dry run mirrors the nodes of known types
+	}
+}
+
+// drifted says whether an instance was launched with other settings than its type now has.
+func (c *Core) drifted(in *instance) bool {
+	launched, current := in.Info().GetLaunchDigest(), c.settings.Type(in.Type()).GetLaunchDigest()
+	return launched != "" && current != "" && launched != current
+}

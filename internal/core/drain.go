@@ -1,0 +1,83 @@
+package core
+
+import (
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+const (
+	// askAgainAfter keeps a framework that refuses from being asked at every tick.
+	askAgainAfter = 10 * time.Second
+	// unansweredDrainCounts is how long after we gave up on a drain it still explains a node's stopping.
+	unansweredDrainCounts = 2 * time.Minute
+	// drainShowsWithin is how long a node that agreed to stop may go on being reported alive.
+	drainShowsWithin = 2 * time.Minute
+)
+
+func (c *Core) setDrain(in *instance, force bool, reason string) {
+	drain := &apiv1.Drain{Id: in.ID() + "@" + strconv.FormatUint(c.clock.NextTick(), 10), Force: force, Reason: reason}
+	if force {
+		drain.Deadline = timestamppb.New(c.clock.Now().Add(c.settings.Timeouts().Drain))
+	}
+	c.ledger.SetDrain(in, drain)
+}
+
+func (c *Core) answerDrain(answer *apiv1.DrainAnswer) {
+	switch in := c.ledger.ByID(answer.GetNodeId()); {
+	case in == nil || in.State() != policy.StopRequested || in.Info().GetDrain().GetId() != answer.GetDrainId():
+	case answer.GetAccepted():
+		c.move(in, policy.Drain)
+	case in.Missing() && in.Info().GetRetiring():
+		// The framework cannot speak for a node that it does not list. The deadline stands.
+	default:
+		c.resume(in, false)
+	}
+}
+
+// resume puts a node back to work, and restarts its idle clock. A drain that was not refused may yet take effect.
+func (c *Core) resume(in *instance, drainUnanswered bool) {
+	c.ledger.CancelEnd(in, drainUnanswered)
+	now := c.clock.Now()
+	in.IdleFloor, in.AskAgainAt, in.ActivityTick = now, now.Add(askAgainAfter), c.clock.NextTick()
+	c.move(in, policy.Resume)
+}
+
+// unansweredDrain returns the instance's record under a drain that was given up a short while ago, or nil.
+func (c *Core) unansweredDrain(in *instance) *apiv1.Instance {
+	if in.Unanswered() == nil || c.clock.Elapsed(in.StateSince(), unansweredDrainCounts) {
+		return nil
+	}
+	return in.Unanswered()
+}
+
+// recallUnansweredDrain takes a node's stopping as the late effect of our own drain, if there was one.
+func (c *Core) recallUnansweredDrain(in *instance) bool {
+	old := c.unansweredDrain(in)
+	if old.GetDrain() == nil {
+		return false
+	}
+	c.ledger.SetDrain(in, old.GetDrain())
+	c.ledger.SetEndCause(in, old.GetEndCause(), old.GetEndReason())
+	return true
+}
+
+// overdue says whether the deadline of a forced drain has passed.
+func (c *Core) overdue(in *instance) bool {
+	deadline := in.Info().GetDrain().GetDeadline()
+	return deadline != nil && c.clock.Reached(deadline.AsTime())
+}
+
+func (c *Core) timeOutDrain(in *instance) {
+	switch {
+	case in.Missing():
+	case c.overdue(in) && !in.Protected():
+		c.move(in, policy.Stop)
+	case !in.Node.Draining() && !in.MachineEnding && c.clock.Spent(in.Waited, drainShowsWithin):
+		c.resume(in, true)
+	}
+}

@@ -1,0 +1,72 @@
+package core
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+func failure(class apiv1.Failure_Class, format string, args ...any) *apiv1.Failure {
+	return &apiv1.Failure{Class: class, Message: fmt.Sprintf(format, args...)}
+}
+
+// blame records a failure as what ends an instance, and says whether it did. It does not if something else ends the
+// instance already, nor in a dry run, where the other autoscaler's ends look just like failures.
+func (c *Core) blame(in *instance, cause *apiv1.Failure) bool {
+	if in.HasEndCause() || c.opts.DryRun {
+		return false
+	}
+	c.ledger.Edit(in).Failure = cause
+	c.ledger.SetEndCause(in, apiv1.Termination_FAILED, cause.GetMessage())
+	c.totals.CountFailure(in.Type(), cause.GetClass())
+	return true
+}
+
+// fail applies an event that the instance did not ask for.
+func (c *Core) fail(in *instance, event policy.Event, cause *apiv1.Failure) {
+	beforeJoin := policy.Pending(in.State())
+	c.blame(in, cause)
+	c.move(in, event)
+	// Only our own launch, with the type's present settings, says what the next launch would do.
+	if beforeJoin && !in.Adopted() && !c.drifted(in) && c.settings.Type(in.Type()) != nil {
+		c.restType(in, cause)
+	}
+}
+
+// restType takes a failed instance's type out of use and ends its queue in the same tick, so that the next plan picks
+// another type.
+func (c *Core) restType(in *instance, cause *apiv1.Failure) {
+	var timeout time.Duration
+	switch {
+	case cause.GetClass() != apiv1.Failure_TIMED_OUT:
+	case in.Info().GetMachineId() == "":
+		timeout = c.settings.Timeouts().Request
+	default:
+		timeout = c.settings.Timeouts().Join
+	}
+	c.types.Rest(in.Type(), in.CreatedAt(), cause, timeout)
+	c.decisions.SetTraceparent(in.Info().GetTraceparent()) // the fallback belongs to the same scale-up
+	if c.ledger.Count(in.Type(), isQueued) == 0 {
+		return
+	}
+	for _, queued := range c.ledger.All() {
+		if queued.State() == policy.Queued && queued.Type() == in.Type() {
+			c.withdraw(queued, apiv1.Termination_UNNEEDED, "its type is resting: "+cause.GetMessage())
+		}
+	}
+}
+
+// interrupt records that a node is being taken away.
+func (c *Core) interrupt(in *instance, cause *apiv1.Failure) {
+	if c.blame(in, cause) && cause.GetClass() == apiv1.Failure_INTERRUPTED {
+		c.lowerScore(in, cause)
+	}
+}
+
+func (c *Core) lowerScore(in *instance, cause *apiv1.Failure) {
+	if c.settings.Type(in.Type()) != nil {
+		c.types.LowerScore(in.Type(), cause)
+	}
+}

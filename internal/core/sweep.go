@@ -1,0 +1,124 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tickscale/tickscale/internal/core/clock"
+	"github.com/tickscale/tickscale/internal/core/evidence"
+	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+const (
+	// keepEnded is how long an ended instance stays on show. It outlasts any list that still has its machine.
+	keepEnded = evidence.ListLag
+	// keepWithdrawn is the same for one that was never sent to the provider.
+	keepWithdrawn = 10 * time.Second
+)
+
+// sweep does what the passing of time calls for. No time-out runs while the core may not act.
+func (c *Core) sweep() {
+	c.forgetEnded()
+	c.types.ForgetOddSizes(func(id string) bool {
+		in := c.ledger.ByID(id)
+		return in != nil && policy.Active(in.State())
+	})
+	c.types.ForgetOldFailures(c.beingTried)
+	c.observe()
+	if c.mayAct() != nil {
+		c.sweptAt = time.Time{}
+		return
+	}
+	since := cmp.Or(c.sweptAt, c.clock.Now())
+	c.sweptAt = c.clock.Now()
+	c.trimQueue()
+	reportsView := c.evidenceView()
+	for _, in := range c.ledger.All() {
+		c.passTime(in, since, reportsView)
+	}
+	groups, gate := c.ledger.Groups(), sync.OnceValue(c.gate)
+	c.retire(groups, gate)
+	c.endBrokenGroups(groups, gate)
+	c.releaseMachines(groups)
+	c.types.Probe(c.decisions.Last().GetPlan().GetUnmet())
+}
+
+// beingTried says whether a launch of a type that began after a given time has yet to join or fail.
+func (c *Core) beingTried(nodeType string, since time.Time) bool {
+	return slices.ContainsFunc(c.ledger.All(), func(in *instance) bool {
+		return in.Type() == nodeType && policy.Pending(in.State()) && !in.Adopted() && in.CreatedAt().After(since)
+	})
+}
+
+// passTime charges an instance with the time since the last sweep, and applies its time-outs.
+func (c *Core) passTime(in *instance, since time.Time, reportsView evidence.View) {
+	in.Evidence.ExpireExpectation(c.clock)
+	if c.canCancelTermination(in) {
+		c.join(in) // its node came alive under a claim that has run out
+	}
+	if in.Missing() && in.Evidence.NodeGone(c.clock, since, c.reports.ListsNodes(in.Info().GetSource()) && !in.Protected()) {
+		c.fail(in, policy.Stop,
+			failure(apiv1.Failure_LOST, "its node has been missing from the reports for %v", evidence.PartialViewLasts))
+	}
+	state, limits := in.State(), c.settings.Timeouts()
+	if state == policy.Running || policy.Ended(state) || (policy.Booting(state) && reportsView.Blind) {
+		return
+	}
+	in.Waited += c.clock.Now().Sub(clock.Later(since, in.StateSince()))
+	switch state {
+	case policy.Requested:
+		c.timeOutRequest(in)
+	case policy.Allocated, policy.Installing:
+		if c.clock.Spent(in.Waited, limits.Join) && c.presence(in, reportsView) == evidence.Absent {
+			c.fail(in, policy.Stop, failure(apiv1.Failure_TIMED_OUT, "its machine did not join within %v", limits.Join))
+		}
+	case policy.StopRequested:
+		if !in.Missing() && c.clock.Spent(in.Waited, limits.DrainAnswer) {
+			c.resume(in, true)
+		}
+	case policy.Stopping:
+		c.timeOutDrain(in)
+	}
+}
+
+func (c *Core) timeOutRequest(in *instance) {
+	limit := c.settings.Timeouts().Request
+	switch timedOut := c.clock.Spent(in.Waited, limit); {
+	case c.listing.old(c.clock.Now()):
+		// Only a provider that can be listed shows that the launch produced nothing.
+	case in.HeldBackBy != policy.NoLimit:
+		// The type is not at fault, so it does not rest.
+		if timedOut || c.clock.Elapsed(in.Info().GetLaunch().GetAttemptedAt().AsTime(), evidence.ListLag) {
+			c.withdraw(in, in.HeldBackBy.Cause(), "its launch gave no machine, and repeating it would exceed a limit")
+		}
+	case timedOut:
+		cause := failure(apiv1.Failure_TIMED_OUT, "the provider gave no machine within %v", limit)
+		if last := in.Info().GetFailure().GetMessage(); last != "" {
+			cause.Message += "; its last answer: " + last
+		}
+		c.fail(in, policy.Deny, cause)
+	}
+}
+
+func (c *Core) forgetEnded() {
+	if c.ledger.CountAll(policy.Ended) == 0 {
+		return
+	}
+	// An ended member is what marks the rest of its group as broken, so it stays as long as they do.
+	groupExists := map[string]bool{}
+	for _, in := range c.ledger.All() {
+		if in.Group() != "" && policy.Exists(in.State()) {
+			groupExists[in.Group()] = true
+		}
+	}
+	c.forget(func(in *instance) bool {
+		if policy.Exists(in.State()) || groupExists[in.Group()] {
+			return false
+		}
+		age := c.clock.Now().Sub(in.StateSince())
+		return age >= keepEnded || (age >= keepWithdrawn && in.Info().GetLaunch() == nil && !in.Adopted())
+	})
+}
