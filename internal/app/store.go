@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tickscale/tickscale/internal/rpc/auth"
+	"github.com/tickscale/tickscale/internal/textfile"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 	"github.com/tickscale/tickscale/services/statemanager/store/bolt"
 	"github.com/tickscale/tickscale/services/statemanager/store/etcd"
@@ -103,7 +104,7 @@ func (o StoreOptions) password() (string, error) {
 	if err != nil {
 		return "", badInputf("--etcd-password-file: %w", err)
 	}
-	password := strings.TrimRight(string(data), "\r\n")
+	password := strings.TrimRight(string(textfile.Decode(data)), "\r\n")
 	if password == "" {
 		return "", badInputf("--etcd-password-file: %s is empty", o.PasswordFile)
 	}
