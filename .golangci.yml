@@ -146,3 +146,11 @@ linters:
             - {pkg: net/http, desc: pure code does no I/O}
             - {pkg: os, desc: pure code does no I/O}
             - {pkg: syscall, desc: pure code does no I/O}
+        config:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/config/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tickscale/tickscale/internal/render, desc: the config is only parsed here}
+            - {pkg: github.com/tickscale/tickscale/internal/rpc, desc: the config is only parsed here}
