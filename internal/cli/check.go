@@ -8,7 +8,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/app"
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/render/view"
+	"github.com/tickscale/tickscale/internal/render/display"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -51,5 +51,5 @@ func describeConfig(file *config.File) string {
 	if lacking, ok := errors.AsType[*config.Error](err); ok {
 		note = "For `tickscale up`, " + lacking.Message + "."
 	}
-	return view.Config(file, note)
+	return display.Config(file, note)
 }

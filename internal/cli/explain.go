@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/inspect/explain"
 	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
+	"github.com/tickscale/tickscale/internal/render/display"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -49,7 +50,7 @@ or a request or gang (by its sender's id, or by a name such as demand/0).`,
 			entries = math.MaxInt
 		}
 		columns, _ := terminalSize(cmd.OutOrStdout())
-		_, err = io.WriteString(cmd.OutOrStdout(), explain.Text(report, columns, entries))
+		_, err = io.WriteString(cmd.OutOrStdout(), display.Explanation(report, columns, entries))
 		return err
 	}
 	return cmd

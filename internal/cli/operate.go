@@ -51,7 +51,7 @@ func newProtectCommand() *cobra.Command {
 	cmd := nodeCommand("protect", "Keep nodes from being ended", "Keep nodes from being ended, however idle they are and whatever the limits.")
 	return operate(cmd, func(ctx context.Context, state apiv1.StateServiceClient, nodes []string) (acknowledgement, string, error) {
 		response, err := state.Protect(ctx, &apiv1.ProtectRequest{NodeIds: nodes})
-		return response, "protected " + status.List(nodes, 5), err
+		return response, "protected " + render.List(nodes, 5), err
 	})
 }
 
@@ -59,7 +59,7 @@ func newUnprotectCommand() *cobra.Command {
 	cmd := nodeCommand("unprotect", "Let protected nodes be ended again", "Let protected nodes be ended again.")
 	return operate(cmd, func(ctx context.Context, state apiv1.StateServiceClient, nodes []string) (acknowledgement, string, error) {
 		response, err := state.Protect(ctx, &apiv1.ProtectRequest{NodeIds: nodes, Unprotect: true})
-		return response, "unprotected " + status.List(nodes, 5), err
+		return response, "unprotected " + render.List(nodes, 5), err
 	})
 }
 
@@ -69,7 +69,7 @@ func newRetireCommand() *cobra.Command {
 Until a node's drain begins, "tickscale protect" takes this back.`)
 	return operate(cmd, func(ctx context.Context, state apiv1.StateServiceClient, nodes []string) (acknowledgement, string, error) {
 		response, err := state.Retire(ctx, &apiv1.RetireRequest{NodeIds: nodes})
-		return response, "retiring " + status.List(nodes, 5), err
+		return response, "retiring " + render.List(nodes, 5), err
 	})
 }
 

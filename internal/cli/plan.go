@@ -17,6 +17,7 @@ import (
 	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/inspect/whatif"
 	"github.com/tickscale/tickscale/internal/render"
+	"github.com/tickscale/tickscale/internal/render/display"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -56,7 +57,8 @@ Otherwise it asks the live scheduler. --config replaces the snapshot's own confi
 		case output.isJSON():
 			return printPlanJSON(cmd.OutOrStdout(), answer)
 		}
-		return whatif.Print(cmd.OutOrStdout(), answer)
+		_, err = io.WriteString(cmd.OutOrStdout(), display.Plan(answer))
+		return err
 	}
 	return cmd
 }
@@ -95,7 +97,7 @@ func banners(s *apiv1.Snapshot) []string {
 func (f *planFlags) question(cmd *cobra.Command) (*apiv1.PlanRequest, error) {
 	question := &apiv1.PlanRequest{Placements: f.placements, Explain: f.explain}
 	for _, text := range f.demand {
-		request, err := whatif.ParseDemand(text)
+		request, err := parseDemand(text)
 		if err != nil {
 			return nil, fmt.Errorf("--demand %w", err)
 		}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/render"
+	"github.com/tickscale/tickscale/internal/render/display"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 )
@@ -61,7 +62,7 @@ Long lists are cut to fit the terminal; --all shows them whole. With --watch and
 		case c.output.isJSON():
 			return printJSON(cmd.OutOrStdout(), status.Summarize(snapshot))
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), status.Text(status.Summarize(snapshot), c.layout(cmd.OutOrStdout())))
+		_, err = io.WriteString(cmd.OutOrStdout(), display.Status(status.Summarize(snapshot), c.layout(cmd.OutOrStdout())))
 		return err
 	}
 	return cmd
@@ -77,9 +78,9 @@ func terminalSize(w io.Writer) (columns, rows int) {
 	return 0, 0
 }
 
-func (c *statusCommand) layout(w io.Writer) status.Layout {
+func (c *statusCommand) layout(w io.Writer) display.Layout {
 	columns, rows := terminalSize(w)
-	return status.Layout{Columns: columns, Rows: max(rows-1, 0), All: c.all} // the last row is the prompt's
+	return display.Layout{Columns: columns, Rows: max(rows-1, 0), All: c.all} // the last row is the prompt's
 }
 
 // follow shows the newest snapshot at each interval, and says so when none comes.
@@ -96,7 +97,7 @@ func (c *statusCommand) follow(cmd *cobra.Command, conn grpc.ClientConnInterface
 			if silence := time.Since(arrived); changed {
 				err = c.frame(cmd.OutOrStdout(), shown, "")
 			} else if silence > patience {
-				err = c.outage(cmd, shown, "OUT OF DATE: no snapshot for "+status.Duration(silence)+"; reconnecting.\n")
+				err = c.outage(cmd, shown, "OUT OF DATE: no snapshot for "+render.Duration(silence)+"; reconnecting.\n")
 			}
 			if err != nil || !waitForTick(ctx, ticker) {
 				return err
@@ -134,7 +135,7 @@ func (c *statusCommand) frame(w io.Writer, snapshot *apiv1.Snapshot, notice stri
 		return printJSONLine(w, summary)
 	}
 	layout := c.layout(w)
-	text := notice + status.Text(summary, layout)
+	text := notice + display.Status(summary, layout)
 	if layout.Rows > 0 {
 		text = render.Redraw(text, layout.Rows)
 	} else {

@@ -1,5 +1,7 @@
-// Package render lays out text for a person. Whatever it is given stays text: a name or a
-// message from outside can neither move the cursor, nor start a line, nor reorder what is shown.
+// Package render writes numbers, times and prices for a person, and lays out paragraphs and tables.
+//
+// Whatever a Page is given stays text: a name or a message from outside
+// can neither move the cursor, nor start a line, nor reorder what is shown.
 package render
 
 import (
@@ -9,7 +11,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
-	"golang.org/x/text/width"
+	"github.com/charmbracelet/x/ansi"
 )
 
 // Clean replaces each character that is not printable with its Go escape.
@@ -44,43 +46,20 @@ func CleanJSON(document []byte) []byte {
 }
 
 // Width is the number of columns that clean text takes.
-func Width(text string) int {
-	columns := 0
-	for _, r := range text {
-		columns += runeWidth(r)
-	}
-	return columns
-}
-
-func runeWidth(r rune) int {
-	if r < 0x300 {
-		return 1
-	}
-	if unicode.In(r, unicode.Mn, unicode.Me) {
-		return 0
-	}
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
-}
+func Width(text string) int { return ansi.StringWidth(text) }
 
 // Shorten cleans text and, if it takes more columns than given, ends it with an ellipsis.
-func Shorten(text string, columns int) string {
-	text = Clean(text)
-	if Width(text) <= columns {
-		return text
-	}
-	head, _ := cut(text, columns-1)
-	return head + "…"
-}
+func Shorten(text string, columns int) string { return ansi.Truncate(Clean(text), columns, "…") }
 
-// cut splits text after as many characters as fit the columns, and at least one.
+// cut splits text after as many grapheme clusters as fit the columns, and at least one.
+// Page wraps with it, since ansi.Wrap also breaks at hyphens, which would split ids and flags.
 func cut(text string, columns int) (head, rest string) {
-	for i, r := range text {
-		if columns -= runeWidth(r); columns < 0 && i > 0 {
-			return text[:i], text[i:]
+	for end := 0; end < len(text); {
+		cluster, width := ansi.FirstGraphemeCluster(text[end:], ansi.GraphemeWidth)
+		if columns -= width; columns < 0 && end > 0 {
+			return text[:end], text[end:]
 		}
+		end += len(cluster)
 	}
 	return text, ""
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/render"
+	"github.com/tickscale/tickscale/internal/render/display"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -53,7 +55,7 @@ func nodeGroups(snapshot *apiv1.Snapshot, filter string) []nodeGroup {
 	room := mostTiles
 	for i, name := range names {
 		nodes := byType[name]
-		group := nodeGroup{Name: status.TypeLabel(name), Count: len(nodes), Tiles: []tile{}}
+		group := nodeGroup{Name: display.TypeLabel(name), Count: len(nodes), Tiles: []tile{}}
 		for _, node := range nodes[:min(len(nodes), room/(len(names)-i))] {
 			group.Tiles = append(group.Tiles, newTile(config, node))
 		}
@@ -119,7 +121,7 @@ func look(node *apiv1.Node) string {
 func note(node *apiv1.Node) string {
 	text := look(node)
 	if policy.StateOf(node) != apiv1.Node_RUNNING {
-		text = status.Words(node.GetState())
+		text = render.Words(node.GetState())
 	}
 	for _, mark := range []struct {
 		set  bool

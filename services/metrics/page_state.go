@@ -9,6 +9,8 @@ import (
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/render"
+	"github.com/tickscale/tickscale/internal/render/display"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -70,7 +72,7 @@ func newPageState(s *apiv1.Status) *pageState {
 		state.PriceCap = controls.MaxPricePerHour
 	}
 	for _, warning := range s.GetWarnings() {
-		state.Warnings = append(state.Warnings, entry{Title: status.DescribeWarning(warning)})
+		state.Warnings = append(state.Warnings, entry{Title: display.DescribeWarning(warning)})
 	}
 	state.Warnings = withOmitted(state.Warnings, s.GetWarningsOmitted())
 	for _, line := range status.DescribeControls(s) {
@@ -120,13 +122,13 @@ func waitingFigure(s *apiv1.Status) figure {
 }
 
 func priceFigure(s *apiv1.Status) figure {
-	return figure{"Price per hour", status.Money(s.GetPricePerHour()), status.DescribeIdlePrice(s)}
+	return figure{"Price per hour", render.Money(s.GetPricePerHour()), display.DescribeIdlePrice(s)}
 }
 
 func typeRows(s *apiv1.Status) (rows []typeRow) {
-	for _, t := range status.TypesBySize(s) {
-		if numbers, source := status.TypeCells(t); numbers != nil {
-			row := typeRow{Name: status.TypeLabel(t.GetName()), Numbers: numbers, Source: source, Trouble: status.DescribeAvailability(t)}
+	for _, t := range display.TypesBySize(s) {
+		if numbers, source := display.TypeCells(t); numbers != nil {
+			row := typeRow{Name: display.TypeLabel(t.GetName()), Numbers: numbers, Source: source, Trouble: status.DescribeAvailability(t)}
 			if row.Size = resources.Describe(t.GetResources()); t.GetRemoved() {
 				row.Size = "not in the config"
 			}
@@ -138,7 +140,7 @@ func typeRows(s *apiv1.Status) (rows []typeRow) {
 
 func waitingEntries(s *apiv1.Status) (entries []entry) {
 	for _, w := range s.GetWaiting() {
-		e := entry{Title: status.DescribeWaiting(w), Lines: []string{w.GetReason()}}
+		e := entry{Title: display.DescribeWaiting(w), Lines: []string{w.GetReason()}}
 		if w.GetUnmet() > 0 {
 			e.Tag, e.Alarm = fmt.Sprintf("%d %s", w.GetUnmet(), w.GetCause()), true
 		}
@@ -167,7 +169,7 @@ func decisionEntries(s *apiv1.Status) (entries []entry) {
 		if ended := decision.GetPlan().GetTerminate(); len(ended) > 0 {
 			lines = append(lines, ended[0].GetId()+": "+ended[0].GetReason())
 		}
-		ago := status.Duration(s.GetTime().AsTime().Sub(decision.GetTime().AsTime()))
+		ago := render.Duration(s.GetTime().AsTime().Sub(decision.GetTime().AsTime()))
 		entries = append(entries, entry{
 			Title: status.DescribeActions(decision), Lines: lines[:min(len(lines), mostLines)],
 			Tag: fmt.Sprintf("%s ago · tick %d", ago, decision.GetTick()),

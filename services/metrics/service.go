@@ -21,6 +21,7 @@ import (
 	grpcstatus "google.golang.org/grpc/status"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 )
@@ -120,5 +121,5 @@ func (s *Service) GetStatus(context.Context, *apiv1.GetStatusRequest) (*apiv1.Ge
 }
 
 func (v *view) outage() string {
-	return "the state-manager has sent no snapshot for " + status.Duration(v.age())
+	return "the state-manager has sent no snapshot for " + render.Duration(v.age())
 }

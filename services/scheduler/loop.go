@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/inspect/whatif"
 	"github.com/tickscale/tickscale/internal/telemetry"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
@@ -86,7 +85,10 @@ func decide(snapshot *apiv1.Snapshot) (decided *apiv1.Plan, err error) {
 			err = fmt.Errorf("%v\n%s", cause, debug.Stack())
 		}
 	}()
-	return whatif.Timed(snapshot, plan.Options{}), nil
+	start := time.Now()
+	decided = plan.Decide(snapshot, plan.Options{})
+	decided.PlanningSeconds = time.Since(start).Seconds()
+	return decided, nil
 }
 
 func hasActions(p *apiv1.Plan) bool { return len(p.GetLaunch())+len(p.GetTerminate()) > 0 }

@@ -1,4 +1,4 @@
-package explain
+package explain_test
 
 import (
 	"encoding/json"
@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickscale/tickscale/internal/inspect/explain"
+	"github.com/tickscale/tickscale/internal/render/display"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -28,14 +30,14 @@ func parse(t *testing.T, config, fields string) *apiv1.Snapshot {
 func text(t *testing.T, snapshot *apiv1.Snapshot, names ...string) string {
 	t.Helper()
 	before := proto.CloneOf(snapshot)
-	report, err := Answer(snapshot, names)
+	report, err := explain.Answer(snapshot, names)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if !proto.Equal(before, snapshot) {
 		t.Error("the snapshot was changed")
 	}
-	return Text(report, 0, 10)
+	return display.Explanation(report, 0, 10)
 }
 
 func TestAnswers(t *testing.T) {
@@ -125,14 +127,14 @@ func TestWithoutAConfigNoNodeIsDueToEnd(t *testing.T) {
 
 func TestAnUnknownNameIsAnError(t *testing.T) {
 	for _, name := range []string{"other", "", "demand/1"} {
-		if _, err := Answer(parse(t, "", `"demand": [{}], "nodes": [{"id": "n", "node_type": "cheap"}]`), []string{name}); err == nil {
+		if _, err := explain.Answer(parse(t, "", `"demand": [{}], "nodes": [{"id": "n", "node_type": "cheap"}]`), []string{name}); err == nil {
 			t.Errorf("%q was explained", name)
 		}
 	}
 }
 
 func TestTheJSONHasEveryListEvenIfEmpty(t *testing.T) {
-	report, _ := Answer(parse(t, "", `"nodes": []`), nil)
+	report, _ := explain.Answer(parse(t, "", `"nodes": []`), nil)
 	const want = `{"tick":"90","notices":[],"requests":[],"node_types":[],"launches":[],"nodes":[],"controls":[]}`
 	if got, err := json.Marshal(report); string(got) != want {
 		t.Errorf("got %s, %v", got, err)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -51,7 +52,7 @@ func (e *explainer) nodeType(t *apiv1.TypeStatus) Type {
 			limit = fmt.Sprintf("at most %d", t.GetMaxWorkers())
 		}
 		facts = append(facts,
-			fmt.Sprintf("offers %s for %s an hour (priced by %s)", resources.Describe(t.GetResources()), status.Money(t.GetNodePricePerHour()), t.GetPriceSource()),
+			fmt.Sprintf("offers %s for %s an hour (priced by %s)", resources.Describe(t.GetResources()), render.Money(t.GetNodePricePerHour()), t.GetPriceSource()),
 			fmt.Sprintf("has %d active and %d pending workers; at least %d, %s", t.GetActive(), t.GetPending(), t.GetMinWorkers(), limit))
 	}
 	if t.GetPriority() != 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -84,7 +85,7 @@ func (e *explainer) deadline(drain *apiv1.Drain) string {
 	if drain.GetDeadline() == nil {
 		return ""
 	}
-	return ", and is ended in " + status.Duration(drain.GetDeadline().AsTime().Sub(e.snapshot.GetTime().AsTime())) + " at the latest"
+	return ", and is ended in " + render.Duration(drain.GetDeadline().AsTime().Sub(e.snapshot.GetTime().AsTime())) + " at the latest"
 }
 
 func (e *explainer) unless(sentence string) string {
@@ -134,7 +135,7 @@ func (e *explainer) usage(node *apiv1.Node) (facts []string) {
 		}
 	}
 	if len(parts) > 0 {
-		facts = slices.Insert(facts, 0, "uses "+status.List(parts, 6))
+		facts = slices.Insert(facts, 0, "uses "+render.List(parts, 6))
 	}
 	return facts
 }
@@ -162,13 +163,13 @@ func (e *explainer) record(node *apiv1.Node) (facts []string) {
 	}
 	if instance.GetMachineId() != "" && !status.Ended(node) {
 		machine := strings.TrimSuffix(instance.GetMachineId()+" at "+instance.GetAddress(), " at ")
-		facts = append(facts, fmt.Sprintf("is machine %s, for %s an hour", machine, status.Money(policy.NodePrice(e.snapshot.GetConfig(), node))))
+		facts = append(facts, fmt.Sprintf("is machine %s, for %s an hour", machine, render.Money(policy.NodePrice(e.snapshot.GetConfig(), node))))
 	}
 	return facts
 }
 
 func (e *explainer) since(moment *timestamppb.Timestamp) string {
-	return status.Duration(e.snapshot.GetTime().AsTime().Sub(moment.AsTime()))
+	return render.Duration(e.snapshot.GetTime().AsTime().Sub(moment.AsTime()))
 }
 
 // OneNode explains one of a snapshot's nodes.

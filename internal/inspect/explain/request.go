@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -72,17 +73,17 @@ func (e *explainer) served(wait *status.Wait) (reasons []string) {
 		}
 	}
 	if running.pieces > 0 {
-		reason := fmt.Sprintf("room for %d on %s (%s)", running.pieces, status.Plural(len(running.nodes), "running node"), status.List(running.nodes, 3))
+		reason := fmt.Sprintf("room for %d on %s (%s)", running.pieces, render.Plural(len(running.nodes), "running node"), render.List(running.nodes, 3))
 		if !wait.Standing() {
 			reason += "; placing work is up to the framework"
 		}
 		reasons = append(reasons, reason)
 	}
 	if pending.pieces > 0 {
-		reasons = append(reasons, fmt.Sprintf("room for %d on %s still starting (%s)", pending.pieces, status.Plural(len(pending.nodes), "node"), status.List(pending.nodes, 3)))
+		reasons = append(reasons, fmt.Sprintf("room for %d on %s still starting (%s)", pending.pieces, render.Plural(len(pending.nodes), "node"), render.List(pending.nodes, 3)))
 	}
 	if bought.pieces > 0 {
-		reason := fmt.Sprintf("room for %d needs %s (%s)", bought.pieces, status.Plural(len(bought.nodes), "new node"), status.List(newTypes(bought.nodes), 3))
+		reason := fmt.Sprintf("room for %d needs %s (%s)", bought.pieces, render.Plural(len(bought.nodes), "new node"), render.List(newTypes(bought.nodes), 3))
 		if held := e.held(); held != "" {
 			reason += ", but " + held
 		}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -40,7 +41,7 @@ func DescribeControls(status *apiv1.Status) []string {
 	}
 	var lines []string
 	if c.MaxPricePerHour != nil {
-		lines = append(lines, fmt.Sprintf("price cap: %s of %s an hour", Money(status.GetPricePerHour()), Money(c.GetMaxPricePerHour())))
+		lines = append(lines, fmt.Sprintf("price cap: %s of %s an hour", render.Money(status.GetPricePerHour()), render.Money(c.GetMaxPricePerHour())))
 	}
 	if len(c.GetHeadroom()) > 0 {
 		lines = append(lines, "headroom: "+DescribeRequests(c.GetHeadroom()))
@@ -49,7 +50,7 @@ func DescribeControls(status *apiv1.Status) []string {
 		lines = append(lines, "minimum asked by the framework: "+DescribeRequests(c.GetMinimum()))
 	}
 	if c.MaxBusyDraining != nil {
-		lines = append(lines, fmt.Sprintf("disruption budget: %d of %s draining", c.GetBusyDraining(), Plural(c.GetMaxBusyDraining(), "busy node")))
+		lines = append(lines, fmt.Sprintf("disruption budget: %d of %s draining", c.GetBusyDraining(), render.Plural(c.GetMaxBusyDraining(), "busy node")))
 	}
 	for _, line := range []string{describePriorities(status), describeDrift(status)} {
 		if line != "" {
@@ -76,7 +77,7 @@ func describePriorities(status *apiv1.Status) string {
 	for _, t := range types {
 		parts = append(parts, fmt.Sprintf("%s %d", t.GetName(), t.GetPriority()))
 	}
-	return "priority, ahead of price: " + List(parts, 5)
+	return "priority, ahead of price: " + render.List(parts, 5)
 }
 
 func describeDrift(status *apiv1.Status) string {
@@ -84,7 +85,7 @@ func describeDrift(status *apiv1.Status) string {
 	for _, t := range status.GetNodeTypes() {
 		drifted += t.GetDrifted()
 	}
-	line := "drift: " + Plural(drifted, "node") + " with old launch settings; "
+	line := "drift: " + render.Plural(drifted, "node") + " with old launch settings; "
 	switch drift := status.GetControls().GetReplaceDrifted(); {
 	case drift == apiv1.Config_WHEN_IDLE:
 		return line + "replaced when idle"
@@ -109,12 +110,12 @@ func describeSchedule(schedule *apiv1.Schedule) string {
 		sets = append(sets, "no headroom")
 	}
 	if schedule.MaxPricePerHour != nil {
-		sets = append(sets, "price cap "+Money(schedule.GetMaxPricePerHour()))
+		sets = append(sets, "price cap "+render.Money(schedule.GetMaxPricePerHour()))
 	}
 	state := "not active"
 	if schedule.GetActive() {
 		state = "active"
 	}
 	return fmt.Sprintf("%s (%s): at %q %s for %s, %s", strings.TrimSpace("schedule "+schedule.GetName()), state,
-		schedule.GetCron(), cmp.Or(schedule.GetTimeZone(), "UTC"), Duration(schedule.GetDuration().AsDuration()), cmp.Or(List(sets, 5), "no change"))
+		schedule.GetCron(), cmp.Or(schedule.GetTimeZone(), "UTC"), render.Duration(schedule.GetDuration().AsDuration()), cmp.Or(render.List(sets, 5), "no change"))
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -35,7 +36,7 @@ func Warnings(snapshot *apiv1.Snapshot) []*apiv1.Warning {
 	}
 	return slices.Concat([]*apiv1.Warning{{
 		Code:    SchedulerSilent,
-		Message: fmt.Sprintf("no plan has been accepted for %s; if this lasts, check that the scheduler runs", Duration(age)),
+		Message: fmt.Sprintf("no plan has been accepted for %s; if this lasts, check that the scheduler runs", render.Duration(age)),
 	}}, snapshot.GetWarnings())
 }
 
@@ -46,11 +47,11 @@ func DescribeActions(decision *apiv1.Decision) string {
 		launches = append(launches, fmt.Sprintf("%d %s", launch.GetCount(), launch.GetNodeType()))
 	}
 	if len(launches) > 0 {
-		actions = append(actions, "launch "+List(launches, 4))
+		actions = append(actions, "launch "+render.List(launches, 4))
 	}
 	terminations := decision.GetPlan().GetTerminate()
 	for _, termination := range terminations {
-		if cause := Words(termination.GetCause()); !slices.Contains(causes, cause) {
+		if cause := render.Words(termination.GetCause()); !slices.Contains(causes, cause) {
 			causes = append(causes, cause)
 		}
 	}
@@ -65,12 +66,12 @@ func endedNodes(decision *apiv1.Decision) string {
 	const keptTerminations = 20
 	switch planned := len(decision.GetPlan().GetTerminate()); {
 	case decision.GetTerminated() > 0:
-		return Plural(decision.GetTerminated(), "node")
+		return render.Plural(decision.GetTerminated(), "node")
 	case decision.GetLaunched() > 0 || planned == 0:
 		return ""
 	case planned == keptTerminations:
-		return "at least " + Plural(planned, "node")
+		return "at least " + render.Plural(planned, "node")
 	default:
-		return Plural(planned, "node")
+		return render.Plural(planned, "node")
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
@@ -81,4 +83,13 @@ func resourceRank(name string) int {
 	default:
 		return 4
 	}
+}
+
+// FreeShares lists what is left of each device, given the used shares.
+func FreeShares(used []float64) string {
+	free := make([]string, len(used))
+	for i, share := range used {
+		free[i] = strconv.FormatFloat(RoundAmount(1-share), 'f', -1, 64)
+	}
+	return render.List(free, 16)
 }

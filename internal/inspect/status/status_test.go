@@ -1,18 +1,19 @@
-package status
+package status_test
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unicode"
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/render"
+	"github.com/tickscale/tickscale/internal/render/display"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -113,7 +114,7 @@ Recent decisions
 `
 	snapshot := parse(t, busyCluster)
 	before := proto.CloneOf(snapshot)
-	if diff := cmp.Diff(want, Text(Summarize(snapshot), Layout{Columns: 80})); diff != "" {
+	if diff := cmp.Diff(want, display.Status(status.Summarize(snapshot), display.Layout{Columns: 80})); diff != "" {
 		t.Error(diff)
 	}
 	if !proto.Equal(before, snapshot) {
@@ -129,7 +130,7 @@ func TestScheduleSaysWhatItChanges(t *testing.T) {
 	} {
 		snapshot := parse(t, `"config": {"schedules": [{"cron": "@daily", "duration": "3600s", `+given+`}]}`)
 		want = `schedule (not active): at "@daily" UTC for 1h, ` + want
-		if got := DescribeControls(Summarize(snapshot)); !slices.Equal(got, []string{want}) {
+		if got := status.DescribeControls(status.Summarize(snapshot)); !slices.Equal(got, []string{want}) {
 			t.Errorf("with %s the controls are %q, want %q", given, got, want)
 		}
 	}
@@ -144,8 +145,8 @@ func TestEqualRequestsEachGetTheirOwnReason(t *testing.T) {
 				plan.Unmet = append(plan.Unmet, &apiv1.Unmet{Request: fmt.Sprint("demand/", i+shift), Count: proto.Int64(1), Shape: request})
 			}
 		}
-		waits := Waits(snapshot, plan)
-		served := slices.IndexFunc(waits, func(w *Wait) bool { return w.Unmet == 0 })
+		waits := status.Waits(snapshot, plan)
+		served := slices.IndexFunc(waits, func(w *status.Wait) bool { return w.Unmet == 0 })
 		if served != 4995 || shift == 0 && waits[served].Name != "demand/0" {
 			t.Errorf("%s: %d are unmet", name, served)
 		}
@@ -164,9 +165,9 @@ func TestTextSaysWhyNothingHappens(t *testing.T) {
 		want, not   []string
 	}{
 		{"stale", `"stale": true, "stale_reason": "no demand for 31s", ` + old,
-			[]string{"STALE: no demand for 31s.", "{1 CPU}: nothing is launched while the view is stale", "idle share unknown"}, []string{SchedulerSilent, "of it idle"}},
+			[]string{"STALE: no demand for 31s.", "{1 CPU}: nothing is launched while the view is stale", "idle share unknown"}, []string{status.SchedulerSilent, "of it idle"}},
 		{"paused", `"paused": true, "pause_reason": "upgrade", ` + old,
-			[]string{"PAUSED: upgrade.", "while scaling is paused"}, []string{SchedulerSilent}},
+			[]string{"PAUSED: upgrade.", "while scaling is paused"}, []string{status.SchedulerSilent}},
 		{"dry run", `"dry_run": true, ` + recent,
 			[]string{"DRY RUN", "Would launch\n  2 cpu: for work", "Would end\n  n: idle too long"}, nil},
 		{"a dry run's old plan is not shown", `"dry_run": true, ` + old,
@@ -174,7 +175,7 @@ func TestTextSaysWhyNothingHappens(t *testing.T) {
 		{"a real plan is no dry run", recent, []string{"the framework has yet to place it"}, []string{"Would"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			text := Text(Summarize(parse(t, demand+tc.given)), Layout{})
+			text := display.Status(status.Summarize(parse(t, demand+tc.given)), display.Layout{})
 			for _, part := range slices.Concat(tc.want, tc.not) {
 				if want := slices.Contains(tc.want, part); strings.Contains(text, part) != want {
 					t.Errorf("has %q: want %v in\n%s", part, want, text)
@@ -205,14 +206,14 @@ func TestTenThousandNodesFitATerminal(t *testing.T) {
 	for i := range 500 {
 		snapshot.Warnings = append(snapshot.Warnings, &apiv1.Warning{Code: "node_missing", Message: fmt.Sprint("n", i)})
 	}
-	summary := Summarize(snapshot)
+	summary := status.Summarize(snapshot)
 	if size := proto.Size(summary); size > 32<<10 || summary.GetWaitingOmitted() != 900 || summary.GetWarningsOmitted() != 400 {
 		t.Errorf("%d bytes, omitting %d requests and %d warnings", size, summary.GetWaitingOmitted(), summary.GetWarningsOmitted())
 	}
 	if got := summary.GetResources()[0].GetUsed(); got != 1000 {
 		t.Errorf("10,000 times 0.1 GPU is %v", got)
 	}
-	text := Text(summary, Layout{Columns: 80, Rows: 23})
+	text := display.Status(summary, display.Layout{Columns: 80, Rows: 23})
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	if len(lines) > 23 || slices.ContainsFunc(lines, func(line string) bool { return render.Width(line) > 80 }) {
 		t.Errorf("does not fit 80 by 23:\n%s", text)
@@ -222,13 +223,13 @@ func TestTenThousandNodesFitATerminal(t *testing.T) {
 			t.Errorf("no %q in\n%s", want, text)
 		}
 	}
-	if all := Text(summary, Layout{Rows: 23, All: true}); !strings.Contains(all, "\nt49 ") {
+	if all := display.Status(summary, display.Layout{Rows: 23, All: true}); !strings.Contains(all, "\nt49 ") {
 		t.Errorf("All leaves a type out:\n%s", all)
 	}
 }
 
 func TestEverySectionFitsASmallTerminal(t *testing.T) {
-	text := Text(Summarize(parse(t, busyCluster)), Layout{Columns: 80, Rows: 23})
+	text := display.Status(status.Summarize(parse(t, busyCluster)), display.Layout{Columns: 80, Rows: 23})
 	if strings.Count(text, "\n") > 23 || !strings.Contains(text, "Waiting") || !strings.Contains(text, "config_rejected") {
 		t.Errorf("got\n%s", text)
 	}
@@ -239,7 +240,7 @@ func TestNamesCannotControlTheTerminal(t *testing.T) {
 	for _, name := range []string{"research", "aws", "gpu", "big", "pg", "day", "none left", "over the cap", "config_rejected", "CPU", "a"} {
 		hostile = strings.ReplaceAll(hostile, `"`+name+`"`, `"`+name+`\u001b[2J\u009b\r\nSTALE\u202e"`)
 	}
-	text := Text(Summarize(parse(t, hostile)), Layout{All: true})
+	text := display.Status(status.Summarize(parse(t, hostile)), display.Layout{All: true})
 	if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) || strings.Contains(text, "\nSTALE") {
 		t.Errorf("got %q", text)
 	}
@@ -251,7 +252,7 @@ func TestNamesCannotControlTheTerminal(t *testing.T) {
 func TestANodeThatNoReportListsIsNotPricedAsIdle(t *testing.T) {
 	snapshot := parse(t, `"config": {"node_types": {"a": {"price_per_hour": 2}}},
 		"nodes": [{"id": "x", "node_type": "a", "state": "RUNNING", "missing": true}, {"id": "y", "node_type": "a", "state": "RUNNING"}]`)
-	if total, idle := PricePerHour(Types(snapshot)); total != 4 || idle != 2 {
+	if total, idle := status.PricePerHour(status.Types(snapshot)); total != 4 || idle != 2 {
 		t.Errorf("the price is %v with %v idle, want 4 and 2", total, idle)
 	}
 }
@@ -267,7 +268,7 @@ func TestDeviceShares(t *testing.T) {
 			`"used": {"GPU": 0.5}, "used_now": {"GPU": 2}, "devices": [{"resource": "GPU", "used": [0, 0.5]}]`, []float64{1, 1, 0}},
 	} {
 		node := parse(t, `"nodes": [{"total": {"GPU": 3}, `+tc.node+`}]`).GetNodes()[0]
-		if got := DeviceShares(nil, node, "GPU"); !slices.Equal(got, tc.want) {
+		if got := status.DeviceShares(nil, node, "GPU"); !slices.Equal(got, tc.want) {
 			t.Errorf("%s: got %v, want %v", tc.name, got, tc.want)
 		}
 	}
@@ -276,19 +277,9 @@ func TestDeviceShares(t *testing.T) {
 func TestADryRunsDecisionCountsWhatItWouldEnd(t *testing.T) {
 	for planned, want := range map[int]string{1: "end 1 node (idle)", 20: "end at least 20 nodes (idle)"} {
 		plan := &apiv1.Plan{Terminate: slices.Repeat([]*apiv1.Termination{{Cause: apiv1.Termination_IDLE}}, planned)}
-		if got := DescribeActions(&apiv1.Decision{Plan: plan}); got != want {
+		if got := status.DescribeActions(&apiv1.Decision{Plan: plan}); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
-	}
-}
-
-func TestFormats(t *testing.T) {
-	got := []string{
-		Duration(-time.Second), Duration(59600 * time.Millisecond), Duration(50 * time.Hour),
-		Money(0), Money(0.9), Money(0.096), Money(0.0104), Money(1234.567),
-	}
-	if want := []string{"0s", "1m", "2d2h", "0.00", "0.90", "0.096", "0.0104", "1234.57"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
@@ -297,7 +288,7 @@ func BenchmarkSummarize(b *testing.B) {
 		snapshot := largeCluster(b, nodes, 10, 100)
 		b.Run(fmt.Sprint(nodes, " nodes"), func(b *testing.B) {
 			for b.Loop() {
-				Summarize(snapshot)
+				status.Summarize(snapshot)
 			}
 		})
 	}

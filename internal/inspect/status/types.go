@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -142,7 +143,7 @@ func DescribeAvailability(t *apiv1.TypeStatus) string {
 	case t.GetAvailability() > 0:
 		text = fmt.Sprintf("is back at availability %.2f", max(t.GetAvailability(), 0.01))
 	case t.GetRestRemaining() != nil:
-		text = "rests and returns in " + Duration(t.GetRestRemaining().AsDuration())
+		text = "rests and returns in " + render.Duration(t.GetRestRemaining().AsDuration())
 	default:
 		text = "rests"
 	}

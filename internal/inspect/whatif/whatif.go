@@ -1,4 +1,4 @@
-// Package whatif asks the planner what it would do with other settings or more work, and prints the answer.
+// Package whatif asks the planner what it would do with other settings or more work.
 // The scheduler's Plan RPC and `tickscale plan` share it, so that both give the same answer.
 package whatif
 
@@ -17,8 +17,8 @@ import (
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
-// Timed plans a snapshot and fills in `planning_seconds`.
-func Timed(snapshot *apiv1.Snapshot, options plan.Options) *apiv1.Plan {
+// timed plans a snapshot and fills in `planning_seconds`.
+func timed(snapshot *apiv1.Snapshot, options plan.Options) *apiv1.Plan {
 	start := time.Now()
 	decided := plan.Decide(snapshot, options)
 	decided.PlanningSeconds = time.Since(start).Seconds()
@@ -49,10 +49,10 @@ func Answer(snapshot *apiv1.Snapshot, question *apiv1.PlanRequest) (*apiv1.PlanR
 				return nil, fmt.Errorf("extra_demand[%d]: %w", i, err)
 			}
 		}
-		response.Baseline = Timed(snapshot, plan.Options{})
+		response.Baseline = timed(snapshot, plan.Options{})
 		snapshot.Demand = slices.Concat(snapshot.GetDemand(), extra)
 	}
-	response.Plan = Timed(snapshot, plan.Options{Placements: question.GetPlacements(), Explain: question.GetExplain()})
+	response.Plan = timed(snapshot, plan.Options{Placements: question.GetPlacements(), Explain: question.GetExplain()})
 	if response.GetPlan().GetPlacementsOmitted() {
 		return nil, fmt.Errorf("the plan has more than %d placements, too many to list; ask for it without them", plan.MaxPlacements)
 	}

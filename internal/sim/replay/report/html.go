@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"io"
 
+	"github.com/tickscale/tickscale/internal/render"
 	"github.com/tickscale/tickscale/internal/sim/replay"
 )
 
@@ -38,7 +39,7 @@ func (r Report) bars() (bars []bar) {
 	for i, x := range r.Results {
 		percent := 100 / dearest
 		bars = append(bars, bar{
-			Name: x.Name, Cost: money(x.Cost), Colour: i % colours,
+			Name: x.Name, Cost: render.Total(x.Cost), Colour: i % colours,
 			Busy: max(0, x.Cost-x.IdleCost-x.BootCost) * percent, Idle: x.IdleCost * percent, Boot: x.BootCost * percent,
 		})
 	}
@@ -50,7 +51,7 @@ func (r Report) charts() []chart {
 	if seconds <= 0 {
 		return nil
 	}
-	x, means := timeAxis(seconds), "Means over "+span(seconds/float64(max(1, len(r.Results[0].Timeline))))+"."
+	x, means := timeAxis(seconds), "Means over "+render.Seconds(seconds/float64(max(1, len(r.Results[0].Timeline))))+"."
 	each := func(values func(replay.Result) []float64) (all []series) {
 		for i, result := range r.Results {
 			all = append(all, series{name: result.Name, colour: i, values: values(result)})

@@ -4,13 +4,9 @@ package report
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/render"
 	"github.com/tickscale/tickscale/internal/sim/replay"
 )
@@ -53,7 +49,7 @@ func (r Report) Text() string {
 
 func (r Report) summary() string {
 	return fmt.Sprintf("Simulated %s: %s of work in %s, over %s.",
-		r.Workload, counted(r.Pieces, "piece"), counted(int64(r.Rows), "row"), span(r.Results[0].Seconds))
+		r.Workload, render.GroupedPlural(r.Pieces, "piece"), render.GroupedPlural(int64(r.Rows), "row"), render.Seconds(r.Results[0].Seconds))
 }
 
 // figures returns a row for each figure, with its name and then a cell for each config.
@@ -64,16 +60,16 @@ func (r Report) figures() (rows [][]string) {
 			if x.Wait == nil {
 				return "-"
 			}
-			return span(pick(x.Wait))
+			return render.Seconds(pick(x.Wait))
 		})
 	}
-	add("cost", func(x replay.Result) string { return money(x.Cost) })
+	add("cost", func(x replay.Result) string { return render.Total(x.Cost) })
 	if first := r.Results[0].Cost; len(r.Results) > 1 && first > 0 {
 		add("against the first", func(x replay.Result) string { return fmt.Sprintf("%+.1f%%", 100*(x.Cost/first-1)) })
 		rows[1][1] = "-"
 	}
-	add("idle cost", func(x replay.Result) string { return money(x.IdleCost) })
-	add("boot cost", func(x replay.Result) string { return money(x.BootCost) })
+	add("idle cost", func(x replay.Result) string { return render.Total(x.IdleCost) })
+	add("boot cost", func(x replay.Result) string { return render.Total(x.BootCost) })
 	add("GPU utilisation", func(x replay.Result) string {
 		if x.GPUUtilization == nil {
 			return "-"
@@ -84,10 +80,10 @@ func (r Report) figures() (rows [][]string) {
 	addWait("wait p95", func(w *replay.Wait) float64 { return w.P95 })
 	addWait("wait mean", func(w *replay.Wait) float64 { return w.Mean })
 	addWait("wait max", func(w *replay.Wait) float64 { return w.Max })
-	add("launches", func(x replay.Result) string { return whole(x.Launches) })
-	add("stock-outs", func(x replay.Result) string { return whole(x.StockOuts) })
-	add("peak nodes", func(x replay.Result) string { return whole(int64(x.PeakNodes)) })
-	add("never ran", func(x replay.Result) string { return whole(x.Unserved) })
+	add("launches", func(x replay.Result) string { return render.Grouped(x.Launches) })
+	add("stock-outs", func(x replay.Result) string { return render.Grouped(x.StockOuts) })
+	add("peak nodes", func(x replay.Result) string { return render.Grouped(int64(x.PeakNodes)) })
+	add("never ran", func(x replay.Result) string { return render.Grouped(x.Unserved) })
 	return rows
 }
 
@@ -99,7 +95,7 @@ func (r Report) types() (rows [][]string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		rows = append(rows, r.row(name, func(x replay.Result) string { return money(x.NodeTypes[name].Cost) }))
+		rows = append(rows, r.row(name, func(x replay.Result) string { return render.Total(x.NodeTypes[name].Cost) }))
 	}
 	return rows
 }
@@ -118,40 +114,13 @@ func (r Report) problems() (lines []string) {
 		if result.Unserved == 0 {
 			continue
 		}
-		lines = append(lines, fmt.Sprintf("Under %s, %s never ran, so cost and waits leave them out.", result.Name, counted(result.Unserved, "piece")))
+		lines = append(lines, fmt.Sprintf("Under %s, %s never ran, so cost and waits leave them out.", result.Name, render.GroupedPlural(result.Unserved, "piece")))
 		for _, unmet := range result.Unmet[:min(len(result.Unmet), maxUnmet)] {
-			lines = append(lines, fmt.Sprintf("- %s (%s x %s): %s", unmet.Name, whole(unmet.Count), unmet.Needs, unmet.Reason))
+			lines = append(lines, fmt.Sprintf("- %s (%s x %s): %s", unmet.Name, render.Grouped(unmet.Count), unmet.Needs, unmet.Reason))
 		}
 		if more := len(result.Unmet) - maxUnmet; more > 0 {
 			lines = append(lines, fmt.Sprintf("- and %d more, which --output json lists", more))
 		}
 	}
 	return lines
-}
-
-func span(seconds float64) string {
-	if seconds > 0 && seconds < 10 {
-		return strconv.FormatFloat(math.Round(seconds*10)/10, 'f', -1, 64) + "s"
-	}
-	return status.Duration(time.Duration(math.Round(seconds)) * time.Second)
-}
-
-func money(amount float64) string { return grouped(strconv.FormatFloat(amount, 'f', 2, 64)) }
-
-func whole(n int64) string { return grouped(strconv.FormatInt(n, 10)) }
-
-func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return whole(n) + " " + noun
-}
-
-// grouped puts commas between the thousands of a number that is not negative.
-func grouped(number string) string {
-	digits, _, _ := strings.Cut(number, ".")
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		number = number[:at] + "," + number[at:]
-	}
-	return number
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/render"
 	"github.com/tickscale/tickscale/internal/sim/replay"
 	"github.com/tickscale/tickscale/internal/sim/workload"
 )
@@ -36,7 +36,7 @@ func parseTime(text string) (time.Duration, error) {
 
 func (s *Study) checkType(name string) error {
 	if !s.nodeTypes[name] {
-		return fmt.Errorf("there is no node type %q, only %s", name, status.List(slices.Sorted(maps.Keys(s.nodeTypes)), 10))
+		return fmt.Errorf("there is no node type %q, only %s", name, render.List(slices.Sorted(maps.Keys(s.nodeTypes)), 10))
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func (s *Study) noteLateJoins(setup replay.Setup) {
 	})
 	if len(late) > 0 {
 		s.note("Under %s, machines of %s are ended before they have booted, since timeouts.join is %s.",
-			setup.Name, status.List(late, 5), config.FormatDuration(timeout))
+			setup.Name, render.List(late, 5), config.FormatDuration(timeout))
 	}
 }
 

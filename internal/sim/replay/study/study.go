@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/render"
 	"github.com/tickscale/tickscale/internal/sim/replay"
 	"github.com/tickscale/tickscale/internal/sim/replay/report"
 	"github.com/tickscale/tickscale/internal/sim/workload"
@@ -100,10 +100,10 @@ func (s *Study) learnTypes(name string, file *config.File) {
 		}
 	}
 	if len(unpriced) > 0 {
-		s.note("%s has no price_per_hour for %s, so that is estimated from the size.", name, status.List(unpriced, 5))
+		s.note("%s has no price_per_hour for %s, so that is estimated from the size.", name, render.List(unpriced, 5))
 	}
 	if len(unsized) > 0 {
-		s.note("%s gives no CPU in the resources of %s; a replay asks no cloud, so it has only what the file says.", name, status.List(unsized, 5))
+		s.note("%s gives no CPU in the resources of %s; a replay asks no cloud, so it has only what the file says.", name, render.List(unsized, 5))
 	}
 }
 
@@ -147,7 +147,7 @@ func (s *Study) loadWorkload(in Input) error {
 		s.note("Line %d was taken for a total, and not read.", work.TotalLine)
 	}
 	if len(work.Ignored) > 0 {
-		s.note("Columns that were not read: %s.", status.List(work.Ignored, 20))
+		s.note("Columns that were not read: %s.", render.List(work.Ignored, 20))
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tickscale/tickscale/internal/config"
-	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/render"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
 )
@@ -41,5 +41,5 @@ func leftToEC2(file *config.File) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s leaves the resources or the price of %s to EC2, which plan does not ask: "+
-		"write resources and price_per_hour there", file.Name, status.List(incomplete, 5))}
+		"write resources and price_per_hour there", file.Name, render.List(incomplete, 5))}
 }

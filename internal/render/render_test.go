@@ -78,3 +78,21 @@ func TestRedrawNeverScrolls(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestACharacterOfSeveralCodePointsIsNeverSplit(t *testing.T) {
+	const wave = "\U0001F44B\U0001F3FD" // a hand and its skin tone, two columns together
+	if got := Shorten(strings.Repeat(wave, 3), 5); got != wave+wave+"…" {
+		t.Errorf("shortened to %q", got)
+	}
+	if head, rest := cut(wave+wave, 3); head != wave || rest != wave {
+		t.Errorf("cut into %q and %q", head, rest)
+	}
+}
+
+func TestATableWithoutTitlesHasNoHeader(t *testing.T) {
+	page := NewPage(0)
+	page.Table(make([]Column, 2), [][]string{{"a", "b"}, {"ccc", "d"}})
+	if got := page.String(); got != "a    b\nccc  d\n" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,4 +1,4 @@
-package status
+package display
 
 import (
 	"cmp"
@@ -8,12 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
-// Layout is the room that Text has.
+// Layout is the room that Status has.
 type Layout struct {
 	// Columns and Rows are the terminal's size, or 0 where there is no limit.
 	Columns, Rows int
@@ -28,14 +29,14 @@ const (
 	longestMessage = 400
 )
 
-// Text renders a Status for a person. To fit the rows it lists fewer entries in each section, then
+// Status lays out a status for a person. To fit the rows it lists fewer entries in each section, then
 // closes the gaps between sections, and at last leaves out the end, where the least urgent ones stand.
-func Text(status *apiv1.Status, layout Layout) string {
+func Status(s *apiv1.Status, layout Layout) string {
 	if layout.All {
-		return layOut(status, layout.Columns, math.MaxInt32, math.MaxInt32).String()
+		return layOutStatus(s, layout.Columns, math.MaxInt32, math.MaxInt32).String()
 	}
 	for entries := entriesPerSection; ; entries-- {
-		page := layOut(status, layout.Columns, entries, longestMessage)
+		page := layOutStatus(s, layout.Columns, entries, longestMessage)
 		if layout.Rows == 0 || len(page.Lines()) <= layout.Rows {
 			return page.String()
 		}
@@ -46,27 +47,27 @@ func Text(status *apiv1.Status, layout Layout) string {
 	}
 }
 
-type printer struct {
+type statusPage struct {
 	*render.Page
 	status           *apiv1.Status
 	entries, longest int
 }
 
-func layOut(status *apiv1.Status, columns, entries, longest int) *render.Page {
-	p := printer{render.NewPage(columns), status, entries, longest}
+func layOutStatus(s *apiv1.Status, columns, entries, longest int) *render.Page {
+	p := statusPage{render.NewPage(columns), s, entries, longest}
 	p.header()
 	p.warnings()
 	p.types()
 	p.resources()
 	p.dryRun()
 	p.waiting()
-	p.section("Controls", DescribeControls(status), 0)
+	p.section("Controls", status.DescribeControls(s), 0)
 	p.decisions()
 	return p.Page
 }
 
 // section lists as many lines as there is room for, and counts the rest with those that were omitted before.
-func (p printer) section(title string, lines []string, omitted int64) {
+func (p statusPage) section(title string, lines []string, omitted int64) {
 	if len(lines) == 0 {
 		return
 	}
@@ -81,35 +82,20 @@ func (p printer) section(title string, lines []string, omitted int64) {
 }
 
 // shown never hides a single entry, since the line that says so takes as much room.
-func (p printer) shown(have, room int) int {
+func (p statusPage) shown(have, room int) int {
 	if have <= room+1 {
 		return have
 	}
 	return room
 }
 
-func (p printer) more(count int64) {
+func (p statusPage) more(count int64) {
 	if count > 0 {
 		p.Text(1, "… and %d more", count)
 	}
 }
 
-// Banners returns a line for each reason that decisions are not applied now.
-func Banners(status *apiv1.Status) []string {
-	var lines []string
-	if status.GetStale() {
-		lines = append(lines, "STALE: "+status.GetStaleReason()+". Nothing is launched or ended, and usage and demand may be out of date.")
-	}
-	if status.GetPaused() {
-		lines = append(lines, "PAUSED: "+cmp.Or(status.GetPauseReason(), "no reason given")+". Nothing is launched or ended until `tickscale resume`.")
-	}
-	if status.GetDryRun() {
-		lines = append(lines, "DRY RUN: decisions are shown and never applied.")
-	}
-	return lines
-}
-
-func (p printer) header() {
+func (p statusPage) header() {
 	s := p.status
 	framework := strings.TrimSpace(s.GetFramework().GetName() + " " + s.GetFramework().GetVersion())
 	about := slices.DeleteFunc([]string{
@@ -127,25 +113,25 @@ func (p printer) header() {
 		limit = fmt.Sprintf(" (max %d)", c.GetMaxWorkers())
 	}
 	p.Text(0, "%s, %d pending%s · %s an hour, %s",
-		Plural(active, "active worker"), pending, limit, Money(s.GetPricePerHour()), DescribeIdlePrice(s))
-	for _, line := range Banners(s) {
+		render.Plural(active, "active worker"), pending, limit, render.Money(s.GetPricePerHour()), DescribeIdlePrice(s))
+	for _, line := range status.Banners(s) {
 		p.Text(0, "%s", render.Shorten(line, p.longest))
 	}
 }
 
 // DescribeIdlePrice says what part of the price buys no work.
-func DescribeIdlePrice(status *apiv1.Status) string {
-	if status.GetStale() {
+func DescribeIdlePrice(s *apiv1.Status) string {
+	if s.GetStale() {
 		return "idle share unknown"
 	}
-	text := Money(status.GetIdlePricePerHour()) + " of it idle"
-	if slices.ContainsFunc(status.GetNodeTypes(), func(t *apiv1.TypeStatus) bool { return t.GetPending() > 0 }) {
+	text := render.Money(s.GetIdlePricePerHour()) + " of it idle"
+	if slices.ContainsFunc(s.GetNodeTypes(), func(t *apiv1.TypeStatus) bool { return t.GetPending() > 0 }) {
 		text += " or pending"
 	}
 	return text
 }
 
-func (p printer) warnings() {
+func (p statusPage) warnings() {
 	var lines []string
 	for _, warning := range p.status.GetWarnings() {
 		lines = append(lines, DescribeWarning(warning))
@@ -161,7 +147,7 @@ func DescribeWarning(warning *apiv1.Warning) string {
 	return warning.GetCode() + ": " + warning.GetMessage()
 }
 
-func (p printer) resources() {
+func (p statusPage) resources() {
 	var rows [][]string
 	for _, r := range p.status.GetResources() {
 		if r.GetTotal()+r.GetPending()+r.GetWaiting() == 0 {
@@ -185,7 +171,7 @@ func (p printer) resources() {
 
 func number(title string) render.Column { return render.Column{Title: title, Right: true} }
 
-func (p printer) table(columns []render.Column, rows [][]string, room int) {
+func (p statusPage) table(columns []render.Column, rows [][]string, room int) {
 	if len(rows) == 0 {
 		return
 	}
@@ -195,7 +181,7 @@ func (p printer) table(columns []render.Column, rows [][]string, room int) {
 	p.more(int64(len(rows) - shown))
 }
 
-func (p printer) waiting() {
+func (p statusPage) waiting() {
 	var lines []string
 	for _, w := range p.status.GetWaiting() {
 		line := DescribeWaiting(w)
@@ -207,7 +193,7 @@ func (p printer) waiting() {
 	if len(lines) == 0 && !p.status.GetStale() {
 		p.Heading("No work waits.")
 	}
-	p.section("Waiting: "+Plural(p.status.GetWaitingCount(), "request"), lines, p.status.GetWaitingOmitted())
+	p.section("Waiting: "+render.Plural(p.status.GetWaitingCount(), "request"), lines, p.status.GetWaitingOmitted())
 }
 
 // DescribeWaiting says what waits, without why.
@@ -225,7 +211,7 @@ func DescribeWaiting(w *apiv1.Waiting) string {
 	return line
 }
 
-func (p printer) dryRun() {
+func (p statusPage) dryRun() {
 	var launches, terminations []string
 	for _, launch := range p.status.GetWouldLaunch() {
 		launches = append(launches, fmt.Sprintf("%d %s: %s", launch.GetCount(), launch.GetNodeType(), launch.GetReason()))
@@ -237,7 +223,7 @@ func (p printer) dryRun() {
 	p.section("Would end", terminations, p.status.GetWouldTerminateOmitted())
 }
 
-func (p printer) decisions() {
+func (p statusPage) decisions() {
 	decisions := p.status.GetRecentDecisions()
 	if len(decisions) == 0 {
 		return
@@ -249,6 +235,6 @@ func (p printer) decisions() {
 	}
 	for _, decision := range decisions[:min(len(decisions), (p.entries+1)/2)] {
 		ago := p.status.GetTime().AsTime().Sub(decision.GetTime().AsTime())
-		p.Text(1, "tick %d, %s ago: %s", decision.GetTick(), Duration(ago), DescribeActions(decision))
+		p.Text(1, "tick %d, %s ago: %s", decision.GetTick(), render.Duration(ago), status.DescribeActions(decision))
 	}
 }

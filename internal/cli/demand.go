@@ -1,4 +1,4 @@
-package whatif
+package cli
 
 import (
 	"errors"
@@ -14,17 +14,17 @@ import (
 
 var countPattern = regexp.MustCompile(`(?:^|[\s,])[xX×*]\s*([-+.,_\d]*\d[-+.,_\deE]*)$`)
 
-// ParseDemand reads a request as a person types it: resources, then label selectors that each begin with @, then a
+// parseDemand reads a request as a person types it: resources, then label selectors that each begin with @, then a
 // count, as in "GPU=1,CPU=8,memory=16Gi @zone=in(a,b) x20".
-func ParseDemand(text string) (*apiv1.Request, error) {
-	request, err := parseDemand(strings.TrimSpace(text))
+func parseDemand(text string) (*apiv1.Request, error) {
+	request, err := parseRequest(strings.TrimSpace(text))
 	if err != nil {
 		return nil, fmt.Errorf("%.80q: %w", text, err)
 	}
 	return request, nil
 }
 
-func parseDemand(text string) (*apiv1.Request, error) {
+func parseRequest(text string) (*apiv1.Request, error) {
 	request := &apiv1.Request{Resources: map[string]float64{}, Selector: map[string]string{}}
 	if match := countPattern.FindStringSubmatchIndex(text); match != nil {
 		digits := text[match[2]:match[3]]

@@ -1,4 +1,4 @@
-package status
+package display
 
 import (
 	"cmp"
@@ -6,20 +6,21 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 // types prints the table of node types, the largest first, and under it what does not fit a column.
-func (p printer) types() {
+func (p statusPage) types() {
 	var rows [][]string
 	var resting, notes []string
 	for _, t := range TypesBySize(p.status) {
 		if numbers, source := TypeCells(t); numbers != nil {
 			rows = append(rows, slices.Concat([]string{TypeLabel(t.GetName())}, numbers, []string{source}))
 		}
-		if text := DescribeAvailability(t); text != "" {
+		if text := status.DescribeAvailability(t); text != "" {
 			resting = append(resting, t.GetName()+" "+text)
 		}
 		if text := DescribeNodes(t); text != "" {
@@ -35,8 +36,8 @@ func (p printer) types() {
 }
 
 // TypesBySize returns the node types, those with the most workers first.
-func TypesBySize(status *apiv1.Status) []*apiv1.TypeStatus {
-	return slices.SortedStableFunc(slices.Values(status.GetNodeTypes()), func(a, b *apiv1.TypeStatus) int {
+func TypesBySize(s *apiv1.Status) []*apiv1.TypeStatus {
+	return slices.SortedStableFunc(slices.Values(s.GetNodeTypes()), func(a, b *apiv1.TypeStatus) int {
 		return cmp.Compare(workers(b), workers(a))
 	})
 }
@@ -50,14 +51,14 @@ func TypeCells(t *apiv1.TypeStatus) (numbers []string, source string) {
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	limits, each, source := "-", "-", "at launch"
 	if !t.GetRemoved() {
-		limits, each, source = count(t.GetMinWorkers())+"-", Money(t.GetNodePricePerHour()), t.GetPriceSource()
+		limits, each, source = count(t.GetMinWorkers())+"-", render.Money(t.GetNodePricePerHour()), t.GetPriceSource()
 		if t.MaxWorkers != nil {
 			limits += count(t.GetMaxWorkers())
 		} else {
 			limits += "any"
 		}
 	}
-	return []string{count(t.GetActive()), count(t.GetIdle()), count(t.GetPending()), limits, Money(t.GetPricePerHour()), each}, source
+	return []string{count(t.GetActive()), count(t.GetIdle()), count(t.GetPending()), limits, render.Money(t.GetPricePerHour()), each}, source
 }
 
 // TypeLabel names the type of a node that was reported without one.
@@ -79,7 +80,7 @@ func DescribeNodes(t *apiv1.TypeStatus) string {
 	add(t.GetHeads(), "head")
 	for _, state := range policy.ExistingStates {
 		if state != apiv1.Node_RUNNING {
-			add(t.GetStates()[state.String()], Words(state))
+			add(t.GetStates()[state.String()], render.Words(state))
 		}
 	}
 	add(t.GetMissing(), "missing")
@@ -89,5 +90,5 @@ func DescribeNodes(t *apiv1.TypeStatus) string {
 	if t.GetRemoved() && workers(t) > 0 {
 		parts = append(parts, "type not in the config")
 	}
-	return List(parts, len(parts))
+	return render.List(parts, len(parts))
 }

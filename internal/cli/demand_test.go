@@ -1,4 +1,4 @@
-package whatif_test
+package cli
 
 import (
 	"fmt"
@@ -7,7 +7,6 @@ import (
 
 	"buf.build/go/protovalidate"
 
-	"github.com/tickscale/tickscale/internal/inspect/whatif"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
@@ -31,7 +30,7 @@ var demands = map[string]string{
 
 func TestParseDemand(t *testing.T) {
 	for text, want := range demands {
-		request, err := whatif.ParseDemand(text)
+		request, err := parseDemand(text)
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(resources.Count(request), " of ", resources.DescribeRequest(request))
@@ -47,7 +46,7 @@ func FuzzParseDemand(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if request, err := whatif.ParseDemand(text); err == nil && len(text) < 2000 {
+		if request, err := parseDemand(text); err == nil && len(text) < 2000 {
 			if err := protovalidate.Validate(request); err != nil {
 				t.Errorf("%q gives a request that the API refuses: %v", text, err)
 			}

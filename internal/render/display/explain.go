@@ -1,13 +1,13 @@
-package explain
+package display
 
 import (
-	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/inspect/explain"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 )
 
-// Text renders a report for a person, wrapped to the columns unless those are 0, with at most so many entries a section.
-func Text(report *Report, columns, entries int) string {
+// Explanation lays out a report, wrapped to the columns unless those are 0, with at most so many entries a section.
+func Explanation(report *explain.Report, columns, entries int) string {
 	page := render.NewPage(columns)
 	for _, notice := range report.Notices {
 		page.Text(0, "%s", notice)
@@ -17,7 +17,7 @@ func Text(report *Report, columns, entries int) string {
 			page.Text(depth, "%s", text)
 		}
 	}
-	section(page, "Requests", report.Requests, entries, func(r Request) {
+	section(page, "Requests", report.Requests, entries, func(r explain.Request) {
 		name := r.Name
 		if r.ID != "" {
 			name += " (" + r.ID + ")"
@@ -29,15 +29,15 @@ func Text(report *Report, columns, entries int) string {
 		}
 		lines(2, r.Reasons)
 	})
-	section(page, "Node types", report.Types, entries, func(t Type) {
-		page.Text(1, "%s", status.TypeLabel(t.Name))
+	section(page, "Node types", report.Types, entries, func(t explain.Type) {
+		page.Text(1, "%s", TypeLabel(t.Name))
 		lines(2, t.Facts)
 	})
-	section(page, "Nodes", report.Nodes, entries, func(n Node) {
-		page.Text(1, "%s (%s, %s) %s", n.ID, status.TypeLabel(n.NodeType), n.State, n.Reason)
+	section(page, "Nodes", report.Nodes, entries, func(n explain.Node) {
+		page.Text(1, "%s (%s, %s) %s", n.ID, TypeLabel(n.NodeType), n.State, n.Reason)
 		lines(2, n.Facts)
 	})
-	section(page, "Launches", report.Launches, entries, func(l Launch) {
+	section(page, "Launches", report.Launches, entries, func(l explain.Launch) {
 		when := "decided"
 		if l.Tick == report.Tick {
 			when = "planned now,"
