@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/core/backupfile"
+	"github.com/tickscale/tickscale/internal/backupfile"
 )
 
 const backupTimeout = 2 * time.Minute
