@@ -73,7 +73,9 @@ func CheckOffline(file *config.File) provider.Findings {
 
 // OpenProvider opens a cluster's provider until ctx ends, and returns it with the source of the config.
 // A dry run may get no provider, and then follows the file.
-func OpenProvider(ctx context.Context, c Cluster, log *slog.Logger) (provider.Provider, instancemanager.ConfigSource, error) {
+func OpenProvider(
+	ctx context.Context, c Cluster, log *slog.Logger,
+) (provider.Provider, instancemanager.ConfigSource, error) {
 	file, err := c.Provider.load()
 	if err != nil {
 		return nil, nil, BadInput(err)

@@ -24,16 +24,20 @@ func addClientFlags(cmd *cobra.Command) *clientFlags {
 	return f
 }
 
-// addCredentialFlags adds a caller's credentials for one peer, with a prefix such as "provider-" before each flag's name.
+// addCredentialFlags adds a caller's credentials for one peer, with a prefix such as "provider-" before
+// each flag's name.
 func addCredentialFlags(cmd *cobra.Command, c *auth.Credentials, prefix, peer string) {
 	flags := cmd.Flags()
-	flags.StringVar(&c.Token, prefix+"token", "", "bearer `TOKEN` for "+peer+"; prefer the variable, since other users can see a command line")
+	flags.StringVar(&c.Token, prefix+"token", "",
+		"bearer `TOKEN` for "+peer+"; prefer the variable, since other users can see a command line")
 	flags.StringVar(&c.TokenFile, prefix+"token-file", "", "`FILE` that holds the bearer token for "+peer)
 	flags.BoolVar(&c.TLS, prefix+"tls", false, "call "+peer+" over TLS; implied by the other "+prefix+"tls flags")
-	flags.StringVar(&c.CAFile, prefix+"tls-ca", "", "PEM `FILE` of the authorities that vouch for "+peer+", in place of the system's")
+	flags.StringVar(&c.CAFile, prefix+"tls-ca", "",
+		"PEM `FILE` of the authorities that vouch for "+peer+", in place of the system's")
 	flags.StringVar(&c.CertFile, prefix+"tls-cert", "", "PEM `FILE` of the client certificate to show to "+peer)
 	flags.StringVar(&c.KeyFile, prefix+"tls-key", "", "PEM `FILE` of the client certificate's key")
-	flags.StringVar(&c.ServerName, prefix+"tls-server-name", "", "`NAME` to expect in the certificate of "+peer+", in place of the address's host")
+	flags.StringVar(&c.ServerName, prefix+"tls-server-name", "",
+		"`NAME` to expect in the certificate of "+peer+", in place of the address's host")
 	cmd.MarkFlagsMutuallyExclusive(prefix+"token", prefix+"token-file")
 }
 

@@ -34,7 +34,8 @@ func completeFlags(cmd *cobra.Command) error {
 	return errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 }
 
-// ruledOutByFlags finds the flags that exclude one on the command line, as --token does --token-file. Their variables give way.
+// ruledOutByFlags finds the flags that exclude one on the command line, as --token does --token-file.
+// Their variables give way.
 func ruledOutByFlags(cmd *cobra.Command) map[string]bool {
 	const exclusiveGroups = "cobra_annotation_mutually_exclusive"
 	names := map[string]bool{}

@@ -23,7 +23,8 @@ A stand-by state-manager is alive, but not ready.`,
 	remote, output := addClientFlags(cmd), addOutputFlag(cmd)
 	cmd.Flags().Lookup("address").Usage = "`HOST:PORT` of the server, or of several separated by commas"
 	ready := cmd.Flags().Bool("ready", false, "ask whether all of the server's services are ready")
-	name := cmd.Flags().String("service", "", "ask whether the gRPC service of this `NAME` is ready, such as tickscale.v1.StateService")
+	name := cmd.Flags().String("service", "",
+		"ask whether the gRPC service of this `NAME` is ready, such as tickscale.v1.StateService")
 	timeout := cmd.Flags().Duration("timeout", 5*time.Second, "how long to wait for each answer")
 	cmd.MarkFlagsMutuallyExclusive("ready", "service")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

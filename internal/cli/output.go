@@ -56,7 +56,8 @@ func printNotes(cmd *cobra.Command, notes ...string) {
 	}
 }
 
-// printJSON writes indented JSON, the same bytes for the same value. A message keeps the field names of its .proto file.
+// printJSON writes indented JSON, the same bytes for the same value.
+// A message keeps the field names of its .proto file.
 func printJSON(w io.Writer, value any) error {
 	if message, ok := value.(proto.Message); ok {
 		data, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(message)

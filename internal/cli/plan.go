@@ -46,7 +46,8 @@ Otherwise it asks the live scheduler. --config replaces the snapshot's own confi
 	output := addOutputFlag(cmd)
 	flags.StringVar(&f.config, "config", "", "cluster config `FILE` to plan with, in place of the snapshot's")
 	flags.StringVar(&f.snapshot, "snapshot", "", "snapshot `FILE` to plan, as \"tickscale snapshot\" writes it")
-	flags.StringArrayVar(&f.demand, "demand", nil, "more `WORK`, such as 'GPU=1,CPU=8,memory=16Gi @zone=a x20'; may be repeated")
+	flags.StringArrayVar(&f.demand, "demand", nil,
+		"more `WORK`, such as 'GPU=1,CPU=8,memory=16Gi @zone=a x20'; may be repeated")
 	flags.BoolVar(&f.placements, "placements", false, "also say where each request would go")
 	flags.BoolVar(&f.explain, "explain", false, "also say why each node stays")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

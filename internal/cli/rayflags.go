@@ -9,7 +9,8 @@ import (
 
 func addRayFlags(cmd *cobra.Command, o *app.RayOptions) {
 	flags := cmd.Flags()
-	flags.StringVar(&o.Address, "ray", "", "`HOST:PORT` of Ray's GCS; its token and TLS files come from RAY_AUTH_* and RAY_TLS_*, as in Ray")
+	flags.StringVar(&o.Address, "ray", "",
+		"`HOST:PORT` of Ray's GCS; its token and TLS files come from RAY_AUTH_* and RAY_TLS_*, as in Ray")
 	flags.DurationVar(&o.PullPeriod, "ray-pull-period", raybridge.DefaultPullPeriod,
 		"the head's RAY_gcs_pull_resource_loads_period_milliseconds; if this is shorter, nodes may be bought twice")
 	flags.BoolVar(&o.UnstickGPUs, "ray-unstick-gpus", false,

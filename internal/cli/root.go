@@ -98,7 +98,8 @@ func run(ctx context.Context, version string, args []string, stdout, stderr io.W
 	}
 }
 
-// rejectUnknownSubcommands makes a group such as "serve" refuse a name that it lacks. cobra would print help and succeed.
+// rejectUnknownSubcommands makes a group such as "serve" refuse a name that it lacks.
+// cobra would print help and succeed.
 func rejectUnknownSubcommands(root *cobra.Command) {
 	for _, group := range root.Commands() {
 		if group.Runnable() || !group.HasSubCommands() {

@@ -20,12 +20,16 @@ func addServerFlags(cmd *cobra.Command, listen, http string) *serverFlags {
 	f := &serverFlags{log: addLogFlags(cmd)}
 	flags, s := cmd.Flags(), &f.security
 	flags.StringVar(&f.listen, "listen", listen, "`HOST:PORT` to serve gRPC on")
-	flags.StringVar(&f.http, "http", http, "`HOST:PORT` to serve /metrics, /healthz, /readyz and any status page on; empty for none")
+	flags.StringVar(&f.http, "http", http,
+		"`HOST:PORT` to serve /metrics, /healthz, /readyz and any status page on; empty for none")
 	flags.StringVar(&s.AccessFile, "access-file", "", "`FILE` that grants rights to tokens and client certificates")
-	flags.BoolVar(&s.AnonymousRead, "anonymous-read", false, "let callers without a token read, whatever the access file says")
-	flags.StringVar(&s.CertFile, "server-cert", "", "PEM `FILE` of the server's certificate; turns on TLS for gRPC and HTTP")
+	flags.BoolVar(&s.AnonymousRead, "anonymous-read", false,
+		"let callers without a token read, whatever the access file says")
+	flags.StringVar(&s.CertFile, "server-cert", "",
+		"PEM `FILE` of the server's certificate; turns on TLS for gRPC and HTTP")
 	flags.StringVar(&s.KeyFile, "server-key", "", "PEM `FILE` of the server certificate's key")
-	flags.StringVar(&s.ClientCAFile, "client-ca", "", "PEM `FILE` of authorities; every caller must show a certificate from one")
+	flags.StringVar(&s.ClientCAFile, "client-ca", "",
+		"PEM `FILE` of authorities; every caller must show a certificate from one")
 	flags.BoolVar(&s.Insecure, "insecure", false, "allow listening beyond loopback without credentials")
 	return f
 }
@@ -44,5 +48,6 @@ func addDataDirFlag(cmd *cobra.Command, dir *string) {
 }
 
 func addDryRunFlag(cmd *cobra.Command, dryRun *bool) {
-	cmd.Flags().BoolVar(dryRun, "dry-run", false, "show decisions and apply none; write nothing to Ray, the cloud or the store")
+	cmd.Flags().BoolVar(dryRun, "dry-run", false,
+		"show decisions and apply none; write nothing to Ray, the cloud or the store")
 }

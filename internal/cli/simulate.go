@@ -31,10 +31,14 @@ The workload is CSV with a header, such as:
 	flags := cmd.Flags()
 	flags.StringArrayVar(&in.Configs, "config", nil, "the cluster's config `FILE`; repeat it to compare several")
 	flags.StringVar(&in.Workload, "workload", "", "CSV `FILE` of timed work")
-	flags.StringSliceVar(&in.IdleTimeouts, "idle-timeout", nil, "run each config once for each of these idle `TIMES`, in place of its own")
-	flags.StringSliceVar(&in.BootTimes, "boot-time", nil, "`[TYPE=]TIME` from a launch to the node's join, for all types or one (default 2m)")
-	flags.StringSliceVar(&in.Stock, "stock", nil, "`TYPE=N[@FROM..UNTIL]`: the cloud has only N of a type, always or for a time after the start")
-	flags.StringVar(&in.Start, "start", "", "`DATE` at which the replay begins, for schedules (default the first arrival's date, or else a Monday at 00:00 UTC)")
+	flags.StringSliceVar(&in.IdleTimeouts, "idle-timeout", nil,
+		"run each config once for each of these idle `TIMES`, in place of its own")
+	flags.StringSliceVar(&in.BootTimes, "boot-time", nil,
+		"`[TYPE=]TIME` from a launch to the node's join, for all types or one (default 2m)")
+	flags.StringSliceVar(&in.Stock, "stock", nil,
+		"`TYPE=N[@FROM..UNTIL]`: the cloud has only N of a type, always or for a time after the start")
+	flags.StringVar(&in.Start, "start", "",
+		"`DATE` at which the replay begins, for schedules (default the first arrival's date, or else a Monday at 00:00 UTC)")
 	output := addChoiceFlag(cmd, "output", "o", "format of the output", "text", "json", "html")
 	// These fail only for a flag that is missing.
 	_ = errors.Join(cmd.MarkFlagRequired("config"), cmd.MarkFlagRequired("workload"), cmd.MarkFlagFilename("workload", "csv", "tsv"))

@@ -1,6 +1,6 @@
 package config
 
-// dialect is what a provider takes for granted in a cluster config. The reader asks it, and not the provider's name.
+// dialect is how a cluster config is read for one `provider.type`: its defaults, and the checks that apply.
 type dialect struct {
 	// ray is set for Ray's own providers, whose files `ray up` must be able to read as well.
 	ray bool

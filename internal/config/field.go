@@ -12,7 +12,7 @@ import (
 	"github.com/tickscale/tickscale/internal/quantity"
 )
 
-// field is a place in a document, which may be absent; it then has the line of the nearest place that is not.
+// field is a place in a document. An absent one has the line of its nearest ancestor that is present.
 // Its readers return the zero value for an absent field, and record an error for one of the wrong type.
 type field struct {
 	reader   *reader

@@ -18,7 +18,9 @@ func FollowDNS() grpc.DialOption { return grpc.WithResolvers(pollingBuilder{reso
 
 type pollingBuilder struct{ resolver.Builder }
 
-func (b pollingBuilder) Build(target resolver.Target, conn resolver.ClientConn, opts resolver.BuildOptions) (resolver.Resolver, error) {
+func (b pollingBuilder) Build(
+	target resolver.Target, conn resolver.ClientConn, opts resolver.BuildOptions,
+) (resolver.Resolver, error) {
 	inner, err := b.Builder.Build(target, conn, opts)
 	if err != nil {
 		return nil, err

@@ -54,7 +54,9 @@ func (c *Conn) Invoke(ctx context.Context, method string, request, response any,
 }
 
 // NewStream implements grpc.ClientConnInterface.
-func (c *Conn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func (c *Conn) NewStream(
+	ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	channel, err := c.channelFor(method)
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func (s *Server) interceptors(registerer prometheus.Registerer) ([]grpc.ServerOp
 			clipErrors,
 			recovery.UnaryServerInterceptor(recovered),
 			s.guard.Unary,
-			takeTurn,
+			throttleCall,
 			readRequest,
 			validation.UnaryServerInterceptor(validator),
 		),
@@ -103,7 +103,9 @@ func clipErrors(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next 
 }
 
 // endOnStop ends a stream when the server stops, since a watch would hold a graceful stop for ever.
-func (s *Server) endOnStop(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+func (s *Server) endOnStop(
+	server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler,
+) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	defer context.AfterFunc(s.stopping, cancel)()

@@ -87,7 +87,7 @@ func (s *Server) transportOptions() []grpc.ServerOption {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.StatsHandler(otelgrpc.NewServerHandler(tracing()...)),
-		grpc.StatsHandler(laneKeeper{}),
+		grpc.StatsHandler(throttleHandler{}),
 	}
 	if s.guard.TLS() != nil {
 		options = append(options, grpc.Creds(exceptLocal{credentials.NewTLS(s.guard.TLS())}))

@@ -30,7 +30,9 @@ func (childrenOnly) Tracer(name string, options ...trace.TracerOption) trace.Tra
 
 type childTracer struct{ trace.Tracer }
 
-func (t childTracer) Start(ctx context.Context, name string, options ...trace.SpanStartOption) (context.Context, trace.Span) {
+func (t childTracer) Start(
+	ctx context.Context, name string, options ...trace.SpanStartOption,
+) (context.Context, trace.Span) {
 	if !trace.SpanContextFromContext(ctx).IsSampled() {
 		return noop.Tracer{}.Start(ctx, name)
 	}

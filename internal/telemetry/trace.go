@@ -23,7 +23,8 @@ func Traceparent(ctx context.Context) string {
 	return carrier[traceparentKey]
 }
 
-// WithParent returns a context whose next span is a child of traceparent. An empty or malformed one leaves ctx as it is.
+// WithParent returns a context whose next span is a child of traceparent.
+// An empty or malformed one leaves ctx as it is.
 func WithParent(ctx context.Context, traceparent string) context.Context {
 	if traceparent == "" {
 		return ctx

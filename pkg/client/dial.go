@@ -62,11 +62,14 @@ func Dial(address string, opts ...Option) (*Client, error) {
 }
 
 // FollowDNS makes a connection look its name up every 30 seconds. gRPC alone does so only when a connection breaks, and
-// would never find a leader that started after it. Dial sets it; use it for a connection of your own to several servers.
+// would never find a leader that started after it.
+// Dial sets it; use it for a connection of your own to several servers.
 func FollowDNS() grpc.DialOption { return dialer.FollowDNS() }
 
 // propagateTrace lets the server continue the caller's trace.
-func propagateTrace(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+func propagateTrace(
+	ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
+) error {
 	headers := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, headers)
 	for key, value := range headers {

@@ -93,7 +93,7 @@ func (r *Reporter) Update(view View) error {
 		vouch(&r.nodes.section, changed)
 	}
 	if view.Demand != nil {
-		// While work waits a later as_of is news too: it decides which usage counts against that work.
+		// While work waits a later as_of counts as a change too: it decides which usage counts against that work.
 		vouch(&r.demand.section, r.demand.update(view.Demand) || r.demand.waiting())
 	}
 	if view.Framework != nil && !proto.Equal(r.framework, view.Framework) {
@@ -106,7 +106,7 @@ func (r *Reporter) Update(view View) error {
 }
 
 // Suspend says that the caller has lost sight of its framework. Neither section is sent until
-// Update sets it again, so the view goes stale and nothing is launched or ended on old news.
+// Update sets it again, so the view goes stale and nothing is launched or ended on old reports.
 // Warnings are still sent.
 func (r *Reporter) Suspend() {
 	r.mu.Lock()

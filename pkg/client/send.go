@@ -20,9 +20,9 @@ const reportTimeout = 10 * time.Second
 
 // report is one request on its way to the server.
 type report struct {
-	request *apiv1.ReportRequest
-	news    bool // its demand has changed
-	outcome *outcome
+	request   *apiv1.ReportRequest
+	newDemand bool // the server has not yet acknowledged this demand, so the report starts a trace
+	outcome   *outcome
 }
 
 // sendReports has one report in flight at a time, so changes that come faster are merged.
@@ -37,7 +37,7 @@ func (r *Reporter) sendReports(ctx context.Context) {
 			return
 		case <-r.wake:
 		case <-heartbeat.C:
-			if !r.beat() {
+			if !r.markHeartbeat() {
 				continue
 			}
 		}
@@ -45,7 +45,7 @@ func (r *Reporter) sendReports(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		r.tell(ctx, err, last)
+		r.notifyError(ctx, err, last)
 		last = err
 		if err == nil {
 			pause = 0
@@ -58,8 +58,8 @@ func (r *Reporter) sendReports(ctx context.Context) {
 	}
 }
 
-// beat marks both sections for sending, and tells whether there is anything to say.
-func (r *Reporter) beat() bool {
+// markHeartbeat marks both sections for sending, and tells whether there is anything to say.
+func (r *Reporter) markHeartbeat() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.nodes.due, r.demand.due = true, true
@@ -67,8 +67,8 @@ func (r *Reporter) beat() bool {
 	return r.nodes.live(now, r.opts.MaxAge) || r.demand.live(now, r.opts.MaxAge) || len(r.warnings) > 0
 }
 
-// tell passes a failure on to the caller, and logs it unless it repeats the last.
-func (r *Reporter) tell(ctx context.Context, err, last error) {
+// notifyError passes a failure on to the caller, and logs it unless it repeats the last.
+func (r *Reporter) notifyError(ctx context.Context, err, last error) {
 	if err == nil {
 		return
 	}
@@ -88,7 +88,7 @@ func (r *Reporter) send(ctx context.Context) error {
 		next := r.build()
 		tick, err := r.call(ctx, next)
 		if err != nil {
-			r.unsend(next)
+			r.requeue(next)
 		}
 		next.outcome.tick, next.outcome.err = tick, err
 		close(next.outcome.done)
@@ -112,7 +112,7 @@ func (r *Reporter) build() report {
 		out.request.Nodes = r.nodes.take()
 	}
 	if r.demand.due && r.demand.live(now, r.opts.MaxAge) {
-		out.request.Demand, out.news = r.demand.take()
+		out.request.Demand, out.newDemand = r.demand.take()
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.answers)) {
 		out.request.DrainAnswers = append(out.request.DrainAnswers, r.answers[id])
@@ -121,12 +121,12 @@ func (r *Reporter) build() report {
 	return out
 }
 
-// unsend makes the next report whole, since the server may have any of this one, or have restarted.
-func (r *Reporter) unsend(failed report) {
+// requeue makes the next report whole, since the server may have any of this one, or have restarted.
+func (r *Reporter) requeue(failed report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.nodes.synced, r.nodes.due, r.demand.due = false, true, true
-	r.demand.news = r.demand.news || failed.news
+	r.demand.unacknowledged = r.demand.unacknowledged || failed.newDemand
 	for _, answer := range failed.request.GetDrainAnswers() {
 		if r.answers[answer.GetNodeId()] == nil {
 			r.answers[answer.GetNodeId()] = answer
@@ -137,7 +137,7 @@ func (r *Reporter) unsend(failed report) {
 func (r *Reporter) call(ctx context.Context, next report) (tick uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	if next.news {
+	if next.newDemand {
 		var span trace.Span
 		ctx, span = otel.Tracer("github.com/tickscale/tickscale/pkg/client").Start(ctx, "report",
 			trace.WithNewRoot(), trace.WithAttributes(attribute.String("tickscale.source", r.source)))

@@ -116,9 +116,9 @@ func (s *nodeSet) take() *apiv1.NodesSection {
 // demandSet is the caller's waiting work.
 type demandSet struct {
 	section
-	asOf *timestamppb.Timestamp
-	work *apiv1.DemandSection // a private copy without as_of, never modified
-	news bool                 // the server has not acknowledged this work yet
+	asOf           *timestamppb.Timestamp
+	work           *apiv1.DemandSection // a private copy without as_of, never modified
+	unacknowledged bool                 // work has changed, and no report has delivered it
 }
 
 // update takes in the caller's demand, and tells whether it differs in more than its time.
@@ -128,15 +128,15 @@ func (s *demandSet) update(demand *apiv1.DemandSection) (changed bool) {
 	if proto.Equal(s.work, work) {
 		return false
 	}
-	s.work, s.news = proto.CloneOf(work), true
+	s.work, s.unacknowledged = proto.CloneOf(work), true
 	return true
 }
 
 func (s *demandSet) waiting() bool { return len(s.work.GetDemand())+len(s.work.GetGangs()) > 0 }
 
-func (s *demandSet) take() (_ *apiv1.DemandSection, news bool) {
-	news, s.news, s.due = s.news, false, false
-	return withAsOf(s.work, s.asOf), news
+func (s *demandSet) take() (_ *apiv1.DemandSection, isNew bool) {
+	isNew, s.unacknowledged, s.due = s.unacknowledged, false, false
+	return withAsOf(s.work, s.asOf), isNew
 }
 
 // withAsOf returns a shallow copy with another time.

@@ -12,7 +12,8 @@ import (
 
 const minTokenLength = 16
 
-// grants is what an access file says. Tokens are kept as digests, so that the time of a look-up tells nothing about them.
+// grants is what an access file says. Tokens are kept as digests, so that the time of a look-up tells
+// nothing about them.
 type grants struct {
 	tokens map[[sha256.Size]byte]Rights
 	names  map[string]Rights

@@ -50,7 +50,9 @@ func (g *Guard) Unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo,
 }
 
 // Stream does the same for a stream, and checks again before each message.
-func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+func (g *Guard) Stream(
+	server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler,
+) error {
 	check := func() error { return g.authorize(stream.Context(), info.FullMethod) }
 	if err := check(); err != nil {
 		return err

@@ -66,7 +66,8 @@ type Cluster struct {
 	// File is the config in force. Launch gets the one that its first attempt had.
 	// Until a good config has been read, Terminate and List get one that holds only Config.
 	File *config.File
-	// Ledger is set only for a Scaler. It shows the keys of the Launch, or the machines of the Terminate, that it comes with.
+	// Ledger is set only for a Scaler. It shows the keys of the Launch, or the machines of the Terminate,
+	// that it comes with.
 	Ledger *Ledger
 }
 

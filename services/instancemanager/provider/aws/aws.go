@@ -1,8 +1,9 @@
 // Package aws is the provider for EC2. It takes the config that `ray up` leaves on the head.
 //
 // A call's id is its client token, and all that may vary between two attempts is in the call's stored parameters, so a
-// repeat starts nothing new. Machines carry Ray's own tags, and only one tagged as a worker of this cluster is listed or
-// ended. What the provider remembers only saves calls or adds patience; a new process needs none of it.
+// repeat starts nothing new. Machines carry Ray's own tags, and only one tagged as a worker of this cluster is listed
+// or ended. What the provider remembers only saves calls, or makes it wait for a machine that EC2 does not show yet. A
+// new process needs none of it.
 package aws
 
 import (
@@ -68,7 +69,8 @@ var _ interface {
 	provider.Configurer
 } = (*Provider)(nil)
 
-// New checks the file and sets up the SDK, without a call to AWS. For a file that cannot work it returns a *config.Error.
+// New checks the file and sets up the SDK, without a call to AWS.
+// For a file that cannot work it returns a *config.Error.
 func New(ctx context.Context, file *config.File, opts Options) (*Provider, error) {
 	if err := check(file); err != nil {
 		return nil, err

@@ -29,7 +29,8 @@ const (
 	paramUserData = "user_data_sha256"
 )
 
-// Prepare implements provider.Preparer. A call starts in the type's first subnet, as Ray's does, which keeps workers close.
+// Prepare implements provider.Preparer. A call starts in the type's first subnet, as Ray's does, which
+// keeps workers close.
 func (p *Provider) Prepare(cluster provider.Cluster, nodeType string) map[string]string {
 	node, err := readNodeConfig(cluster.File, nodeType)
 	if err != nil {
@@ -127,7 +128,9 @@ func nextPlace(file *config.File, call provider.Call) map[string]string {
 
 // recoverCall answers a call whose token EC2 has seen before but will not replay: the config has changed since the
 // first attempt, or a machine has ended.
-func (p *Provider) recoverCall(ctx context.Context, cluster provider.Cluster, call provider.Call, cause error) (provider.Outcome, error) {
+func (p *Provider) recoverCall(
+	ctx context.Context, cluster provider.Cluster, call provider.Call, cause error,
+) (provider.Outcome, error) {
 	instances, err := p.startedBy(ctx, cluster, call)
 	switch {
 	case err != nil:
@@ -139,7 +142,9 @@ func (p *Provider) recoverCall(ctx context.Context, cluster provider.Cluster, ca
 }
 
 // refuseUnlessStarted reports a configuration error, unless an earlier attempt of the same call got through.
-func (p *Provider) refuseUnlessStarted(ctx context.Context, cluster provider.Cluster, call provider.Call, cause string) (provider.Outcome, error) {
+func (p *Provider) refuseUnlessStarted(
+	ctx context.Context, cluster provider.Cluster, call provider.Call, cause string,
+) (provider.Outcome, error) {
 	// If the search fails as well, the refusal is the better answer: it tells the operator what to fix.
 	if instances, _ := p.startedBy(ctx, cluster, call); len(instances) > 0 {
 		return p.answerFound(cluster, call, instances), nil
@@ -147,13 +152,17 @@ func (p *Provider) refuseUnlessStarted(ctx context.Context, cluster provider.Clu
 	return call.Refuse(apiv1.Failure_CONFIGURATION, cause), nil
 }
 
-func (p *Provider) startedBy(ctx context.Context, cluster provider.Cluster, call provider.Call) ([]types.Instance, error) {
+func (p *Provider) startedBy(
+	ctx context.Context, cluster provider.Cluster, call provider.Call,
+) ([]types.Instance, error) {
 	instances, err := p.describe(ctx, filter("tag:"+tagCall, call.ID))
 	return slices.DeleteFunc(instances, func(i types.Instance) bool { return !is(kindWorker, cluster.Name(), i) }), err
 }
 
 // answerFound answers from a search, which may lag: while the launch is recent, a key without a machine stays open.
-func (p *Provider) answerFound(cluster provider.Cluster, call provider.Call, instances []types.Instance) provider.Outcome {
+func (p *Provider) answerFound(
+	cluster provider.Cluster, call provider.Call, instances []types.Instance,
+) provider.Outcome {
 	outcome := p.answer(cluster, call, instances, apiv1.Failure_UNFILLED)
 	if time.Since(sdk.ToTime(instances[0].LaunchTime)) < listLag {
 		outcome.Results = slices.DeleteFunc(outcome.Results, func(r *apiv1.LaunchResult) bool { return r.GetMachine() == nil })
@@ -163,7 +172,9 @@ func (p *Provider) answerFound(cluster provider.Cluster, call provider.Call, ins
 
 // answer gives each instance the key at its launch index, which is also how a list finds the key.
 // The other keys fail with the given class.
-func (p *Provider) answer(cluster provider.Cluster, call provider.Call, instances []types.Instance, rest apiv1.Failure_Class) provider.Outcome {
+func (p *Provider) answer(
+	cluster provider.Cluster, call provider.Call, instances []types.Instance, rest apiv1.Failure_Class,
+) provider.Outcome {
 	p.remember(cluster.Name(), instances)
 	unfilled := fmt.Sprintf("EC2 had capacity for %d of %d instances", len(instances), len(call.Keys))
 	outcome := call.Refuse(rest, unfilled)

@@ -62,7 +62,9 @@ func estimate(isSpot bool, size, spot float64) (price float64, source string) {
 }
 
 // currentSpotPrices returns prices by instance type, if the file has a spot type. When EC2 fails, the last ones stand.
-func (p *Provider) currentSpotPrices(ctx context.Context, file *config.File, hardware map[string]types.InstanceTypeInfo) map[string]float64 {
+func (p *Provider) currentSpotPrices(
+	ctx context.Context, file *config.File, hardware map[string]types.InstanceTypeInfo,
+) map[string]float64 {
 	wanted, anySpot := map[types.InstanceType]bool{}, false
 	for _, name := range userdata.Launchable(file) {
 		anySpot = anySpot || userdata.IsSpot(file.Launch[name])
@@ -84,7 +86,9 @@ func (p *Provider) currentSpotPrices(ctx context.Context, file *config.File, har
 }
 
 // fetchSpotPrices returns the mean of the newest price in each of the zones, or in every zone if none is named.
-func (p *Provider) fetchSpotPrices(ctx context.Context, instanceTypes []types.InstanceType, zones []string) (map[string]float64, error) {
+func (p *Provider) fetchSpotPrices(
+	ctx context.Context, instanceTypes []types.InstanceType, zones []string,
+) (map[string]float64, error) {
 	newest := map[[2]string]types.SpotPrice{}
 	pages := ec2.NewDescribeSpotPriceHistoryPaginator(p.ec2, &ec2.DescribeSpotPriceHistoryInput{
 		InstanceTypes: instanceTypes, ProductDescriptions: []string{"Linux/UNIX"}, StartTime: new(time.Now()),

@@ -17,10 +17,11 @@ import (
 const (
 	// maxFilterValues is EC2's limit for one call.
 	maxFilterValues = 200
-	// maxRefusals in a row end the search of a batch: a missing permission fails every half. One bad machine causes 9 at most.
+	// maxRefusals in a row stop the halving of a batch, since with a missing permission every half fails.
+	// A single bad machine causes at most 9 in a row.
 	maxRefusals = 16
-	// refusalCounts is how long a machine that EC2 would not end goes behind the others.
-	refusalCounts = time.Hour
+	// refusalMemory is how long a machine that EC2 refused to end is tried after all the others.
+	refusalMemory = time.Hour
 )
 
 var (
@@ -29,7 +30,9 @@ var (
 )
 
 // Terminate implements provider.Provider. It reads each machine's tags first, so that no id can end another's machine.
-func (p *Provider) Terminate(ctx context.Context, cluster provider.Cluster, machineIDs []string) (map[string]error, error) {
+func (p *Provider) Terminate(
+	ctx context.Context, cluster provider.Cluster, machineIDs []string,
+) (map[string]error, error) {
 	failed := map[string]error{}
 	for ids := range slices.Chunk(machineIDs, maxFilterValues) {
 		own := p.ownWorkers(ctx, cluster.Name(), ids, failed)
@@ -71,7 +74,7 @@ func (p *Provider) ownWorkers(ctx context.Context, cluster string, ids []string,
 func (p *Provider) putRefusedLast(ids []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.refusedAt, func(_ string, at time.Time) bool { return time.Since(at) > refusalCounts })
+	maps.DeleteFunc(p.refusedAt, func(_ string, at time.Time) bool { return time.Since(at) > refusalMemory })
 	slices.SortStableFunc(ids, func(a, b string) int { return p.refusedAt[a].Compare(p.refusedAt[b]) })
 }
 

@@ -48,9 +48,10 @@ type decision struct {
 // census is one group's Pods, set against the ledger.
 type census struct {
 	leaving []string
-	// places are taken by the Pods that stay. A replica takes all of its places, also while it lacks a host.
+	// places counts the hosts of the replicas that stay.
+	// A replica counts in full, also while one of its Pods is missing.
 	places int
-	// unclaimed are those of the places that the ledger does not know. Requested instances will claim them.
+	// unclaimed counts the places that no instance in the ledger has yet. Requested instances will take them.
 	unclaimed int
 	stuck     string
 }

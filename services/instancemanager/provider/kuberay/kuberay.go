@@ -1,4 +1,5 @@
-// Package kuberay is the provider whose machines are the worker Pods of a RayCluster, and the source of that cluster's config.
+// Package kuberay is the provider whose machines are the worker Pods of a RayCluster, and the source of
+// that cluster's config.
 //
 // It never creates or deletes a Pod. It sets each group's `replicas` and `workersToDelete` to what the ledger and the
 // live Pods call for, in a patch that fails if anyone has changed the spec meanwhile, and the KubeRay operator does the
@@ -39,7 +40,7 @@ type Provider struct {
 
 	turn         chan struct{} // held by whoever syncs, and guards the fields below
 	surplusSince map[string]time.Time
-	lag          lag
+	restore      restoreDetector
 }
 
 // New returns a provider. It makes no call.
@@ -64,7 +65,9 @@ func (p *Provider) Launch(ctx context.Context, cluster provider.Cluster, call pr
 }
 
 // Terminate names the Pods that the ledger is ending.
-func (p *Provider) Terminate(ctx context.Context, cluster provider.Cluster, machineIDs []string) (map[string]error, error) {
+func (p *Provider) Terminate(
+	ctx context.Context, cluster provider.Cluster, machineIDs []string,
+) (map[string]error, error) {
 	d, err := p.sync(ctx, cluster, nil)
 	failed := map[string]error{}
 	for _, id := range machineIDs {
@@ -91,7 +94,7 @@ func (p *Provider) List(ctx context.Context, cluster provider.Cluster) (provider
 		return provider.Listing{}, err
 	}
 	p.listed.Store(&pods)
-	return listingOf(pods, cluster.File.Config, waitOf(cluster), time.Now()), nil
+	return listingOf(pods, cluster.File.Config, unschedulableWait(cluster), time.Now()), nil
 }
 
 func (p *Provider) serves(cluster provider.Cluster) error {
@@ -101,8 +104,8 @@ func (p *Provider) serves(cluster provider.Cluster) error {
 	return nil
 }
 
-// waitOf has a default for the time before a good config has been read.
-func waitOf(cluster provider.Cluster) time.Duration {
+// unschedulableWait has a default for the time before a good config has been read.
+func unschedulableWait(cluster provider.Cluster) time.Duration {
 	if cluster.File.Launch == nil {
 		return config.DefaultUnschedulableWait
 	}
@@ -123,10 +126,10 @@ func (p *Provider) sync(ctx context.Context, cluster provider.Cluster, recent *[
 	}
 	for try := 1; ; try++ {
 		rc, err := p.api.cluster(ctx)
-		if err != nil || p.lag.outdated(rc, cluster.Ledger, time.Now()) {
+		if err != nil || p.restore.outdated(rc, cluster.Ledger, time.Now()) {
 			return decision{}, err
 		}
-		in := input{cluster: rc, ledger: cluster.Ledger, wait: waitOf(cluster), now: time.Now(), surplusSince: p.surplusSince}
+		in := input{cluster: rc, ledger: cluster.Ledger, wait: unschedulableWait(cluster), now: time.Now(), surplusSince: p.surplusSince}
 		if recent != nil {
 			in.pods = *recent
 			if d := decide(in); len(d.changes) == 0 && len(d.givenUp) == 0 {

@@ -87,7 +87,7 @@ func TestOlderViewDoesNotPatch(t *testing.T) {
 }
 
 func TestRestoredLedgerPatchesAgain(t *testing.T) {
-	var l lag
+	var l restoreDetector
 	for _, step := range []struct {
 		annotation    string
 		tick, seconds int

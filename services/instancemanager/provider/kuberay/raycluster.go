@@ -57,33 +57,34 @@ func (g group) maxReplicas() int {
 
 func (g group) names(pod string) bool { return slices.Contains(g.ScaleStrategy.WorkersToDelete, pod) }
 
-// followsLaterThan says whether the spec was last set from a later tick of this ledger.
-func (rc *rayCluster) followsLaterThan(ledger *provider.Ledger) bool {
+// patchedAfter says whether the spec was last set from a later tick of this ledger.
+func (rc *rayCluster) patchedAfter(ledger *provider.Ledger) bool {
 	digits, ours := strings.CutPrefix(rc.Metadata.Annotations[tickAnnotation], ledger.ID+"/")
 	tick, err := strconv.ParseUint(digits, 10, 64)
 	return ours && err == nil && tick > ledger.Tick
 }
 
-// A ledger that ticks on for this long behind the annotation is no old view: it has been restored from a backup.
+// An old snapshot soon catches up with the annotation. A ledger that stays behind it for this long, while it goes on
+// ticking, has been restored from a backup, and may patch again.
 const (
 	restoredAfter      = 30 * time.Second
 	restoredAfterTicks = 20
 )
 
-// lag is the first time that the ledger was seen behind one value of the annotation.
-type lag struct {
+// restoreDetector remembers when, and at which tick, the ledger was first behind the annotation's present value.
+type restoreDetector struct {
 	annotation string
 	tick       uint64
 	since      time.Time
 }
 
-// outdated says whether the ledger is an old view, which must not patch.
-func (l *lag) outdated(rc *rayCluster, ledger *provider.Ledger, now time.Time) bool {
-	if !rc.followsLaterThan(ledger) {
+// outdated says whether the ledger is an older snapshot than the last patch was made from, and so must not patch.
+func (l *restoreDetector) outdated(rc *rayCluster, ledger *provider.Ledger, now time.Time) bool {
+	if !rc.patchedAfter(ledger) {
 		return false
 	}
 	if annotation := rc.Metadata.Annotations[tickAnnotation]; annotation != l.annotation {
-		*l = lag{annotation, ledger.Tick, now}
+		*l = restoreDetector{annotation, ledger.Tick, now}
 	}
 	return now.Sub(l.since) < restoredAfter || ledger.Tick < l.tick+restoredAfterTicks
 }

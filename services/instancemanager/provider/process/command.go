@@ -20,7 +20,8 @@ import (
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
 
-// claimScript lets only the first process that is spawned for a worker become Ray: under `set -C`, `>` never overwrites.
+// claimScript lets only the first process that is spawned for a worker become Ray: under `set -C`, `>`
+// never overwrites.
 const claimScript = `set -C; echo $$ >"$0" || exit 0; exec "$@"`
 
 // spec is what a worker is to be.

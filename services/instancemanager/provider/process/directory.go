@@ -200,7 +200,8 @@ func (w folder) pid() int {
 	return pid
 }
 
-// held says whether a process of the worker's still has its lock, which no reused id can feign. In doubt it is true.
+// held says whether one of the worker's processes still holds its lock. Unlike a process id, the lock cannot be
+// mistaken for another process's. If the lock cannot be tested, held is true.
 func (w folder) held() bool {
 	f, err := tryLock(w.path(aliveFile), unix.LOCK_SH)
 	if err == nil {

@@ -85,7 +85,9 @@ func (p *Provider) Launch(ctx context.Context, cluster provider.Cluster, call pr
 }
 
 // Terminate marks workers for Run to end.
-func (p *Provider) Terminate(ctx context.Context, cluster provider.Cluster, machineIDs []string) (map[string]error, error) {
+func (p *Provider) Terminate(
+	ctx context.Context, cluster provider.Cluster, machineIDs []string,
+) (map[string]error, error) {
 	unlock, err := p.dir.lock(ctx)
 	if err != nil {
 		return nil, err

@@ -16,15 +16,16 @@ import (
 const (
 	busyPoll = 100 * time.Millisecond
 	restPoll = time.Second
-	// readyLine is printed by `ray start` once its raylet has taken a socket name. Two that start together take the same.
+	// readyLine is printed by `ray start` once its raylet has taken a socket name.
+	// Two that start together take the same.
 	readyLine = "Ray runtime started"
-	// longestTurn is how long a worker that never prints it holds up the next.
-	longestTurn = time.Minute
-	// showFailure is how long a worker that failed to start is listed, unless it is terminated sooner.
-	showFailure = time.Minute
+	// maxStartupWait is how long a worker that never prints it holds up the next.
+	maxStartupWait = time.Minute
+	// listFailureFor is how long a worker that failed to start is listed, unless it is terminated sooner.
+	listFailureFor = time.Minute
 )
 
-// supervisor is the memory of one Run. Losing it loses nothing.
+// supervisor is the state of one Run. A new Run rebuilds it from the workers' folders.
 type supervisor struct {
 	*Provider
 	children map[int]bool
@@ -97,7 +98,7 @@ func (s *supervisor) observe(ctx context.Context, w worker) error {
 	running := w.running()
 	if !w.has(readyFile) {
 		log, _ := w.read(logFile)
-		if strings.Contains(log, readyLine) || running && w.age(pidFile) > longestTurn {
+		if strings.Contains(log, readyLine) || running && w.age(pidFile) > maxStartupWait {
 			return w.mark(readyFile, "")
 		}
 		if !running {
@@ -175,7 +176,7 @@ func (s *supervisor) stop(ctx context.Context, workers []worker) (sweeping bool,
 		switch {
 		case sw.signal(w, table, s.opts.StopGrace) || w.held():
 			sweeping = sweeping || time.Since(sw.began) < 2*s.opts.StopGrace
-		case !w.has(failureFile) || w.has(dismissedFile) || w.age(failureFile) > showFailure:
+		case !w.has(failureFile) || w.has(dismissedFile) || w.age(failureFile) > listFailureFor:
 			err = errors.Join(err, s.dir.retire(w.folder))
 			s.opts.Log.InfoContext(ctx, "a worker has ended", "machine", w.id())
 		}

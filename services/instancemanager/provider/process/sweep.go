@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// proofLife is how long a session that was seen to be a worker's still counts as its own. An id is not reused while
-// its session has a member, nor this soon after.
-const proofLife = 3 * time.Second
+// sessionProofTTL is how long a session that was seen to be a worker's still counts as its own.
+// An id is not reused while its session has a member, nor this soon after.
+const sessionProofTTL = 3 * time.Second
 
 // process is one live process of this host.
 type process struct {
@@ -42,7 +42,7 @@ type sweep struct {
 func (sw *sweep) members(marker string, session int, table []process) []int {
 	entry := []byte(marker + "\x00")
 	marked := func(p process) bool { return bytes.Contains(p.environment, entry) }
-	proven := session > 0 && (time.Since(sw.provenAt) < proofLife ||
+	proven := session > 0 && (time.Since(sw.provenAt) < sessionProofTTL ||
 		slices.ContainsFunc(table, func(p process) bool { return p.session == session && marked(p) }))
 	var pids []int
 	sw.provenAt = time.Time{}

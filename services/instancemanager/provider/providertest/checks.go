@@ -120,7 +120,9 @@ func checkOtherCluster(ctx context.Context, s *session) error {
 }
 
 // checkMachines holds a call's listed machines against the call and its answer.
-func checkMachines(call provider.Call, outcome provider.Outcome, listed map[string]*apiv1.Machine, groupSize int, keyless bool) error {
+func checkMachines(
+	call provider.Call, outcome provider.Outcome, listed map[string]*apiv1.Machine, groupSize int, keyless bool,
+) error {
 	var errs []error
 	keys, groups := map[string]int{}, map[string]int{}
 	for _, m := range listed {

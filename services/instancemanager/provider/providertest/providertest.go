@@ -1,7 +1,8 @@
 // Package providertest is the conformance suite that every provider passes.
 //
 // It makes real machines, at most two (or two groups) at a time, and ends each one that it made. It runs only on a
-// cluster without workers, so it cannot end anyone's work. It does not import package testing, so that a command can run it.
+// cluster without workers, so it cannot end anyone's work.
+// It does not import package testing, so that a command can run it.
 package providertest
 
 import (

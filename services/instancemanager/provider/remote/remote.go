@@ -47,7 +47,9 @@ func (p *Provider) Launch(ctx context.Context, cluster provider.Cluster, call pr
 }
 
 // Terminate ends machines.
-func (p *Provider) Terminate(ctx context.Context, cluster provider.Cluster, machineIDs []string) (map[string]error, error) {
+func (p *Provider) Terminate(
+	ctx context.Context, cluster provider.Cluster, machineIDs []string,
+) (map[string]error, error) {
 	resp, err := p.rpc.Terminate(ctx, &apiv1.TerminateRequest{ClusterName: cluster.Name(), MachineIds: machineIDs}, largeMessages...)
 	failed := map[string]error{}
 	for id, cause := range resp.GetErrors() {
