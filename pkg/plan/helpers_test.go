@@ -107,7 +107,13 @@ func summary(p *apiv1.Plan) string {
 // checked plans a snapshot, and fails the test if the plan breaks a rule.
 func checked(t testing.TB, s *apiv1.Snapshot) *apiv1.Plan {
 	t.Helper()
-	p := plan.Decide(s, plan.Options{Placements: true, Explain: true})
+	return checkedWith(t, s, plan.Options{})
+}
+
+func checkedWith(t testing.TB, s *apiv1.Snapshot, options plan.Options) *apiv1.Plan {
+	t.Helper()
+	options.Placements, options.Explain = true, true
+	p := plan.Decide(s, options)
 	for _, fault := range faults(s, p) {
 		t.Errorf("invalid plan (%s): %s", summary(p), fault)
 	}

@@ -50,6 +50,9 @@ type Options struct {
 	Placements bool
 	// Explain says why each live node stays.
 	Explain bool
+	// Hurry, once it is closed, makes the rest of the packing greedy. The plan is as valid, comes sooner, and may cost a
+	// few percent more. If it is nil, or closed from the start, the plan is repeatable.
+	Hurry <-chan struct{}
 }
 
 // Decide plans one snapshot under its own config. It leaves the snapshot unchanged, and the plan may point into it.
@@ -58,7 +61,7 @@ func Decide(snapshot *apiv1.Snapshot, options Options) *apiv1.Plan {
 	world := input.Read(snapshot)
 	fates := disrupt.Enforce(world)
 	world = world.Ending(fates.Ended())
-	outcome := arrange.Steadily(world).Outcome()
+	outcome := arrange.Steadily(world, options.Hurry).Outcome()
 	fates.EndSpare(outcome)
 
 	writer := reasons.NewWriter(world, outcome, fates)

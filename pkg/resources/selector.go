@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -96,10 +97,25 @@ func (s Selector) Labels() []string {
 	return labels
 }
 
+// Each calls visit for each condition: its label, the sorted values that it lists, and whether a node must lack them.
+// The values must not be changed.
+func (s Selector) Each(visit func(label string, values []string, negated bool)) {
+	for _, c := range s.conditions {
+		visit(c.label, c.values, c.negated)
+	}
+}
+
 // AppendKey appends bytes that are the same for selectors with the same conditions, and differ otherwise.
 func (s Selector) AppendKey(key []byte) []byte {
 	for _, c := range s.conditions {
-		key = fmt.Appendf(key, "%q%t%q", c.label, c.negated, c.values)
+		key = append(strconv.AppendBool(strconv.AppendQuote(key, c.label), c.negated), '[')
+		for i, value := range c.values {
+			if i > 0 {
+				key = append(key, ' ')
+			}
+			key = strconv.AppendQuote(key, value)
+		}
+		key = append(key, ']')
 	}
 	return key
 }

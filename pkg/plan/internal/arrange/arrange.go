@@ -12,19 +12,34 @@ import (
 const gangRetries = 4
 
 // arrange serves a world's work on its hosts and on what may be launched.
-func arrange(world *input.World) *Layout {
-	effort := int64(planEffort)
-	l := newLayout(world, newMarket(world), &effort)
+func arrange(world *input.World, hurry <-chan struct{}) *Layout {
+	l := newLayout(world, newMarket(world), &effort{planEffort, hurry})
 	if len(world.Shapes) == 0 {
 		return l
 	}
-	pieces, gangs := l.unserved()
-	if !l.serveTogether(pieces, gangs) {
-		l = l.serveInOrder(pieces, gangs)
+	if l = l.serveAll().finish(); l.servesAll() {
+		return l
 	}
+	// Priority is set aside only to serve everything.
+	if other := l.onRoomiest(); other != nil && other.servesMoreThan(l) && (!l.market.hasPriorities() || other.servesAll()) {
+		return other
+	}
+	return l
+}
+
+// serveAll serves what the limits allow on a blank layout. It returns that layout, or a better one.
+func (l *Layout) serveAll() *Layout {
+	pieces, gangs := l.unserved()
+	if l.serveTogether(pieces, gangs) {
+		return l
+	}
+	return l.serveInOrder(pieces, gangs)
+}
+
+// finish compacts a layout. That frees slots and room, which it then offers to what is still unmet.
+func (l *Layout) finish() *Layout {
 	l.compact()
-	// Compacting frees slots and room, which something unmet may be able to use.
-	pieces, gangs = l.unserved()
+	pieces, gangs := l.unserved()
 	l.serve(pieces[input.RankMinimum], input.RankMinimum)
 	l = l.admit(gangs, nil, 0)
 	l.serve(pieces[input.RankDemand], input.RankDemand)

@@ -18,6 +18,7 @@ const (
 // leaves new nodes if it can, and goes to busy nodes before pending ones and to those before idle ones.
 func (l *Layout) compact() {
 	l.vacateNew()
+	l.downsize()
 	for range compactRounds {
 		if !l.vacateHosts() || !l.vacateNew() {
 			break
@@ -57,12 +58,14 @@ func (l *Layout) vacateHosts() (moved bool) {
 	byTier := func(a, b bin) int { return cmp.Compare(a.tier(), b.tier()) }
 	if firstIdle := slices.IndexFunc(l.bins, func(b bin) bool { return b.tier() >= input.TierIdle }); firstIdle >= 0 {
 		slices.SortStableFunc(l.bins[firstIdle:], byTier)
+		l.index = nil
 	}
 	m := l.newMover()
 	for at := len(l.bins) - 1; at > 0; at-- {
 		if movable(l.bins[at]) && m.move(at, 1, at) {
 			h := l.bins[at].host
 			l.bins[at], moved = bin{host: h, count: 1, room: h.Room}, true
+			l.touch(at)
 		}
 	}
 	return moved
@@ -96,6 +99,7 @@ func (l *Layout) vacateSpare() {
 	for _, at := range going {
 		h := l.bins[at].host
 		l.bins[at] = bin{host: h, count: 1, room: h.Room}
+		l.touch(at)
 	}
 }
 
@@ -141,10 +145,11 @@ func (m *mover) mayFit(shape int, count int64, to int) bool {
 	if m.most[shape] > 0 && count >= m.most[shape] {
 		return false
 	}
-	at := m.first[shape]
-	for at < to && (m.bins[at].count == 0 || m.bins[at].room.Fit(&m.world.Shapes[shape].Piece, 1) == 0) {
-		at++
+	s := m.world.Shapes[shape]
+	at := m.next(s, m.first[shape])
+	for at < to && (m.bins[at].count == 0 || m.bins[at].room.Fit(&s.Piece, 1) == 0) {
+		at = m.next(s, at+1)
 	}
-	m.first[shape] = at
+	m.first[shape] = max(m.first[shape], min(at, to))
 	return at < to
 }

@@ -15,7 +15,13 @@ type Layout struct {
 	bins     []bin
 	bought   []int64 // by offer
 	admitted []bool  // by the gang's place in the snapshot
-	effort   *int64  // what is left of it, shared by the layouts that are tried for one plan
+	effort   *effort
+	only     *offer // if set, nothing else may be bought
+
+	// What the bought nodes take of the limits, if summed is set.
+	slotsTaken int64
+	spent      float64
+	summed     bool
 
 	// Limits that are set aside, to learn what stands in a gang's way.
 	ignoreRests, ignorePrice bool
@@ -23,7 +29,12 @@ type Layout struct {
 	// The journal has what each bin was before its first change since a mark. The epoch counts marks and roll-backs.
 	journal []change
 	epoch   int
-	key     []byte // scratch
+
+	// The index is made once it pays. It is up to date but for the bins that are listed as changed.
+	index   *input.Index
+	changed []int
+
+	key []byte // scratch
 }
 
 // bin is a node that exists, or a number of new nodes with the same load. One of host, forMinWorkers and offer is set.
@@ -45,7 +56,7 @@ type change struct {
 // mark is a state that a layout can go back to.
 type mark struct{ changes, bins int }
 
-func newLayout(world *input.World, m *market, effort *int64) *Layout {
+func newLayout(world *input.World, m *market, effort *effort) *Layout {
 	l := &Layout{
 		world: world, market: m, effort: effort, epoch: 1, bins: make([]bin, 0, len(world.Rooms)+2),
 		bought: make([]int64, len(m.offers)), admitted: make([]bool, len(world.Snapshot.GetGangs())),
@@ -66,7 +77,11 @@ func newLayout(world *input.World, m *market, effort *int64) *Layout {
 }
 
 // blank returns a layout of the same nodes with nothing on them.
-func (l *Layout) blank() *Layout { return newLayout(l.world, l.market, l.effort) }
+func (l *Layout) blank() *Layout {
+	b := newLayout(l.world, l.market, l.effort)
+	b.only = l.only
+	return b
+}
 
 func (b *bin) tier() input.Tier {
 	switch {
@@ -87,6 +102,7 @@ func (l *Layout) rollBack(m mark) {
 	for _, c := range slices.Backward(l.journal[m.changes:]) {
 		l.resize(&l.bins[c.at], c.was.count)
 		l.bins[c.at] = c.was
+		l.touch(c.at)
 	}
 	for i := m.bins; i < len(l.bins); i++ {
 		l.resize(&l.bins[i], 0)
@@ -95,9 +111,10 @@ func (l *Layout) rollBack(m mark) {
 	l.epoch++
 }
 
-// edit returns a bin that may be changed, until the next bin is added.
+// edit returns a bin that may be changed, until a bin is added or looked for.
 func (l *Layout) edit(at int) *bin {
 	b := &l.bins[at]
+	l.touch(at)
 	if b.epoch != l.epoch {
 		l.journal = append(l.journal, change{at, *b})
 		b.room, b.load, b.epoch = b.room.Clone(), slices.Clone(b.load), l.epoch
@@ -108,6 +125,7 @@ func (l *Layout) edit(at int) *bin {
 func (l *Layout) resize(b *bin, count int64) {
 	if b.offer != nil {
 		l.bought[b.offer.index] += count - b.count
+		l.summed = false
 	}
 	b.count = count
 }
@@ -117,6 +135,7 @@ func (l *Layout) add(b bin, count int64) *bin {
 	b.room, b.load, b.epoch, b.count = b.room.Clone(), slices.Clone(b.load), l.epoch, 0
 	l.resize(&b, count)
 	l.bins = append(l.bins, b)
+	l.touch(len(l.bins) - 1)
 	return &l.bins[len(l.bins)-1]
 }
 
@@ -134,10 +153,36 @@ func (b *bin) take(s *input.Shape, count int64) {
 	b.load = b.load.With(s.Index, b.room.Take(&s.Piece, count))
 }
 
+// touch tells the index that a bin's room may have changed.
+func (l *Layout) touch(at int) {
+	if l.index != nil {
+		l.changed = append(l.changed, at)
+	}
+}
+
+// next returns the first bin from `from` on that may have room for a shape, or a place past the last.
+func (l *Layout) next(s *input.Shape, from int) int {
+	if l.index == nil {
+		if l.index, l.changed = l.world.NewIndex(len(l.bins)), l.changed[:0]; l.index == nil {
+			return from
+		}
+		for at := range l.bins {
+			l.index.Set(at, &l.bins[at].room)
+		}
+	}
+	for _, at := range l.changed {
+		if at < len(l.bins) {
+			l.index.Set(at, &l.bins[at].room)
+		}
+	}
+	l.changed = l.changed[:0]
+	return l.index.Next(s, from)
+}
+
 // firstFit puts pieces into the first bins from `from` on that have room, up to `to` if that is not -1.
 // It returns how many are left.
 func (l *Layout) firstFit(s *input.Shape, count int64, from, to int) int64 {
-	for at := from; count > 0 && at < len(l.bins) && at != to; at++ {
+	for at := l.next(s, from); at < len(l.bins) && (to < 0 || at < to); at = l.next(s, at+1) {
 		for count > 0 && l.bins[at].count > 0 {
 			each := l.bins[at].room.Fit(&s.Piece, count)
 			if each == 0 {
@@ -147,17 +192,23 @@ func (l *Layout) firstFit(s *input.Shape, count int64, from, to int) int64 {
 			l.split(at, nodes).take(s, each)
 			count -= nodes * each
 		}
+		if count == 0 {
+			break
+		}
 	}
 	return count
 }
 
 // allowance returns how many more nodes may be bought in all, and for how much.
 func (l *Layout) allowance() (slots int64, funds float64) {
-	slots, funds = l.market.slots, l.market.funds
-	for i, o := range l.market.offers {
-		slots -= l.bought[i]
-		funds -= float64(float64(l.bought[i]) * o.Price)
+	if !l.summed { // summed afresh, so that rounding errors do not pile up over roll-backs
+		l.slotsTaken, l.spent, l.summed = 0, 0, true
+		for i, o := range l.market.offers {
+			l.slotsTaken += l.bought[i]
+			l.spent += float64(float64(l.bought[i]) * o.Price)
+		}
 	}
+	slots, funds = l.market.slots-l.slotsTaken, l.market.funds-l.spent
 	if l.ignorePrice {
 		funds = infinity
 	}
@@ -179,7 +230,7 @@ func (l *Layout) allowanceOf(t *input.Type) (left policy.Allowance) {
 
 // buyable returns how many more nodes of an offer may be bought, within an allowance.
 func (l *Layout) buyable(o *offer, slots int64, funds float64) int64 {
-	if o.Availability == 0 && !l.ignoreRests {
+	if o.Availability == 0 && !l.ignoreRests || l.only != nil && o != l.only {
 		return 0
 	}
 	return pack.Affordable(min(o.limit-l.bought[o.index], slots), funds, o.Price, o.GroupSize)
@@ -196,11 +247,14 @@ func (l *Layout) capacity(s *input.Shape, most int64) int64 {
 	}
 	slots, funds := l.allowance()
 	for _, o := range l.market.offers {
-		if left > 0 {
-			count(&o.Empty, l.buyable(o, slots, funds))
+		if nodes := l.buyable(o, slots, funds); left > 0 && nodes > 0 {
+			count(&o.Empty, nodes)
 		}
 	}
-	for at := 0; at < len(l.bins) && left > 0; at++ {
+	for at := 0; left > 0; at++ {
+		if at = l.next(s, at); at >= len(l.bins) {
+			break
+		}
 		count(&l.bins[at].room, l.bins[at].count)
 	}
 	return most - left

@@ -95,6 +95,10 @@ func (m *market) makeOffers(types []*input.Type) {
 	}
 }
 
+func (m *market) hasPriorities() bool {
+	return len(m.offers) > 0 && m.offers[0].Spec.GetPriority() != m.offers[len(m.offers)-1].Spec.GetPriority()
+}
+
 // compareTypes is 0 for types that are equal for this plan.
 func compareTypes(a, b *input.Type) int {
 	if order := cmp.Or(cmp.Compare(b.Spec.GetPriority(), a.Spec.GetPriority()), cmp.Compare(a.Price, b.Price)); order != 0 {

@@ -16,8 +16,12 @@ func (l *Layout) buyFavoured(pieces []input.Pieces, optional input.Rank) []input
 	// Work that could have gone to a favoured type may have taken the only nodes that suit what is left.
 	l.rollBack(start)
 	var short, rest []input.Pieces
+	cameShort := make([]bool, len(l.world.Shapes))
+	for _, w := range left {
+		cameShort[w.Index] = true
+	}
 	for _, w := range pieces {
-		if slices.ContainsFunc(left, func(other input.Pieces) bool { return other.Shape == w.Shape }) {
+		if cameShort[w.Index] {
 			short = append(short, w)
 		} else {
 			rest = append(rest, w)

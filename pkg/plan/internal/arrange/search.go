@@ -14,13 +14,34 @@ const (
 	mostEffort = 24_000_000 // for one of them
 )
 
-// searchEffort grows with the square of the shapes. A turn that is not the last leaves enough for that one.
-func (l *Layout) searchEffort(shapes int, last bool) int64 {
-	effort := min(mostEffort, 5_000_000+1000*int64(shapes*shapes))
-	if !last {
-		return min(effort, *l.effort-mostEffort) / 4
+// leastPooled is how many bins a search is given before it stops at those that are enough.
+const leastPooled = 256
+
+// effort is what is left for the searches of one arrangement. The layouts that are tried for it share one.
+type effort struct {
+	left  int64
+	hurry <-chan struct{}
+}
+
+// forSearch grows with the square of the items. A turn that is not the last leaves enough for that one.
+func (e *effort) forSearch(items int, last bool) int64 {
+	if hurried(e.hurry) {
+		return 0
 	}
-	return min(effort, *l.effort*2/3)
+	steps := min(mostEffort, 5_000_000+1000*int64(items*items))
+	if !last {
+		return min(steps, e.left-mostEffort) / 4
+	}
+	return min(steps, e.left*2/3)
+}
+
+func hurried(hurry <-chan struct{}) bool {
+	select {
+	case <-hurry:
+		return true
+	default:
+		return false
+	}
 }
 
 // pool is the bins that have the same room.
@@ -31,91 +52,95 @@ type pool struct {
 }
 
 // search hands one packing problem to package pack, applies its answer, and returns what is left.
-func (l *Layout) search(pieces []input.Pieces, optional input.Rank, offers []*offer, last bool) []input.Pieces {
-	problem := pack.Problem{Items: make([]pack.Item, len(pieces)), Effort: l.searchEffort(len(pieces), last)}
-	for i, w := range pieces {
-		problem.Items[i] = pack.Item{Shape: &w.Piece, Count: w.Count, Urgent: w.Rank < optional}
+// It uses up the classes.
+func (l *Layout) search(classes []input.Class, r round, slots int64, last bool) []input.Pieces {
+	problem := pack.Problem{Slots: slots, Effort: l.effort.forSearch(len(classes), last)}
+	_, problem.Budget = l.allowance()
+	for _, c := range classes {
+		problem.Items = append(problem.Items, pack.Item{Shape: &c.Piece, Count: c.Count, Urgent: c.Rank < r.optional})
 	}
-	pools := l.pools(pieces)
-	problem.Supplies = make([]pack.Supply, 0, len(pools)+len(offers))
-	for _, s := range pools {
-		supply := pack.Supply{Node: &s.room}
-		for _, at := range s.bins {
+	pools := l.pools(classes)
+	for _, p := range pools {
+		supply := pack.Supply{Node: &p.room}
+		for _, at := range p.bins {
 			supply.Count += l.bins[at].count
 		}
 		problem.Supplies = append(problem.Supplies, supply)
 	}
-	problem.Slots, problem.Budget = l.allowance()
-	var onSale []*offer
+	offers := slices.DeleteFunc(l.onSale(r.offers), func(o *offer) bool {
+		return !slices.ContainsFunc(classes, func(c input.Class) bool { return o.Empty.Fit(&c.Piece, 1) > 0 })
+	})
 	for _, o := range offers {
-		if l.buyable(o, problem.Slots, problem.Budget) > 0 && holdsAny(&o.Empty, pieces) {
-			onSale = append(onSale, o)
-			problem.Supplies = append(problem.Supplies, pack.Supply{
-				Node: &o.Empty, Count: o.limit - l.bought[o.index], Cost: o.cost, Price: o.Price, Group: o.GroupSize,
-			})
-		}
+		problem.Supplies = append(problem.Supplies, pack.Supply{
+			Node: &o.Empty, Count: o.limit - l.bought[o.index], Cost: o.cost, Price: o.Price, Group: o.GroupSize,
+		})
 	}
-	if len(problem.Supplies) == 0 {
-		return pieces
+	if len(problem.Supplies) > 0 {
+		batches, spent := pack.Solve(problem)
+		l.effort.left = max(0, l.effort.left-spent)
+		l.apply(batches, classes, pools, offers)
 	}
-	batches, spent := pack.Solve(problem)
-	*l.effort = max(0, *l.effort-spent)
-	return l.apply(batches, pieces, pools, onSale)
+	return membersOf(classes)
 }
 
-// pools groups the bins that have room for any of the pieces. Their order does not depend on the nodes' ids or states.
-func (l *Layout) pools(pieces []input.Pieces) (pools []*pool) {
-	var byKey map[string]*pool
-	for at := range l.bins {
-		b := &l.bins[at]
-		if b.count == 0 || !holdsAny(&b.room, pieces) {
-			continue
-		}
-		l.key = b.room.AppendKey(l.key[:0])
-		s := byKey[string(l.key)]
-		if s == nil {
-			if byKey == nil {
-				byKey = map[string]*pool{}
+// pools groups the bins that have room for any of the classes. Among many, it stops once each class has as many nodes
+// to itself as it has pieces. The order of the pools does not depend on the nodes' ids or states.
+func (l *Layout) pools(classes []input.Class) (pools []*pool) {
+	byKey, pooled, count := map[string]*pool{}, make([]bool, len(l.bins)), 0
+	for _, c := range classes {
+		for at := l.next(c.Shape, 0); at < len(l.bins) && (c.Count > 0 || count < leastPooled); at = l.next(c.Shape, at+1) {
+			b := &l.bins[at]
+			if pooled[at] || b.count == 0 || b.room.Fit(&c.Piece, 1) == 0 {
+				continue
 			}
-			s = &pool{key: string(l.key), room: b.room}
-			byKey[s.key], pools = s, append(pools, s)
+			pooled[at], count, c.Count = true, count+1, c.Count-b.count
+			l.key = b.room.AppendKey(l.key[:0])
+			p := byKey[string(l.key)]
+			if p == nil {
+				p = &pool{key: string(l.key), room: b.room}
+				byKey[p.key], pools = p, append(pools, p)
+			}
+			p.bins = append(p.bins, at)
 		}
-		s.bins = append(s.bins, at)
+	}
+	for _, p := range pools {
+		slices.Sort(p.bins)
 	}
 	slices.SortFunc(pools, func(a, b *pool) int { return strings.Compare(a.key, b.key) })
 	return pools
 }
 
 func holdsAny(node *pack.Node, pieces []input.Pieces) bool {
-	for _, w := range pieces {
-		if node.Fit(&w.Piece, 1) > 0 {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(pieces, func(p input.Pieces) bool { return node.Fit(&p.Piece, 1) > 0 })
 }
 
-func (l *Layout) apply(batches []pack.Batch, pieces []input.Pieces, pools []*pool, offers []*offer) []input.Pieces {
-	left := slices.Clone(pieces)
-	load := func(b *bin, steps pack.Load) {
-		for _, step := range steps {
-			b.take(left[step.Item].Shape, step.Count)
-			left[step.Item].Count -= step.Count * b.count
-		}
-	}
+// apply loads the bins and buys the nodes of a search's answer. Its supplies are the pools, and then the offers.
+func (l *Layout) apply(batches []pack.Batch, classes []input.Class, pools []*pool, offers []*offer) {
+	d := dealer{classes: classes}
 	for _, batch := range batches {
-		if batch.Supply >= len(pools) {
-			o := offers[batch.Supply-len(pools)]
-			load(l.add(bin{offer: o, room: o.Empty}, batch.Count), batch.Load)
-			continue
-		}
-		for s := pools[batch.Supply]; batch.Count > 0; {
-			at := s.bins[0]
-			count := min(batch.Count, l.bins[at].count)
-			if count == l.bins[at].count {
-				s.bins = s.bins[1:]
+		for batch.Count > 0 {
+			var from bin
+			at, most := -1, batch.Count
+			if batch.Supply < len(pools) {
+				at = pools[batch.Supply].bins[0]
+				from, most = l.bins[at], min(most, l.bins[at].count)
+			} else {
+				from = bin{offer: offers[batch.Supply-len(pools)], room: offers[batch.Supply-len(pools)].Empty}
 			}
-			load(l.split(at, count), batch.Load)
+			// A new node that cannot be loaded as planned is not worth its price. Its pieces wait for the next round.
+			load, count := d.deal(&from.room, batch.Load, most, at < 0)
+			if count == 0 {
+				break
+			}
+			var b *bin
+			if at < 0 {
+				b = l.add(from, count)
+			} else if b = l.split(at, count); count == from.count {
+				pools[batch.Supply].bins = pools[batch.Supply].bins[1:]
+			}
+			for _, p := range load {
+				b.take(p.Shape, p.Count)
+			}
 			batch.Count -= count
 		}
 	}
@@ -124,5 +149,4 @@ func (l *Layout) apply(batches []pack.Batch, pieces []input.Pieces, pools []*poo
 			l.add(bin{offer: o, room: o.Empty}, spare)
 		}
 	}
-	return slices.DeleteFunc(left, func(w input.Pieces) bool { return w.Count == 0 })
 }

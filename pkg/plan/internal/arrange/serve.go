@@ -1,12 +1,10 @@
 package arrange
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
 	"github.com/tickscale/tickscale/pkg/plan/internal/input"
-	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 )
 
 var infinity = math.Inf(1)
@@ -18,7 +16,7 @@ func (l *Layout) serve(pieces []input.Pieces, optional input.Rank) []input.Piece
 	if l.firstFitAll(pieces) {
 		return nil
 	}
-	if len(l.market.offers) == 0 || l.market.offers[0].Spec.GetPriority() == l.market.offers[len(l.market.offers)-1].Spec.GetPriority() {
+	if !l.market.hasPriorities() {
 		return l.buy(pieces, optional, l.market.offers)
 	}
 	return l.buyFavoured(pieces, optional)
@@ -34,31 +32,4 @@ func (l *Layout) firstFitAll(pieces []input.Pieces) bool {
 		}
 	}
 	return true
-}
-
-// buy packs the pieces on the nodes at hand and on new ones of some offers, and returns the rest.
-// Shapes too many for one search go in turns, and the bulk goes last, where it fills the gaps that the others leave.
-func (l *Layout) buy(pieces []input.Pieces, optional input.Rank, offers []*offer) (left []input.Pieces) {
-	if len(pieces) > pack.MaxItems {
-		pieces = slices.Clone(pieces)
-		slices.SortStableFunc(pieces, func(a, b input.Pieces) int {
-			if (a.Rank < optional) != (b.Rank < optional) {
-				return cmp.Compare(a.Rank, b.Rank)
-			}
-			return cmp.Compare(a.Bulk(), b.Bulk())
-		})
-	}
-	for len(pieces) > 0 {
-		size := (len(pieces)-1)%pack.MaxItems + 1
-		turn := pieces[:size]
-		if pieces = pieces[size:]; len(pieces) > 0 && l.firstFitAll(turn) {
-			continue
-		}
-		for _, w := range l.search(turn, optional, offers, len(pieces) == 0) {
-			if w.Count = l.firstFit(w.Shape, w.Count, 0, -1); w.Count > 0 {
-				left = append(left, w)
-			}
-		}
-	}
-	return left
 }

@@ -13,8 +13,8 @@ import (
 // Nodes are bought tightly packed, and a search that meets them again as pending nodes may find a looser packing and
 // buy more, or a tighter one and withdraw some. So before it acts, the planner also plans as if the newest launches had
 // not happened. If nothing else has changed, that gives the very plan that bought them, and its packing is kept.
-func Steadily(world *input.World) *Layout {
-	direct := arrange(world)
+func Steadily(world *input.World, hurry <-chan struct{}) *Layout {
+	direct := arrange(world, hurry)
 	if len(world.Shapes) == 0 || !direct.launchesAny() && !direct.withdrawsAny() && direct.servesAll() {
 		return direct
 	}
@@ -38,7 +38,7 @@ func cohorts(world *input.World) (cohorts [][]*input.Host) {
 		if !h.IsWorker || h.Type == nil || !h.Pending() && h.GetInstance() == nil || len(h.GetUsed()) > 0 {
 			continue
 		}
-		if key = h.Room.AppendKey(key[:0]); string(key) != h.Type.Key {
+		if key = h.Room.AppendKey(key[:0]); string(key) != string(h.Type.Empty.AppendKey(key[len(key):])) {
 			continue
 		}
 		unused = append(unused, h)
@@ -68,7 +68,7 @@ func replay(cohort []*input.Host, direct *Layout) *Layout {
 	for _, h := range cohort {
 		byType[h.Type.Index] = append(byType[h.Type.Index], h)
 	}
-	l := arrange(direct.world.Without(cohort))
+	l := arrange(direct.world.Without(cohort), direct.effort.hurry)
 	if !l.substitutePending(byType) {
 		return nil
 	}
@@ -79,6 +79,7 @@ func replay(cohort []*input.Host, direct *Layout) *Layout {
 			l.bins = append(l.bins, bin{host: h, count: 1, room: h.Room})
 		}
 		l.world, l.market, l.journal = direct.world, direct.market, nil
+		l.index, l.summed = nil, false
 		clear(l.bought)
 		return l
 	}

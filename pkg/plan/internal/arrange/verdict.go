@@ -1,6 +1,7 @@
 package arrange
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/tickscale/tickscale/internal/policy"
@@ -45,12 +46,16 @@ type judge struct {
 	*Layout
 	byShape map[*input.Shape]*Verdict
 	byGang  map[string]*Verdict
-	emptied map[*input.Host]*pack.Node
+	byTypes map[string]*Verdict // shapes that the same types hold share a verdict
+
+	// The room that each of the world's rooms would have if it were empty, once it is needed.
+	emptied      []pack.Node
+	emptiedIndex *input.Index
 }
 
 func (j *judge) verdictOn(r *input.Request) *Verdict {
 	if j.byShape == nil {
-		j.byShape, j.byGang, j.emptied = map[*input.Shape]*Verdict{}, map[string]*Verdict{}, map[*input.Host]*pack.Node{}
+		j.byShape, j.byGang, j.byTypes = map[*input.Shape]*Verdict{}, map[string]*Verdict{}, map[string]*Verdict{}
 	}
 	switch g := r.Gang; {
 	case r.Invalid != nil || g != nil && g.Invalid != nil:
@@ -86,6 +91,18 @@ func (j *judge) judgeShape(s *input.Shape) *Verdict {
 	if len(types) == 0 {
 		return j.judgeUnlaunchable(s)
 	}
+	j.key = j.key[:0]
+	for _, t := range types {
+		j.key = binary.AppendUvarint(j.key, uint64(t.Index))
+	}
+	if j.byTypes[string(j.key)] == nil {
+		j.byTypes[string(j.key)] = j.judgeTypes(types)
+	}
+	return j.byTypes[string(j.key)]
+}
+
+// judgeTypes finds what keeps the types that hold a shape from being launched.
+func (j *judge) judgeTypes(types []*input.Type) *Verdict {
 	var resting, dear []*input.Type
 	for _, t := range types {
 		switch limit := j.allowanceOf(t).Admit(t.GroupSize, t.Price); {
@@ -106,16 +123,17 @@ func (j *judge) judgeShape(s *input.Shape) *Verdict {
 
 // judgeUnlaunchable judges a shape that no type can be launched for.
 func (j *judge) judgeUnlaunchable(s *input.Shape) *Verdict {
-	for _, h := range j.world.Rooms {
-		likeItsType := h.Type != nil && h.Type.Max > 0 && len(h.GetTotal())+len(h.GetLabels()) == 0
-		if likeItsType || !h.Room.Admits(&s.Piece) {
-			continue
+	if j.emptied == nil {
+		j.emptied, j.emptiedIndex = make([]pack.Node, len(j.world.Rooms)), j.world.NewIndex(len(j.world.Rooms))
+		for at, h := range j.world.Rooms {
+			if j.emptied[at] = j.world.Emptied(h); j.emptiedIndex != nil {
+				j.emptiedIndex.Set(at, &j.emptied[at])
+			}
 		}
-		if j.emptied[h] == nil {
-			j.emptied[h] = new(j.world.Emptied(h))
-		}
-		if j.emptied[h].Fit(&s.Piece, 1) > 0 {
-			return &Verdict{Cause: apiv1.Unmet_LIMIT, Finding: HostsFull, Shape: s, Host: h}
+	}
+	for at := j.emptiedIndex.Next(s, 0); at < len(j.emptied); at = j.emptiedIndex.Next(s, at+1) {
+		if j.emptied[at].Fit(&s.Piece, 1) > 0 {
+			return &Verdict{Cause: apiv1.Unmet_LIMIT, Finding: HostsFull, Shape: s, Host: j.world.Rooms[at]}
 		}
 	}
 	return &Verdict{Cause: apiv1.Unmet_INFEASIBLE, Finding: FitsNowhere, Shape: s}

@@ -39,7 +39,8 @@ type Type struct {
 	// Missing counts its live workers that the reports lack. They may come back, so min_workers does not replace them.
 	Missing int64
 
-	// Empty is the room on a new node, and Key is the same for types with the same room. With no shapes, neither is set.
+	// Empty is the room on a new node, and Key is the same for types that hold the same pieces.
+	// With no shapes, neither is set.
 	Empty pack.Node
 	Key   string
 }

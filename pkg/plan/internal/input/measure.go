@@ -14,16 +14,27 @@ func (w *World) measure() {
 	if len(w.Shapes) == 0 {
 		return
 	}
-	labels := newLabelMatcher(w.filters)
+	var filters []*pack.Filter // each once
+	seen := map[string]bool{}
+	for _, s := range w.Shapes {
+		if w.key = s.Piece.Filter().AppendKey(w.key[:0]); !seen[string(w.key)] {
+			seen[string(w.key)], filters = true, append(filters, s.Piece.Filter())
+		}
+	}
 	for _, t := range w.Types {
-		t.Empty = w.emptyNode(t.Resources, labels.passes(nil, t.Spec.GetLabels()))
-		w.key = t.Empty.AppendKey(w.key[:0])
+		t.Empty = w.emptyNode(t.Resources, w.conditions.labelsOf(nil, t.Spec.GetLabels()))
+		w.key = t.Empty.Rooms[pack.Work].AppendKey(w.key[:0])
+		for i, f := range filters { // labels that no whole selector tells apart make no difference
+			if f.Passes(&t.Empty.Labels) {
+				w.key = binary.AppendUvarint(w.key, uint64(i))
+			}
+		}
 		t.Key = string(w.key)
 	}
 	w.Rooms = make([]*Host, 0, len(w.Hosts))
 	for _, h := range w.Hosts {
 		if h.IsRoom {
-			w.measureHost(h, labels)
+			w.measureHost(h)
 			w.Rooms = append(w.Rooms, h)
 		}
 	}
@@ -32,10 +43,15 @@ func (w *World) measure() {
 }
 
 // Emptied returns the room that a host would have if nothing ran on it.
-func (w *World) Emptied(h *Host) pack.Node { return w.emptyNode(h.Size(), h.Room.Passes) }
+func (w *World) Emptied(h *Host) pack.Node {
+	if h.Type != nil && len(h.GetTotal()) == 0 {
+		return pack.Node{Rooms: h.Type.Empty.Rooms, Labels: h.Room.Labels}
+	}
+	return w.emptyNode(h.Size(), h.Room.Labels)
+}
 
-func (w *World) emptyNode(total map[string]float64, passes string) pack.Node {
-	node := pack.Node{Passes: passes}
+func (w *World) emptyNode(total map[string]float64, labels pack.Labels) pack.Node {
+	node := pack.Node{Labels: labels}
 	node.Rooms[pack.Work] = w.space.Room(total, nil, nil)
 	if w.hasMinimum {
 		node.Rooms[pack.Floor] = node.Rooms[pack.Work]
@@ -43,13 +59,13 @@ func (w *World) emptyNode(total map[string]float64, passes string) pack.Node {
 	return node
 }
 
-func (w *World) measureHost(h *Host, labels *labelMatcher) {
+func (w *World) measureHost(h *Host) {
 	var typeLabels map[string]string
 	if h.Type != nil {
 		h.Room, typeLabels = h.Type.Empty, h.Type.Spec.GetLabels()
 	}
 	if h.Type == nil || len(h.GetLabels()) > 0 {
-		h.Room.Passes = labels.passes(h.GetLabels(), typeLabels)
+		h.Room.Labels = w.conditions.labelsOf(h.GetLabels(), typeLabels)
 	}
 	if h.Type != nil && len(h.GetTotal())+len(h.GetUsed())+len(h.GetDevices())+len(h.GetGangs()) == 0 {
 		return
@@ -101,56 +117,4 @@ func (w *World) sizeShapes() {
 			s.Size += float64(share * float64(part.Count))
 		}
 	}
-}
-
-// labelMatcher says which filters a node passes. Nodes that agree on the labels that filters name share the answer.
-type labelMatcher struct {
-	filters []filter
-	labels  []string
-	known   map[string]string
-	key     []byte
-}
-
-func newLabelMatcher(filters []filter) *labelMatcher {
-	if len(filters) == 0 {
-		return nil
-	}
-	m := &labelMatcher{filters: filters, known: map[string]string{}}
-	for _, f := range filters {
-		for _, selector := range f {
-			m.labels = append(m.labels, selector.Labels()...)
-		}
-	}
-	slices.Sort(m.labels)
-	m.labels = slices.Compact(m.labels)
-	return m
-}
-
-// passes returns a bit for each filter, as pack.Node wants it.
-func (m *labelMatcher) passes(own, ofType map[string]string) string {
-	if m == nil {
-		return ""
-	}
-	m.key = m.key[:0]
-	for i, label := range m.labels {
-		value, has := own[label]
-		if !has {
-			value, has = ofType[label]
-		}
-		if has {
-			m.key = append(binary.AppendUvarint(binary.AppendUvarint(m.key, uint64(i)), uint64(len(value))), value...)
-		}
-	}
-	passes, known := m.known[string(m.key)]
-	if !known {
-		bits := make([]byte, (len(m.filters)+7)/8)
-		for i, f := range m.filters {
-			if f.matches(own, ofType) {
-				bits[i/8] |= 1 << (i % 8)
-			}
-		}
-		passes = string(bits)
-		m.known[string(m.key)] = passes
-	}
-	return passes
 }

@@ -21,8 +21,10 @@ func (w Pieces) Bulk() float64 { return w.Size * float64(w.Count) }
 // Merged returns the pieces with one entry a shape, in the order of the shapes. It reuses their memory.
 func Merged(pieces []Pieces) []Pieces {
 	slices.SortFunc(pieces, func(a, b Pieces) int {
-		// While a workload is read, every Index is 0 and the key decides.
-		return cmp.Or(cmp.Compare(a.Index, b.Index), strings.Compare(a.key, b.key))
+		if a.Index != b.Index {
+			return a.Index - b.Index
+		}
+		return strings.Compare(a.key, b.key) // while a workload is read, every Index is 0
 	})
 	result := pieces[:0]
 	for _, w := range pieces {
@@ -39,7 +41,7 @@ func Merged(pieces []Pieces) []Pieces {
 func LargestFirst(pieces []Pieces) []Pieces {
 	if len(pieces) > 1 {
 		pieces = slices.Clone(pieces)
-		slices.SortStableFunc(pieces, func(a, b Pieces) int { return cmp.Compare(b.Size, a.Size) })
+		slices.SortFunc(pieces, func(a, b Pieces) int { return cmp.Or(cmp.Compare(b.Size, a.Size), a.Index-b.Index) })
 	}
 	return pieces
 }

@@ -23,6 +23,14 @@ const (
 	Ranks
 )
 
+// layer is the account of a node's room from which pieces of the rank are taken.
+func (r Rank) layer() pack.Layer {
+	if r == RankMinimum {
+		return pack.Floor
+	}
+	return pack.Work
+}
+
 var lists = [Ranks]policy.List{policy.Minimum, policy.Gangs, policy.Demand, policy.Headroom}
 
 // mostPieces bounds one shape's count, so that sums over shapes fit 64 bits. Requests past it make a second shape.
@@ -34,13 +42,13 @@ type Workload struct {
 	Shapes     []*Shape   // in an order that does not depend on the snapshot's
 	Requests   []*Request // in the snapshot's order, by rank
 	Gangs      []*Gang
-	filters    []filter
-	hasMinimum bool // some shape is of the layer Floor
+	conditions conditions
+	scales     []scale // for an Index
+	hasMinimum bool    // some shape is of the layer Floor
 
-	byKey       map[string]*Shape
-	filterByKey map[string]int
-	spreadByID  map[string][]*Gang // the STRICT_SPREAD gangs
-	key         []byte
+	byKey      map[string]*Shape
+	spreadByID map[string][]*Gang // the STRICT_SPREAD gangs
+	key        []byte
 }
 
 // Request is one request of the snapshot.
@@ -60,19 +68,18 @@ type Request struct {
 type Shape struct {
 	Piece pack.Shape
 	Parts []pack.Part // of one piece; several only for a STRICT_PACK gang
+	Uses  []pack.Use  // of Piece
 	Rank  Rank
-	Index int   // in Workload.Shapes
+	Index int   // in Workload.Shapes, or -1 for the mean of a Class
 	Total int64 // pieces
 	// Requests is whose pieces these are, in order. The first bundle of a STRICT_PACK gang stands for the gang.
 	Requests []*Request
 	// Size is the largest share that a piece takes of the largest node. It only orders shapes.
 	Size float64
 
-	key string
+	key     string
+	reaches [mostScales]uint8 // how many marks of each scale a node must reach to hold a piece
 }
-
-// filter is selectors that must all hold.
-type filter []resources.Selector
 
 func readWorkload(snapshot *apiv1.Snapshot) *Workload {
 	w := &Workload{}
@@ -84,7 +91,7 @@ func readWorkload(snapshot *apiv1.Snapshot) *Workload {
 		return w
 	}
 	w.numberResources()
-	w.byKey = map[string]*Shape{}
+	w.byKey, w.Shapes = make(map[string]*Shape, len(w.Requests)), make([]*Shape, 0, len(w.Requests))
 	for _, a := range w.Requests {
 		if a.Gang == nil && a.Invalid == nil && !a.IsStuck() {
 			w.merge(a, a.Wanted, w.space.Need(a.GetResources()))
@@ -93,15 +100,23 @@ func readWorkload(snapshot *apiv1.Snapshot) *Workload {
 	for _, g := range w.Gangs {
 		w.mergeGang(g)
 	}
-	slices.SortStableFunc(w.Shapes, func(a, b *Shape) int { return strings.Compare(a.key, b.key) })
+	slices.SortFunc(w.Shapes, func(a, b *Shape) int {
+		if order := strings.Compare(a.key, b.key); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.Requests[0].Serial, b.Requests[0].Serial)
+	})
 	for i, s := range w.Shapes {
 		s.Index = i
 		w.compile(s)
+		s.Uses = s.Piece.Uses()
 	}
+	w.makeScales()
 	return w
 }
 
 func (w *Workload) addRequests(r Rank, g *Gang, requests []*apiv1.Request) {
+	w.Requests = slices.Grow(w.Requests, len(requests))
 	block := make([]Request, len(requests))
 	for i, request := range requests {
 		a := &block[i]
@@ -165,49 +180,15 @@ func (w *Workload) compile(s *Shape) {
 		slices.SortStableFunc(largestFirst, func(a, b pack.Part) int {
 			return cmp.Compare(deviceShare(first.Gang.Requests[b.ID]), deviceShare(first.Gang.Requests[a.ID]))
 		})
-		s.Piece = pack.NewCompound(w.filterOf(first.Gang.Requests), largestFirst, s.Parts)
+		s.Piece = pack.NewCompound(w.conditions.filterOf(first.Gang.Requests), largestFirst, s.Parts)
 		return
 	}
-	layer := pack.Work
-	if s.Rank == RankMinimum {
-		layer, w.hasMinimum = pack.Floor, true
-	}
-	s.Piece = pack.NewShape(layer, w.filterOf(s.Requests[:1]), s.Parts[0].Need)
+	w.hasMinimum = w.hasMinimum || s.Rank == RankMinimum
+	s.Piece = pack.NewShape(s.Rank.layer(), w.conditions.filterOf(s.Requests[:1]), s.Parts[0].Need)
 }
 
-// filterOf returns the number of the filter that joins the requests' selectors.
-func (w *Workload) filterOf(requests []*Request) int {
-	w.key = w.key[:0]
-	for _, a := range requests {
-		w.key = a.Conditions.AppendKey(w.key)
-	}
-	if len(w.key) == 0 {
-		return pack.NoFilter
-	}
-	index, known := w.filterByKey[string(w.key)]
-	if !known {
-		if w.filterByKey == nil {
-			w.filterByKey = map[string]int{}
-		}
-		index = len(w.filters)
-		w.filterByKey[string(w.key)] = index
-		f := make(filter, len(requests))
-		for i, a := range requests {
-			f[i] = a.Conditions
-		}
-		w.filters = append(w.filters, f)
-	}
-	return index
-}
-
-func (f filter) matches(labels ...map[string]string) bool {
-	for _, selector := range f {
-		if !selector.Matches(labels...) {
-			return false
-		}
-	}
-	return true
-}
+// Resources returns how many resources the shapes need. They are numbered from 0.
+func (w *Workload) Resources() int { return w.space.Len() }
 
 // IsStuck says whether the framework holds the request on a node, so that no launch would help it.
 func (a *Request) IsStuck() bool { return a.Rank == RankDemand && a.GetStuck() != nil }

@@ -9,13 +9,13 @@ const corrections = 3
 // better start for the relaxation than loads that are found one by one.
 func (s *solver) correct(start, last *packing) (best *packing, loads []Batch) {
 	best, loads = last, slices.Clone(last.batches)
-	s.values = slices.Clone(s.estimate)
+	s.values = slices.Clone(s.values)
 	paid, placed := make([]float64, len(s.Items)), make([]float64, len(s.Items))
 	for round := 0; round < min(corrections, len(s.Items)-1) && s.spent < s.Effort/8; round++ {
 		clear(paid)
 		clear(placed)
 		for _, b := range last.batches {
-			if rate := s.Supplies[b.Supply].Cost / b.Load.value(s.values); rate > 0 {
+			if rate := (s.Supplies[b.Supply].Cost + s.offers[b.Supply].surcharge) / b.Load.value(s.values); rate > 0 {
 				for _, step := range b.Load {
 					pieces := float64(float64(step.Count) * float64(b.Count))
 					paid[step.Item] += float64(pieces * rate)

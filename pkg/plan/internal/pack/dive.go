@@ -16,7 +16,8 @@ const (
 // the rest, and so on. It completes each stage greedily, and returns the best of those packings.
 func (s *solver) dive(p *packing, r *relaxation) (best *packing) {
 	for {
-		fixed := s.roundUp(p, r, s.roundDown(p, r))
+		heirs := r.heirs()
+		fixed := s.roundUp(p, r, heirs, s.roundDown(p, r, heirs))
 		candidate := p.clone()
 		s.complete(candidate, s.plainGuide())
 		if best == nil || s.compare(candidate, best) < 0 {
@@ -33,21 +34,36 @@ func (s *solver) dive(p *packing, r *relaxation) (best *packing) {
 // wholePart allows for an amount that rounding errors left just short of a whole number.
 func wholePart(amount float64) float64 { return math.Floor(min(amount+1e-6, 1e18)) }
 
-// roundDown adds the whole nodes of the relaxation to the packing, and says whether it had any.
-func (s *solver) roundDown(p *packing, r *relaxation) (fixed bool) {
-	for _, row := range r.rowsBy(r.amounts) {
-		c := r.basis[row]
-		if count := min(int64(wholePart(r.amounts[row])), p.available(c.supply), s.repeats(c.load, p.left)); count > 0 {
-			p.add(c.supply, c.load, count)
-			fixed = true
+// roundDown adds the whole nodes of the relaxation to the packing, and says whether it had any. Loads first take their
+// own items, and only then hand places to heirs.
+func (s *solver) roundDown(p *packing, r *relaxation, heirs []itemSet) (fixed bool) {
+	before, rows, owed := len(p.batches), r.rowsBy(r.amounts), make([]int64, len(r.basis))
+	add := func(row int, load Load) bool {
+		supply := r.basis[row].supply
+		count := min(owed[row], p.available(supply), s.repeats(load, p.left))
+		if count > 0 {
+			p.add(supply, load, count)
+			owed[row] -= count
+		}
+		return count > 0
+	}
+	for _, row := range rows {
+		owed[row] = int64(wholePart(r.amounts[row]))
+		add(row, r.basis[row].load)
+	}
+	for _, row := range rows {
+		for c := r.basis[row]; owed[row] > 0; {
+			if load := s.substitute(c.supply, c.load, p.left, heirs); load.pieces() < c.load.pieces() || !add(row, load) {
+				break
+			}
 		}
 	}
-	return fixed
+	return len(p.batches) > before
 }
 
 // roundUp adds a node for each of the largest fractions, and for at least one unless something is fixed already.
 // It says whether anything is fixed now.
-func (s *solver) roundUp(p *packing, r *relaxation, fixed bool) bool {
+func (s *solver) roundUp(p *packing, r *relaxation, heirs []itemSet, fixed bool) bool {
 	fractions := make([]float64, len(r.amounts))
 	for row, amount := range r.amounts {
 		// The jolt sends each attempt down another path.
@@ -58,8 +74,9 @@ func (s *solver) roundUp(p *packing, r *relaxation, fixed bool) bool {
 		if fixed && (fractions[row] < 0.5 || 4*added >= len(rows)) {
 			break
 		}
-		if c := r.basis[row]; p.available(c.supply) > 0 && s.repeats(c.load, p.left) > 0 {
-			load := s.fill(s.replay(nil, c.supply, c.load, p.left), p.waiting.and(s.offers[c.supply].holds), p.left, s.values)
+		c := r.basis[row]
+		if load := s.substitute(c.supply, c.load, p.left, heirs); p.available(c.supply) > 0 && load.pieces() == c.load.pieces() {
+			load = s.fill(load, p.waiting.and(s.offers[c.supply].holds), p.left, s.values)
 			p.add(c.supply, load, 1)
 			fixed, added = true, added+1
 		}

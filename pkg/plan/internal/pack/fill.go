@@ -19,7 +19,7 @@ type bench struct {
 
 // begin puts an empty node of a supply on the bench.
 func (s *solver) begin(supply int) {
-	s.node.set(s.Supplies[supply].Node)
+	s.node.Set(s.Supplies[supply].Node)
 	s.emphasis = s.offers[supply].emphasis
 	if s.random != nil {
 		for i := range s.lanes {

@@ -16,6 +16,20 @@ func (s itemSet) and(other itemSet) itemSet {
 	return s
 }
 
+func (s itemSet) without(other itemSet) itemSet {
+	for i := range s {
+		s[i] &^= other[i]
+	}
+	return s
+}
+
+func (s itemSet) or(other itemSet) itemSet {
+	for i := range s {
+		s[i] |= other[i]
+	}
+	return s
+}
+
 func (s itemSet) len() (count int) {
 	for _, word := range s {
 		count += bits.OnesCount64(word)

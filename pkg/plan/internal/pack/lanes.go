@@ -23,8 +23,8 @@ func (s *solver) chooseLanes() {
 	}
 	var tallies []tally
 	for _, item := range s.Items {
-		for _, u := range item.Shape.size[:min(len(item.Shape.size), 16)] {
-			l := lane{item.Shape.layer, u.resource}
+		for _, u := range item.Shape.uses[:min(len(item.Shape.uses), 16)] {
+			l := lane{item.Shape.layer, u.Resource}
 			at := slices.IndexFunc(tallies, func(t tally) bool { return t.lane == l })
 			if at < 0 {
 				at, tallies = len(tallies), append(tallies, tally{lane: l})
@@ -39,9 +39,9 @@ func (s *solver) chooseLanes() {
 	}
 	s.sizes = make([]lanes, len(s.Items))
 	for i, item := range s.Items {
-		for _, u := range item.Shape.size {
-			if at := slices.Index(s.lanes, lane{item.Shape.layer, u.resource}); at >= 0 {
-				s.sizes[i][at] = u.amount
+		for _, u := range item.Shape.uses {
+			if at := slices.Index(s.lanes, lane{item.Shape.layer, u.Resource}); at >= 0 {
+				s.sizes[i][at] = u.Amount
 			}
 		}
 	}

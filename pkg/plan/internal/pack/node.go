@@ -1,6 +1,10 @@
 package pack
 
-import "github.com/tickscale/tickscale/pkg/resources"
+import (
+	"math"
+
+	"github.com/tickscale/tickscale/pkg/resources"
+)
 
 // Layer is one of a node's two separate accounts of room.
 type Layer uint8
@@ -15,11 +19,11 @@ const (
 // Shape is what one piece needs of one node. It never changes.
 type Shape struct {
 	layer  Layer
-	filter int
+	filter Filter
 	need   resources.Need
 	// A piece of several parts is tried largest part first, then in the order given, and `need` is unused.
 	orders [][]Part
-	size   []usage
+	uses   []Use
 }
 
 // Part is some of a piece that must share one node with the rest.
@@ -30,24 +34,21 @@ type Part struct {
 	Count int64
 }
 
-// usage is a rough amount of one resource.
-type usage struct {
-	resource int
-	amount   float64
+// Use is roughly how much of one resource a piece needs over all its parts, in the unit of resources.Amount.
+type Use struct {
+	Resource int
+	Amount   float64
 }
 
-// NoFilter is the filter of a shape that may go to any node.
-const NoFilter = -1
-
-// NewShape returns the shape of a plain piece. The filter is an index into Node.Passes.
-func NewShape(layer Layer, filter int, need resources.Need) Shape {
-	s := Shape{layer: layer, filter: filter, need: need, size: make([]usage, 0, need.Len())}
+// NewShape returns the shape of a plain piece.
+func NewShape(layer Layer, filter Filter, need resources.Need) Shape {
+	s := Shape{layer: layer, filter: filter, need: need, uses: make([]Use, 0, need.Len())}
 	s.grow(need, 1)
 	return s
 }
 
 // NewCompound returns the shape of a piece of several parts, which are tried in each of the given orders.
-func NewCompound(filter int, orders ...[]Part) Shape {
+func NewCompound(filter Filter, orders ...[]Part) Shape {
 	s := Shape{filter: filter, orders: orders}
 	for _, part := range orders[0] {
 		s.grow(part.Need, part.Count)
@@ -55,48 +56,74 @@ func NewCompound(filter int, orders ...[]Part) Shape {
 	return s
 }
 
+// Uses returns what a piece needs of each resource.
+func (s *Shape) Uses() []Use { return s.uses }
+
+// Filter returns what the shape asks of a node's labels.
+func (s *Shape) Filter() *Filter { return &s.filter }
+
 func (s *Shape) grow(need resources.Need, count int64) {
-	before := len(s.size)
+	before := len(s.uses)
 next:
 	for i := range need.Len() {
 		resource, amount := need.At(i)
-		more := usage{resource, float64(float64(amount) * float64(count))}
-		for j := range s.size[:before] {
-			if s.size[j].resource == more.resource {
-				s.size[j].amount += more.amount
+		more := Use{resource, float64(float64(amount) * float64(count))}
+		for j := range s.uses[:before] {
+			if s.uses[j].Resource == more.Resource {
+				s.uses[j].Amount += more.Amount
 				continue next
 			}
 		}
-		s.size = append(s.size, more)
+		s.uses = append(s.uses, more)
 	}
 }
 
 // Node is the room on one node. Assigning a Node shares its memory; use Clone for a copy.
 type Node struct {
-	Rooms [2]resources.Room
-	// Passes has a bit for each filter, set if the node's labels pass it.
-	Passes string
+	Rooms  [2]resources.Room
+	Labels Labels
 }
 
 // Clone returns a copy.
 func (n *Node) Clone() Node {
-	return Node{[2]resources.Room{n.Rooms[Work].Clone(), n.Rooms[Floor].Clone()}, n.Passes}
+	return Node{[2]resources.Room{n.Rooms[Work].Clone(), n.Rooms[Floor].Clone()}, n.Labels}
 }
 
-func (n *Node) set(other *Node) {
+// Set makes the node a copy of another, reusing its own memory.
+func (n *Node) Set(other *Node) {
 	n.Rooms[Work].Set(&other.Rooms[Work])
 	n.Rooms[Floor].Set(&other.Rooms[Floor])
-	n.Passes = other.Passes
+	n.Labels = other.Labels
 }
 
 // AppendKey appends bytes that are the same for nodes that hold the same pieces.
 func (n *Node) AppendKey(key []byte) []byte {
-	return append(n.Rooms[Floor].AppendKey(n.Rooms[Work].AppendKey(key)), n.Passes...)
+	return n.Labels.appendKey(n.Rooms[Floor].AppendKey(n.Rooms[Work].AppendKey(key)))
+}
+
+// covers says whether an empty node has at least as much of everything as another.
+func (n *Node) covers(other *Node) bool {
+	ours, theirs, at := &n.Rooms[Work], &other.Rooms[Work], 0
+	for i := range theirs.Len() {
+		resource, amount := theirs.At(i)
+		var has resources.Amount
+		for ; at < ours.Len(); at++ {
+			if own, free := ours.At(at); own > resource {
+				break
+			} else if own == resource {
+				has = free
+			}
+		}
+		if has < amount {
+			return false
+		}
+	}
+	return true
 }
 
 // Admits says whether the node's labels suit a shape.
 func (n *Node) Admits(s *Shape) bool {
-	return s.filter == NoFilter || n.Passes[s.filter/8]&(1<<(s.filter%8)) != 0
+	return s.filter.Passes(&n.Labels)
 }
 
 // Fit returns how many pieces fit, up to `most`.
@@ -106,6 +133,14 @@ func (n *Node) Fit(s *Shape, most int64) int64 {
 		return 0
 	case s.orders == nil:
 		return n.Rooms[s.layer].Fit(s.need, most)
+	case len(s.orders[0]) == 1:
+		part := &s.orders[0][0]
+		return n.Rooms[Work].Fit(part.Need, min(most, math.MaxInt64/part.Count)*part.Count) / part.Count
+	}
+	for i := range s.orders[0] { // most nodes fail this, which copies nothing
+		if part := &s.orders[0][i]; n.Rooms[Work].Fit(part.Need, part.Count) < part.Count {
+			return 0
+		}
 	}
 	trial := *n // Take replaces the room of a compound shape, and so leaves n alone
 	return trial.Take(s, most)

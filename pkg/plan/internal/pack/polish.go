@@ -95,7 +95,7 @@ func (s *solver) bestPair(free *lanes, left []int64, values []float64, beat floa
 				continue
 			}
 			if !probed {
-				s.probe.set(&s.node)
+				s.probe.Set(&s.node)
 				s.probe.Take(s.Items[a].Shape, 1)
 				s.spent, probed = s.spent+12, true
 			}

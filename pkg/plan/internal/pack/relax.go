@@ -31,6 +31,7 @@ type relaxation struct {
 	values              []float64 // by item
 	valued              itemSet   // the items whose value is above 0
 	average, blend      []float64 // of the values over the rounds, and scratch
+	fixed               int       // the columns with no load, which are never pruned
 	buffer              Load
 }
 
@@ -39,6 +40,8 @@ func (s *solver) relax(p *packing, known []Batch) *relaxation {
 	r := &relaxation{s: s, p: p, average: slices.Clone(s.values)}
 	r.values, r.blend = make([]float64, len(s.Items)), make([]float64, len(s.Items))
 	r.makeRows()
+	r.addExchanges()
+	r.fixed = len(r.columns)
 	for _, b := range known {
 		r.addKnown(b)
 	}
@@ -113,14 +116,14 @@ func (r *relaxation) makeRows() {
 	s.spent += int64(len(r.inverse)/8 + 20*len(targets))
 }
 
-// addKnown adds the column of a load, cut down to the pieces that are left.
+// addKnown adds the column of a load, with smaller pieces in place of those that have run out.
 func (r *relaxation) addKnown(b Batch) {
 	if r.p.available(b.Supply) == 0 {
 		return
 	}
 	load := b.Load
 	if r.s.repeats(load, r.p.left) == 0 {
-		load = r.s.replay(nil, b.Supply, load, r.p.left)
+		load = r.s.substitute(b.Supply, load, r.p.left, r.s.smaller)
 	}
 	if len(load) > 0 {
 		r.add(b.Supply, load)
@@ -177,7 +180,7 @@ func (r *relaxation) readValues() {
 
 // prune drops the least promising columns once there are many, since every pivot reads them all.
 func (r *relaxation) prune() {
-	keep := 20 + 4*len(r.basis)
+	keep := 20 + r.fixed + 2*len(r.basis)
 	if len(r.columns) <= keep*3/2 {
 		return
 	}

@@ -13,6 +13,7 @@ const (
 func (s *solver) search(start, greedy *packing) *packing {
 	s.random = rand.New(rand.NewPCG(1, 0))
 	best, loads := s.correct(start, greedy)
+	s.findSmaller()
 	root := s.relax(start, append(loads, s.pureLoads(start)...))
 	items := int64(len(s.Items))
 	for attempt := range min(attempts, items) {

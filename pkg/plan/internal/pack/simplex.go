@@ -26,9 +26,10 @@ type column struct {
 	cost  float64
 	terms []term
 	basic bool
-	// A column is a node with a load, or has no load and takes up a row's slack.
-	supply int
-	load   Load
+	// A column is a node with a load, or an exchange, or else takes up a row's slack.
+	supply   int
+	load     Load
+	exchange *exchange
 }
 
 type term struct {

@@ -86,6 +86,7 @@ func Solve(problem Problem) (batches []Batch, spent int64) {
 
 	best := start.clone()
 	s.complete(best, s.plainGuide())
+	best = s.priceSlots(start, best)
 	if s.worthSearching(start, best) {
 		best = s.search(start, best)
 	}
@@ -105,6 +106,7 @@ type solver struct {
 
 	// By item:
 	sizes    []lanes
+	smaller  []itemSet // the items that can take its place
 	most     []int64   // the most pieces that one node holds
 	estimate []float64 // the cost of a piece on nodes that hold nothing else
 	values   []float64 // the best guess at what a piece adds to the bill
@@ -149,6 +151,7 @@ func newSolver(problem Problem) *solver {
 		s.largest[lane] = cmp.Or(amount, endless)
 	}
 	s.appraise()
+	s.dropBeaten()
 	s.values = s.estimate
 	s.taken, s.candidates = make([]int64, len(s.Items)), make([]int, 0, len(s.Items))
 	return s
@@ -167,10 +170,7 @@ func (s *solver) appraise() {
 			s.offers[j].holds.add(i)
 			s.most[i] = max(s.most[i], fit)
 			if supply.Cost > 0 {
-				if fit == item.Count && item.Shape.orders == nil && len(item.Shape.size) > 0 {
-					fit = supply.Node.Fit(item.Shape, math.MaxInt64)
-				}
-				estimate = min(estimate, supply.Cost/float64(fit))
+				estimate = min(estimate, supply.Cost/float64(s.alone(j, i)))
 			}
 		}
 		if math.IsInf(estimate, 1) { // no node can be bought for it, so it has the first claim on those that exist
@@ -178,6 +178,75 @@ func (s *solver) appraise() {
 		}
 		s.estimate[i] = estimate
 	}
+}
+
+// dropBeaten takes out of the search each paid supply for which a cheaper one, that cannot run out, has all its room
+// and holds all that it holds. Of a catalogue with zones and markets, that leaves a fraction.
+func (s *solver) dropBeaten() {
+	var pieces int64
+	for _, item := range s.Items {
+		pieces += item.Count
+	}
+	var ample []int
+	s.paid = slices.DeleteFunc(s.paid, func(supply int) bool {
+		a, holds := &s.Supplies[supply], s.offers[supply].holds
+		for _, other := range ample {
+			b := &s.Supplies[other]
+			if b.Cost < a.Cost && b.Price <= a.Price && holds.and(s.offers[other].holds) == holds && b.Node.covers(a.Node) {
+				return true
+			}
+		}
+		if a.Group <= 1 && a.Count >= min(pieces, s.Slots) {
+			ample = append(ample, supply)
+		}
+		return false
+	})
+}
+
+// priceSlots returns a better packing than a greedy one that ran out of slots, if it can. It charges ever more for each
+// slot, which favours large nodes, until everything is served. The search then starts from that charge.
+func (s *solver) priceSlots(start, best *packing) *packing {
+	if best.pieces == 0 || len(s.paid) < 2 || best.bought < s.Slots-s.Slots/8 {
+		return best
+	}
+	var bestCharge float64
+	for charge := s.dearest / 256; charge <= 16*s.dearest && best.pieces > 0; charge *= 4 {
+		s.charge(charge)
+		p := start.clone()
+		if s.complete(p, s.plainGuide()); s.compare(p, best) < 0 {
+			best, bestCharge = p, charge
+		}
+	}
+	s.charge(bestCharge)
+	return best
+}
+
+// charge adds an amount to the cost of every paid node, and values each item by what it then costs.
+func (s *solver) charge(amount float64) {
+	s.values = slices.Clone(s.estimate)
+	for _, supply := range s.paid {
+		s.offers[supply].surcharge = amount
+	}
+	for item := range s.Items {
+		least := math.Inf(1)
+		for _, supply := range s.paid {
+			if o := &s.offers[supply]; o.holds.has(item) {
+				least = min(least, (s.Supplies[supply].Cost+amount)/float64(s.alone(supply, item)))
+			}
+		}
+		if !math.IsInf(least, 1) {
+			s.values[item] = least
+		}
+	}
+}
+
+// alone returns how many pieces of an item a node would hold, however many there are.
+func (s *solver) alone(supply, item int) int64 {
+	shape, most := s.Items[item].Shape, s.Items[item].Count
+	if shape.orders == nil && len(shape.uses) > 0 {
+		most = math.MaxInt64
+	}
+	return s.Supplies[supply].Node.Fit(shape, most)
 }
 
 // fillScraps orders the free supplies from the least room to the most, and fills those that are too many to search.
@@ -209,6 +278,11 @@ func (s *solver) fillScraps(p *packing) []Batch {
 func (s *solver) worthSearching(start, greedy *packing) bool {
 	oneChoice := len(s.Items) == 1 && len(s.paid) <= 1
 	if s.Effort <= 0 || start.pieces <= 1 || oneChoice {
+		return false
+	}
+	// With nothing to buy and most of a long backlog left, a search would only change which pieces wait.
+	oneRank := !slices.ContainsFunc(s.Items, func(item Item) bool { return item.Urgent != s.Items[0].Urgent })
+	if len(s.paid) == 0 && len(s.Items) > manyItems && oneRank && 2*greedy.pieces > start.pieces {
 		return false
 	}
 	return greedy.pieces > 0 || greedy.cost > s.unavoidable(start)*(1+tolerance)
