@@ -22,14 +22,20 @@ import (
 // heartbeat is how often a plan that still holds is committed again, to show that a scheduler runs.
 const heartbeat = 5 * time.Second
 
+// patience is how long a plan may search before it is finished greedily. The ledger refuses a plan whose snapshot is
+// 30 s old, so on a starved processor a search without an end would stop all scaling.
+const patience = 5 * time.Second
+
 // loop is the state of Run.
 type loop struct {
 	*Service
+	patience time.Duration
 	ledgerID string
 	nextTick uint64
 	last     *standing // nil if the last commit failed
 	pace     pacer
 	failing  bool
+	slow     bool // the last plan ran out of patience
 }
 
 func (l *loop) run(ctx context.Context) {
@@ -62,12 +68,17 @@ func (l *loop) consider(ctx context.Context, snapshot *apiv1.Snapshot) {
 	}
 	start := time.Now()
 	if !l.last.holdsFor(snapshot) {
-		decided, err := decide(snapshot)
+		decided, err := decide(ctx, snapshot, l.patience)
 		l.pace.spend(start, time.Since(start))
 		if err != nil {
 			l.log.ErrorContext(ctx, "planning failed; please report this with the output of `tickscale snapshot`", "tick", snapshot.GetTick(), "error", err)
 			return
 		}
+		if took := time.Since(start); took > l.patience && !l.slow {
+			l.log.WarnContext(ctx, "planning is slow, so plans may cost a few percent more; give the scheduler more CPU",
+				"tick", snapshot.GetTick(), "took", took.Round(time.Millisecond))
+		}
+		l.slow = time.Since(start) > l.patience
 		l.last = newStanding(snapshot, decided)
 	} else if hasActions(l.last.plan) || snapshot.GetTraceparent() == "" && start.Sub(l.last.committed) < heartbeat {
 		return
@@ -78,15 +89,18 @@ func (l *loop) consider(ctx context.Context, snapshot *apiv1.Snapshot) {
 	}
 }
 
-// decide turns a bug in the planner into an error, since the same process may hold the ledger.
-func decide(snapshot *apiv1.Snapshot) (decided *apiv1.Plan, err error) {
+// decide hurries the planner once its patience runs out or ctx ends. It turns a bug in the planner into an error,
+// since the same process may hold the ledger.
+func decide(ctx context.Context, snapshot *apiv1.Snapshot, patience time.Duration) (decided *apiv1.Plan, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v\n%s", cause, debug.Stack())
 		}
 	}()
 	start := time.Now()
-	decided = plan.Decide(snapshot, plan.Options{})
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	decided = plan.Decide(snapshot, plan.Options{Hurry: ctx.Done()})
 	decided.PlanningSeconds = time.Since(start).Seconds()
 	return decided, nil
 }

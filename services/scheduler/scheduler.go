@@ -59,7 +59,7 @@ func (s *Service) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.follower.Run(ctx) })
 	group.Go(func() error {
-		(&loop{Service: s}).run(ctx)
+		(&loop{Service: s, patience: patience}).run(ctx)
 		return nil
 	})
 	return group.Wait()

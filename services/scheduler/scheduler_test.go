@@ -30,7 +30,7 @@ func newRig() *rig {
 		Time:   timestamppb.New(time.Unix(1000, 0)),
 		Config: &apiv1.Config{NodeTypes: map[string]*apiv1.NodeType{"cpu": {Resources: map[string]float64{"CPU": 4}}}},
 	}}
-	r.loop = &loop{Service: New(Options{State: r})}
+	r.loop = &loop{Service: New(Options{State: r}), patience: time.Hour}
 	return r
 }
 
@@ -98,6 +98,20 @@ func TestItWaitsForAViewThatMayBePlanned(t *testing.T) {
 	r.refusal = status.Error(codes.Aborted, "late")
 	if refused, again := r.tick(0), r.tick(0); refused == nil || again == nil {
 		t.Errorf("plans = %v and %v, want one in the new ledger and one after the refusal", refused, again)
+	}
+}
+
+// Filling each node as well as it can takes three nodes here, and a search finds two.
+func TestWithNoPatienceLeftAGreedyPlanIsCommitted(t *testing.T) {
+	for patience, want := range map[time.Duration]int64{time.Hour: 2, 0: 3} {
+		r := newRig()
+		r.loop.patience, r.snapshot.Config.NodeTypes["cpu"].Resources["CPU"] = patience, 100
+		for _, size := range []float64{51, 34, 33, 33, 26, 23} {
+			r.snapshot.Demand = append(r.snapshot.Demand, &apiv1.Request{Resources: map[string]float64{"CPU": size}})
+		}
+		if got := r.tick(0); len(got.GetLaunch()) != 1 || got.GetLaunch()[0].GetCount() != want || len(got.GetUnmet()) > 0 {
+			t.Errorf("with a patience of %v the plan is %v, want %d nodes for all the work", patience, got, want)
+		}
 	}
 }
 
