@@ -57,12 +57,13 @@ type Core struct {
 	clock *clock.Clock
 	flags *dirty.Flags
 
-	// These five are stored in Meta, so a change to one must call flags.Save.
+	// These six are stored in Meta, so a change to one must call flags.Save.
 	ledgerID     string
 	reservedTick uint64
 	paused       bool
 	pauseReason  string
 	headReported bool
+	headSource   string
 
 	settings  *settings.Settings
 	ledger    *ledger.Ledger
@@ -72,6 +73,7 @@ type Core struct {
 	gangs     backoff.Gangs
 	totals    *totals.Totals
 	listing   listing
+	awaited   awaitedSources
 	shown     shown
 
 	sweptAt            time.Time // zero if the time-outs stood still at the last tick
@@ -93,6 +95,7 @@ func New(stored *internalv1.Ledger, now time.Time, opts Options) *Core {
 		paused:       meta.GetPaused(),
 		pauseReason:  meta.GetPauseReason(),
 		headReported: meta.GetHeadReported(),
+		headSource:   meta.GetHeadSource(),
 		settings:     settings.New(clk, flags, stored.GetConfig(), meta.GetConfigChangedAt().AsTime()),
 		ledger:       ledger.New(clk, stored.GetInstances()),
 		reports:      reports.New(clk, flags),
@@ -112,6 +115,7 @@ func New(stored *internalv1.Ledger, now time.Time, opts Options) *Core {
 			in.TerminateClaimedAt = now // the last leader may have granted a claim
 		}
 	}
+	c.awaitSources()
 	flags.Show()
 	return c
 }
@@ -217,6 +221,7 @@ func (c *Core) meta() *internalv1.Meta {
 		Totals:          c.totals.Share(),
 		RecentDecisions: c.decisions.Recent(),
 		HeadReported:    c.headReported,
+		HeadSource:      c.headSource,
 		ConfigChangedAt: clock.Stamp(c.settings.ChangedAt()),
 	}
 }

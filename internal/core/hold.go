@@ -12,7 +12,7 @@ import (
 // evidenceView describes the reports as a whole. It leaves out whether they are stale, which only observe needs.
 func (c *Core) evidenceView() evidence.View {
 	return evidence.View{
-		Blind:     c.reports.Empty() && (c.headReported || c.ledger.CountAll(policy.Active) > 0),
+		Blind:     c.blind(),
 		Unclaimed: c.reports.HasUnclaimedWorker(),
 	}
 }

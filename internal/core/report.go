@@ -31,8 +31,8 @@ func (req Report) apply(c *Core, reply *Reply) error {
 		c.answerDrain(answer)
 	}
 	effects := c.reports.Take(req.ReportRequest)
-	if effects.Head && !c.headReported {
-		c.headReported = true
+	if effects.Head && (!c.headReported || c.headSource != req.GetSource()) {
+		c.headReported, c.headSource = true, req.GetSource()
 		c.flags.Save()
 	}
 	for _, machine := range effects.NewSpell {
@@ -41,6 +41,7 @@ func (req Report) apply(c *Core, reply *Reply) error {
 		}
 	}
 	c.link(effects.Machines...)
+	c.pruneAwaitedSources()
 	reply.MoreDemand = effects.MoreDemand
 	return nil
 }

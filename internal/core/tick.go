@@ -19,6 +19,7 @@ func (t Tick) apply(c *Core, _ *Reply) error {
 		c.decisions.VoidPlans()
 	}
 	c.link(c.reports.Expire()...)
+	c.pruneAwaitedSources()
 	demand, demandChanged := c.reports.Demand()
 	gangs := c.gangs.Show(demand.Gangs, demandChanged)
 	c.reports.SettleUsage()
@@ -85,9 +86,10 @@ func (c *Core) staleReason() string {
 		return "the provider has not been listed yet: " + c.listing.err
 	case c.listing.at.IsZero():
 		return "the provider has not been listed yet; check the instance-manager"
-	default:
+	case stopped != "":
 		return stopped
 	}
+	return c.unheardSource()
 }
 
 // haltReason says why no plan may be committed now, or is empty.

@@ -108,7 +108,9 @@ type Meta struct {
 	// When the config last changed.
 	ConfigChangedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=config_changed_at,json=configChangedAt,proto3" json:"config_changed_at,omitempty"`
 	// A report has listed the head, so one that lists no node at all is not the truth.
-	HeadReported  bool `protobuf:"varint,9,opt,name=head_reported,json=headReported,proto3" json:"head_reported,omitempty"`
+	HeadReported bool `protobuf:"varint,9,opt,name=head_reported,json=headReported,proto3" json:"head_reported,omitempty"`
+	// The source that last reported a head, which a new leader waits for. Empty if none has, or an earlier version stored this.
+	HeadSource    string `protobuf:"bytes,10,opt,name=head_source,json=headSource,proto3" json:"head_source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +208,13 @@ func (x *Meta) GetHeadReported() bool {
 	return false
 }
 
+func (x *Meta) GetHeadSource() string {
+	if x != nil {
+		return x.HeadSource
+	}
+	return ""
+}
+
 // Change is one atomic write to the ledger.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -287,7 +296,7 @@ const file_tickscale_internal_v1_store_proto_rawDesc = "" +
 	"\x06Ledger\x12/\n" +
 	"\x04meta\x18\x01 \x01(\v2\x1b.tickscale.internal.v1.MetaR\x04meta\x120\n" +
 	"\tinstances\x18\x02 \x03(\v2\x12.tickscale.v1.NodeR\tinstances\x12,\n" +
-	"\x06config\x18\x03 \x01(\v2\x14.tickscale.v1.ConfigR\x06config\"\x87\x04\n" +
+	"\x06config\x18\x03 \x01(\v2\x14.tickscale.v1.ConfigR\x06config\"\xa8\x04\n" +
 	"\x04Meta\x12\x1b\n" +
 	"\tledger_id\x18\x01 \x01(\tR\bledgerId\x12#\n" +
 	"\rreserved_tick\x18\x02 \x01(\x04R\freservedTick\x12\x16\n" +
@@ -298,7 +307,10 @@ const file_tickscale_internal_v1_store_proto_rawDesc = "" +
 	"\x06totals\x18\x06 \x01(\v2\x14.tickscale.v1.TotalsR\x06totals\x12A\n" +
 	"\x10recent_decisions\x18\a \x03(\v2\x16.tickscale.v1.DecisionR\x0frecentDecisions\x12F\n" +
 	"\x11config_changed_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x0fconfigChangedAt\x12#\n" +
-	"\rhead_reported\x18\t \x01(\bR\fheadReported\x1aV\n" +
+	"\rhead_reported\x18\t \x01(\bR\fheadReported\x12\x1f\n" +
+	"\vhead_source\x18\n" +
+	" \x01(\tR\n" +
+	"headSource\x1aV\n" +
 	"\x0fTypeStatesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
 	"\x05value\x18\x02 \x01(\v2\x17.tickscale.v1.TypeStateR\x05value:\x028\x01\"\xa5\x01\n" +

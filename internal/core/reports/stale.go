@@ -12,8 +12,8 @@ import (
 const (
 	// staleAfter is how long a section counts after it arrived.
 	staleAfter = 30 * time.Second
-	// forgetAfter is how long a silent source holds up those that still report.
-	forgetAfter = 5 * time.Minute
+	// ForgetAfter is how long a silent source holds up those that still report.
+	ForgetAfter = 5 * time.Minute
 )
 
 // arrival is when a section last came, on our clock and on the reporter's.
@@ -56,6 +56,28 @@ func (r *Reports) ListsNodes(sourceName string) bool {
 	return src != nil && src.nodesSeen.fresh(r.clock.Now()) && len(src.nodes) > 0
 }
 
+// HasReportedNodes says whether a nodes section has come from a source.
+func (r *Reports) HasReportedNodes(sourceName string) bool {
+	src := r.sources[sourceName]
+	return src != nil && !src.nodesSeen.at.IsZero()
+}
+
+// EmptySources returns the sources whose newest report lists no node: those that still report, and those that have
+// fallen silent lately.
+func (r *Reports) EmptySources() (fresh, silent []string) {
+	now := r.clock.Now()
+	for name, src := range r.sources {
+		switch {
+		case len(src.nodes) > 0:
+		case src.nodesSeen.fresh(now):
+			fresh = append(fresh, name)
+		case now.Sub(src.nodesSeen.at) < ForgetAfter:
+			silent = append(silent, name)
+		}
+	}
+	return fresh, silent
+}
+
 // Expire drops what silent sources said, and returns the machines that lose a node by it. It does so only while
 // others still speak: a lone source's last words stay on show.
 func (r *Reports) Expire() (machines []string) {
@@ -69,12 +91,12 @@ func (r *Reports) Expire() (machines []string) {
 		if demandFresh && src.demand != nil && !src.demandSeen.fresh(now) {
 			src.demand, r.demand.outdated = nil, true
 		}
-		if nodesFresh && len(src.nodes) > 0 && now.Sub(src.nodesSeen.at) >= forgetAfter {
+		if nodesFresh && len(src.nodes) > 0 && now.Sub(src.nodesSeen.at) >= ForgetAfter {
 			src.hasVersion = false
 			machines = append(machines, r.dropNodes(src, slices.Collect(maps.Keys(src.nodes)))...)
 		}
 		replaced, saidNothing := nodesFresh && demandFresh, src.nodesSeen.at.IsZero() && src.demand == nil
-		if now.Sub(src.heardAt) >= forgetAfter && len(src.nodes) == 0 && (replaced || saidNothing) {
+		if now.Sub(src.heardAt) >= ForgetAfter && len(src.nodes) == 0 && (replaced || saidNothing) {
 			delete(r.sources, src.name)
 		}
 	}
