@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/tickscale/tickscale/internal/core"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -78,4 +80,17 @@ func TestASourceThatNeverHadNodesHoldsUpNoTimeOut(t *testing.T) {
 	id := r.booting()
 	r.passBeside(31 * time.Minute)
 	r.want(id, policy.Terminating)
+}
+
+func TestAnotherSourcesDemandDoesNotSettleUsageBeforeItsOwnHasCome(t *testing.T) {
+	r := newRig(t, core.Options{})
+	waited := timestamppb.New(r.now)
+	id, _ := r.worker(amounts{"CPU": 4})
+	r.silent = true
+	r.restart()
+	r.send(&apiv1.ReportRequest{Nodes: &apiv1.NodesSection{Nodes: r.nodes}})
+	r.passBeside(5 * time.Second)
+	r.send(&apiv1.ReportRequest{Demand: &apiv1.DemandSection{AsOf: waited, Demand: []*apiv1.Request{{Resources: amounts{"CPU": 4}}}}})
+	r.cut()
+	equal(t, "the usage that the planner sees", r.node(id).GetUsed()["CPU"], 0)
 }

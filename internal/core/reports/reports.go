@@ -56,10 +56,11 @@ func New(clk *clock.Clock, flags *dirty.Flags) *Reports {
 
 // source is one reporter.
 type source struct {
-	name      string
-	heardAt   time.Time
-	warnings  []*apiv1.Warning
-	framework *apiv1.Framework
+	name         string
+	firstHeardAt time.Time
+	heardAt      time.Time
+	warnings     []*apiv1.Warning
+	framework    *apiv1.Framework
 
 	nodesSeen  arrival
 	nodes      map[string]*Node
@@ -127,7 +128,7 @@ type Effects struct {
 func (r *Reports) Take(req *apiv1.ReportRequest) (effects Effects) {
 	src := r.sources[req.GetSource()]
 	if src == nil {
-		src = &source{name: req.GetSource(), nodes: map[string]*Node{}}
+		src = &source{name: req.GetSource(), firstHeardAt: r.clock.Now(), nodes: map[string]*Node{}}
 		r.sources[src.name] = src
 	}
 	src.heardAt = r.clock.Now()

@@ -96,7 +96,11 @@ func (r *Reports) SettleUsage() {
 	waiting, oldest := r.demandTimes()
 	now := r.clock.Now()
 	for n := range r.unsettled {
-		n.history = slices.Delete(n.history, 0, n.inForceAt(oldest, now))
+		keepFrom := oldest
+		if n.source.mayOweDemand(now) {
+			keepFrom = time.Time{}
+		}
+		n.history = slices.Delete(n.history, 0, n.inForceAt(keepFrom, now))
 		from := n.inForceAt(waiting, now)
 		settled := n.history[from]
 		for _, u := range n.history[from+1:] {
@@ -112,4 +116,9 @@ func (r *Reports) SettleUsage() {
 			r.clock.Wake(n.history[1].arrived.Add(settleWithin))
 		}
 	}
+}
+
+// mayOweDemand says whether a new source has sent no demand yet. Its first may be older than any other source's.
+func (s *source) mayOweDemand(now time.Time) bool {
+	return s.demandSeen.at.IsZero() && now.Sub(s.firstHeardAt) < settleWithin
 }
