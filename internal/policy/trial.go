@@ -9,6 +9,11 @@ const trialAfter = 2
 // its queue waits until one has joined.
 func OnTrial(state *apiv1.TypeState) bool {
 	class := state.GetFailure().GetClass()
-	rested := state.GetRestUntil().AsTime().After(state.GetFailedAt().AsTime()) // a node that had joined causes no rest
-	return state.GetFailures() >= trialAfter && rested && (class == apiv1.Failure_TIMED_OUT || class == apiv1.Failure_LOST)
+	neverJoined := class == apiv1.Failure_TIMED_OUT || class == apiv1.Failure_LOST
+	return Unproven(state) && state.GetFailures() >= trialAfter && neverJoined
+}
+
+// Unproven says whether a type's last launch failed, and no node of it has joined since.
+func Unproven(state *apiv1.TypeState) bool {
+	return state.GetRestUntil().AsTime().After(state.GetFailedAt().AsTime()) // a node that had joined causes no rest
 }

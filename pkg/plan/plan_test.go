@@ -79,17 +79,17 @@ func TestWhatIsUnmet(t *testing.T) {
 }
 
 func TestWhatIsEnded(t *testing.T) {
-	const onTrial = "type a CPU=4; type b CPU=8; node i a | " + idle + "; snapshot | " +
-		"type_states{key:'b' value{failures:2 failure{class:TIMED_OUT} failed_at{seconds:1} rest_until{seconds:61}}}; "
+	const failed = "type a CPU=4; type b CPU=8; node i a | " + idle + "; snapshot | " +
+		"type_states{key:'b' value{failure{class:STOCK_OUT} failed_at{seconds:1} rest_until{seconds:61}}}; "
 	const waits = "type a CPU=4; node n a | " + idle + "; gang g STRICT_SPREAD 2 CPU=4 | unavailable_since{seconds:100}" + resting
 	run(t, []situation{
 		{"idle since", "type a CPU=4; node x a | idle_since{seconds:10}; node y a | idle_since{seconds:200}; snapshot | time{seconds:400}", "end x IDLE", "it goes in 1m40s"},
 		{"busy with no resources", "type a CPU=4; node n a | busy:true idle_since{seconds:1}; snapshot | time{seconds:900}", "", "it is busy"},
 		{"busy nodes are used before idle ones", "type a CPU=4; node i a | " + idle + "; node n a CPU=1; demand 3 CPU=1", "end i IDLE", ""},
 		{"pending nodes are used before idle ones", "type a CPU=4; type b CPU=8; node i a | " + idle + "; node p b | state:ALLOCATED; demand 3 CPU=1", "end i IDLE", ""},
-		{"but not a pending one on trial", onTrial + "node p b | state:ALLOCATED; headroom 3 CPU=1", "", ""},
-		{"nor a new one on trial", onTrial + "demand 1 CPU=5; headroom 3 CPU=1", "launch 1 b", ""},
-		{"a queued node on trial is withdrawn", onTrial + "node q b | state:QUEUED; headroom 3 CPU=1", "end q UNNEEDED", ""},
+		{"but not a pending one whose type last failed", failed + "node p b | state:ALLOCATED; headroom 3 CPU=1", "", ""},
+		{"nor a new one of that type", failed + "demand 1 CPU=5; headroom 3 CPU=1", "launch 1 b", ""},
+		{"a queued one of that type is withdrawn", failed + "node q b | state:QUEUED; headroom 3 CPU=1", "end q UNNEEDED", ""},
 		{"queued nodes are used last of the pending", "type a CPU=4; node p a | state:QUEUED; node q a | state:REQUESTED; demand 1 CPU=1", "end p UNNEEDED", ""},
 		{"over a limit, pending then idle then least used", "type a CPU=4 | max_workers:1; node h a CPU=1 | used_now{key:'CPU' value:4}; node l a CPU=2; node i a | idle_seconds:5; node p a | state:ALLOCATED", "end i TYPE_LIMIT; end l TYPE_LIMIT; end p TYPE_LIMIT", ""},
 		{"a removed type", "type a CPU=4; node x old CPU=1; node y old | protected:true", "end x OUTDATED", "no longer in the config"},

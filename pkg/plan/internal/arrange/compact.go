@@ -89,9 +89,9 @@ func (l *Layout) vacateSpare() {
 			staying[b.host.Type.Index]--
 		}
 	}
-	m, onTrial := l.newMover(), slices.IndexFunc(l.bins, func(b bin) bool { return b.tier() == input.TierOnTrial })
+	m, unproven := l.newMover(), slices.IndexFunc(l.bins, func(b bin) bool { return b.tier() == input.TierUnproven })
 	for at := range l.bins {
-		if b := l.bins[at]; movable(b) && mayGo(b) && m.move(at, 1, onTrial) {
+		if b := l.bins[at]; movable(b) && mayGo(b) && m.move(at, 1, unproven) {
 			going = append(going, at)
 			staying[b.host.Type.Index]--
 		}

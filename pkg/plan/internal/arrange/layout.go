@@ -87,8 +87,8 @@ func (b *bin) tier() input.Tier {
 	switch {
 	case b.host != nil:
 		return b.host.Tier
-	case b.offer != nil && b.offer.OnTrial, b.forMinWorkers != nil && b.forMinWorkers.OnTrial:
-		return input.TierOnTrial
+	case b.offer != nil && b.offer.Unproven, b.forMinWorkers != nil && b.forMinWorkers.Unproven:
+		return input.TierUnproven
 	}
 	return input.TierQueued
 }

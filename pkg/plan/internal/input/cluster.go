@@ -32,7 +32,7 @@ type Type struct {
 	Resources    map[string]float64 // of a new node: as configured, or as its nodes were seen to join
 	Price        float64
 	Availability float64 // 0 while it rests
-	OnTrial      bool    // its machines keep failing to join
+	Unproven     bool    // its last launch failed
 	Min, Max     int64
 	GroupSize    int64
 	IdleTimeout  float64 // in seconds
@@ -96,7 +96,7 @@ func (c *Cluster) readTypes() {
 		if score, listed := c.Snapshot.GetAvailability()[name]; listed && score < 1 {
 			t.Availability = max(0, score)
 		}
-		t.OnTrial = policy.OnTrial(c.Snapshot.GetTypeStates()[name])
+		t.Unproven = policy.Unproven(c.Snapshot.GetTypeStates()[name])
 		if observed := c.Snapshot.GetTypeStates()[name].GetObservedResources(); len(observed) > 0 {
 			t.Resources = make(map[string]float64, len(t.Resources))
 			maps.Copy(t.Resources, spec.GetResources())

@@ -15,8 +15,8 @@ const (
 	TierPending
 	TierQueued
 	TierIdle
-	// TierOnTrial is for a new or pending node of a type on trial. It is unlikely to join, so no node that has is ended for it.
-	TierOnTrial
+	// TierUnproven is for a new or pending node of a type whose last launch failed. It may never join, so no node that has is ended for it.
+	TierUnproven
 )
 
 // Host is a node that is running or pending, and not missing.
@@ -64,8 +64,8 @@ func (h *Host) tier() Tier {
 	switch {
 	case h.IsBusy || !h.Endable():
 		return TierBusy
-	case h.Pending() && h.Type != nil && h.Type.OnTrial:
-		return TierOnTrial
+	case h.Pending() && h.Type != nil && h.Type.Unproven:
+		return TierUnproven
 	case h.GetState() == apiv1.Node_QUEUED:
 		return TierQueued
 	case h.Pending():
