@@ -2,6 +2,7 @@ package system
 
 import (
 	"hash/fnv"
+	"io"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -30,6 +31,15 @@ func (d *dice) chance(p float64) bool { return p > 0 && float64(d.number(0, 999_
 
 func (d *dice) span(least, most time.Duration) time.Duration {
 	return time.Duration(d.number(int(least), int(most)))
+}
+
+// stream returns random bytes for ids, other ones with each call.
+func (d *dice) stream() io.Reader {
+	var seed [32]byte
+	for i := range seed {
+		seed[i] = byte(d.number(0, 255))
+	}
+	return rand.NewChaCha8(seed)
 }
 
 func pick[T any](d *dice, from ...T) T { return from[d.number(0, len(from)-1)] }

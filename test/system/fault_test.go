@@ -1,6 +1,9 @@
 package system
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // fault is a kind of thing that goes wrong. Each seed has some of them, so that none hides the effects of another.
 type fault string
@@ -39,13 +42,17 @@ const (
 	brokenNodeType fault = "one node type never works"
 	stuckMachine   fault = "one machine cannot be ended"
 	badRequest     fault = "one request fits no type"
+	unmanagedNodes fault = "nodes join that no provider lists"
+	secondSource   fault = "a second source reports, and falls silent"
+	priceChanges   fault = "prices change"
+	keyless        fault = "the provider's machines have no keys"
 )
 
 var allFaults = []fault{
 	crashes, twoCopies, storeFails, leaderFreezes, callsLost, callsLate, callsRepeated, repliesLost, watchesFail, partitions,
 	answersLost, stockOuts, throttling, lateLists, partialFills, preemptions, strays, neverJoins, earlyJoins, smallJoins, nodesVanish,
 	laggingDemand, splitReports, partialViews, emptyViews, configEdits, configCuts, pauses, protections, retirements,
-	brokenNodeType, stuckMachine, badRequest,
+	brokenNodeType, stuckMachine, badRequest, unmanagedNodes, secondSource, priceChanges, keyless,
 }
 
 // How bad the faults get. The checks derive their allowances from these.
@@ -54,6 +61,8 @@ const (
 	storm = 5 * time.Minute
 	// longestDelay bounds a late call and a stalled watch.
 	longestDelay = 40 * time.Second
+	// longestBoot bounds the boot of a sound machine.
+	longestBoot = 15 * time.Second
 	// longestWrite bounds a slow write to the store.
 	longestWrite = 3 * time.Second
 	// longestLag bounds how far demand trails usage.
@@ -62,11 +71,27 @@ const (
 	longestPartialView = time.Minute
 )
 
-// The product's own constants, as docs/reliability.md states them.
+// The product's own constants, as the docs state them.
 const (
+	idleTick      = time.Second
 	staleAfter    = 30 * time.Second
 	planExpires   = 30 * time.Second
 	configSettles = 2 * time.Minute
-	// convergesWithin is the time that promise 5 states.
+	firstRest     = 30 * time.Second
+	longestRest   = 10 * time.Minute
+	probeEvery    = time.Minute
+	// convergesWithin is the time that promise 5 states for the short time-outs.
 	convergesWithin = 20 * time.Minute
+)
+
+// How long a cause may take to have its effect.
+const (
+	// promptly is the time from a change to the act that follows it, when no fault delays it.
+	promptly = 500 * time.Millisecond
+	// oldestView is the age of the oldest truth that a decision may rest on.
+	oldestView = longestLag + longestDelay + staleAfter + planExpires + longestWrite
+	// inFlight is how long after a write the cloud or the framework may still act on what stood before it.
+	inFlight = 3*longestDelay + longestWrite
+	// ever is for a fault whose effect lasts.
+	ever time.Duration = math.MaxInt64
 )

@@ -11,7 +11,7 @@ import (
 
 func (r *run) setStock(machines int) {
 	r.sim.Do(func(w *simworld.World, _ time.Time) {
-		for name := range prices {
+		for name := range listPrices {
 			w.SetStock(name, 0)
 		}
 		w.SetStock("small", machines)

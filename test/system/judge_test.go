@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/simulator"
 )
 
 // promise is one of those in docs/reliability.md.
@@ -21,6 +23,7 @@ const (
 	sparesWork   promise = "3: no busy node is ended without a drain"
 	keepsScaling promise = "4: one bad thing is set aside and reported"
 	converges    promise = "5: the cluster converges"
+	agrees       promise = "the ledger applies a plan or shows why not"
 	obeys        promise = "the operator's controls hold"
 )
 
@@ -35,43 +38,63 @@ type judge struct {
 	whole   *apiv1.Config   // the newest that was not cut short
 	retired map[string]bool // machines and groups
 
-	onNotice map[string]bool // machines that the cloud is taking back
+	// What the world did.
+	onNotice     map[string]bool // machines that the cloud is taking back
+	unmanaged    []simworld.OwnNode
+	queued       int // the pieces that the second source last reported
+	moments      []moment
+	worldChanged chan struct{}
+	lastChange   time.Time // of the set of machines
 
 	// What the store holds, and held.
 	instances map[string]*record
 	byMachine map[string]*record
 	claims    map[string]*claim // by key
 	configs   []storedConfig
+	editedAt  time.Time // when the config last changed in more than prices
 	pausedAt  time.Time // zero unless paused
 	drains    map[string]bool
 
 	// What the state-manager was told.
-	nodesAt, demandAt, tornAt time.Time
+	nodesAt, demandAt time.Time                  // by the framework
+	hiddenAt          map[string]time.Time       // by machine: when a report last lacked its node
+	dropped           map[string]*apiv1.Snapshot // by action: the last snapshot on which it was not applied
 
-	calls          map[string]*apiv1.LaunchRequest
-	sent           map[string]time.Time // by key: when the call that the cloud is serving was made
-	slots          []slotCount
-	brokenBuys     int
-	reservedSpent  time.Time // when the reserved type last had no room
-	reservedFailed bool
-	joinedSmall    bool
-	lastChange     time.Time // of the set of machines
+	// What was bought.
+	calls         map[string]*apiv1.LaunchRequest
+	sent          map[string]time.Time // by key: when the call that the cloud is serving was made
+	backoff       backoff              // of the broken type
+	reservedSpent time.Time            // until when the reserved type could not be had
 }
 
 // record is a stored instance, and its past.
 type record struct {
 	*apiv1.Node
-	machine string // that was launched for it
-	// forGangTry says that it was bought together with the broken type while a gang waited. Each try at such a gang
+	machine string  // that was launched for it
+	price   float64 // of its type when it was entered, or 0 if the config lacked that
+	// forGangTry says that it was bought together with the broken type, for a gang that both suit. Each try at such a gang
 	// buys all its nodes, and those that work are idle until they are ended.
 	forGangTry bool
+	// interrupted says that its node has been seen to drain unasked.
+	interrupted bool
+	// requestedAt and answeredAt are when it entered and left REQUESTED.
+	requestedAt, answeredAt time.Time
 	// countedAt is when it last began to count as room other than by a launch: adopted, or back from a drain.
 	countedAt time.Time
 	// askedAt is when it last stood in STOP_REQUESTED.
 	askedAt time.Time
-	// doomedAt is when it was last given up, and doomed how it stood then.
-	doomedAt time.Time
-	doomed   *apiv1.Instance
+	// forcedAt is when a forced drain of it last began.
+	forcedAt time.Time
+	// givenUp is how it stood when the ledger last gave up its machine, and endClaimedAt when a call to end that was first claimed.
+	givenUp      *apiv1.Instance
+	endClaimedAt time.Time
+}
+
+func (in *record) adopted() bool { return in.GetInstance().GetDecisionTick() == 0 }
+
+func (in *record) driftedFrom(r rules) bool {
+	digest := in.GetInstance().GetLaunchDigest()
+	return digest != "" && digest != r.GetNodeTypes()[in.GetNodeType()].GetLaunchDigest()
 }
 
 // claim is a key that was stored for an instance.
@@ -87,20 +110,30 @@ type storedConfig struct {
 
 func newJudge(r *run) *judge {
 	return &judge{
-		run: r, onNotice: map[string]bool{}, retired: map[string]bool{}, instances: map[string]*record{}, byMachine: map[string]*record{},
-		claims: map[string]*claim{}, drains: map[string]bool{}, calls: map[string]*apiv1.LaunchRequest{}, sent: map[string]time.Time{},
+		run: r, onNotice: map[string]bool{}, retired: map[string]bool{}, worldChanged: make(chan struct{}, 1),
+		instances: map[string]*record{}, byMachine: map[string]*record{}, claims: map[string]*claim{}, drains: map[string]bool{},
+		hiddenAt: map[string]time.Time{}, dropped: map[string]*apiv1.Snapshot{},
+		calls: map[string]*apiv1.LaunchRequest{}, sent: map[string]time.Time{},
 	}
 }
 
-func pending(s apiv1.Node_State) bool { return s >= apiv1.Node_QUEUED && s < apiv1.Node_RUNNING }
-func isRoom(s apiv1.Node_State) bool  { return pending(s) || s == apiv1.Node_RUNNING }
-func counts(s apiv1.Node_State) bool  { return isRoom(s) || s == apiv1.Node_STOP_REQUESTED }
-func exists(s apiv1.Node_State) bool  { return s >= apiv1.Node_QUEUED && s < apiv1.Node_TERMINATED }
-func doomed(s apiv1.Node_State) bool  { return s == apiv1.Node_STOPPED || s == apiv1.Node_TERMINATING }
+// The judge spells out its own sets of states, to check the product's.
+
+func pending(s apiv1.Node_State) bool {
+	return s == apiv1.Node_QUEUED || s == apiv1.Node_REQUESTED || s == apiv1.Node_ALLOCATED || s == apiv1.Node_INSTALLING
+}
+
+func isRoom(s apiv1.Node_State) bool { return pending(s) || s == apiv1.Node_RUNNING }
+func counts(s apiv1.Node_State) bool { return isRoom(s) || s == apiv1.Node_STOP_REQUESTED }
+func isGivenUp(s apiv1.Node_State) bool {
+	return s == apiv1.Node_STOPPED || s == apiv1.Node_TERMINATING
+}
+func exists(s apiv1.Node_State) bool { return counts(s) || s == apiv1.Node_STOPPING || isGivenUp(s) }
 
 // observe is told of all that really happens.
 func (j *judge) observe(e simworld.Event) {
 	j.note("%v", e)
+	j.noteChange()
 	switch e.Kind {
 	case simworld.Launched:
 		j.checkLaunch(e.Machine)
@@ -108,22 +141,10 @@ func (j *judge) observe(e simworld.Event) {
 		j.checkTermination(e.Machine)
 	case simworld.DrainAccepted:
 		j.checkDrain(e.Machine)
-	case simworld.Joined:
-		j.joinedSmall = j.joinedSmall || e.NodeType == shrunken && e.Machine.Resources["CPU"] == shrunkenCPUs
-	case simworld.Finished:
-		if e.Resources["slot"] > 0 {
-			j.slots = append(j.slots, slotCount{e.Time, j.slotsNow() - e.Count})
-		}
 	}
-	if (e.Kind == simworld.Launched || e.Kind == simworld.Terminated) && e.NodeType != broken && !j.awaitsGang(e.Machine) {
+	if (e.Kind == simworld.Launched || e.Kind == simworld.Terminated) && j.tryOf(j.owner(e.Machine), e.Machine) == nil {
 		j.lastChange = e.Time
 	}
-}
-
-// awaitsGang says whether a machine is from a recent try at a gang that needs the broken type.
-func (j *judge) awaitsGang(m *simworld.Machine) bool {
-	in := j.owner(m)
-	return in != nil && in.forGangTry && !m.Busy() && time.Since(m.LaunchedAt) < 2*joinTimeout && len(j.world.Demand().GetGangs()) > 0
 }
 
 // transition is one instance's change in a write.
@@ -141,13 +162,19 @@ func (j *judge) stored(change *internalv1.Change) {
 	j.noteReserved()
 	if config := change.GetConfig(); config != nil {
 		j.note("stored: a config with %d types", len(config.GetNodeTypes()))
+		if !sameButForPrices(config, j.rules().Config) {
+			j.editedAt = time.Now()
+		}
+		j.backoff.noteConfig(j.rules().Config, config)
 		j.configs = append(j.configs, storedConfig{config, time.Now()})
 		if !slices.ContainsFunc(j.written, func(c *apiv1.Config) bool { return proto.Equal(c, config) }) {
 			j.fail(sparesWork, "a half-written config came into force")
 		}
 	}
 	if meta := change.GetMeta(); meta != nil {
-		j.reservedFailed = j.reservedFailed || meta.GetTypeStates()[reserved].GetFailure() != nil
+		if until := meta.GetTypeStates()[reserved].GetRestUntil().AsTime(); until.After(j.reservedSpent) {
+			j.reservedSpent = until
+		}
 		if !meta.GetPaused() {
 			j.pausedAt = time.Time{}
 		} else if j.pausedAt.IsZero() {
@@ -164,7 +191,7 @@ func (j *judge) stored(change *internalv1.Change) {
 			delete(j.instances, id)
 		}
 	}
-	j.checkHold(transitions)
+	j.checkStandstill(transitions)
 	j.checkPurchase(transitions)
 	j.checkForce(transitions)
 }
@@ -172,7 +199,7 @@ func (j *judge) stored(change *internalv1.Change) {
 func (j *judge) put(node *apiv1.Node) transition {
 	in, info := j.instances[node.GetId()], node.GetInstance()
 	if in == nil {
-		in = &record{}
+		in = &record{price: j.rules().GetNodeTypes()[node.GetNodeType()].GetPricePerHour()}
 		j.instances[node.GetId()] = in
 	}
 	t := transition{in, in.Node}
@@ -199,11 +226,18 @@ func (j *judge) put(node *apiv1.Node) transition {
 		isRoom(node.GetState()) && t.was != nil && !isRoom(t.was.GetState()) {
 		in.countedAt = time.Now()
 	}
+	if t.entered(apiv1.Node_REQUESTED) {
+		in.requestedAt = time.Now()
+	}
+	if t.was.GetState() == apiv1.Node_REQUESTED {
+		in.answeredAt = time.Now()
+	}
+	in.interrupted = in.interrupted || info.GetFailure().GetClass() == apiv1.Failure_INTERRUPTED
 	if t.was.GetState() == apiv1.Node_STOP_REQUESTED || node.GetState() == apiv1.Node_STOP_REQUESTED {
 		in.askedAt = time.Now()
 	}
-	if doomed(node.GetState()) && !doomed(t.was.GetState()) {
-		in.doomedAt, in.doomed = time.Now(), info
+	if isGivenUp(node.GetState()) && !isGivenUp(t.was.GetState()) {
+		in.givenUp, in.endClaimedAt = info, time.Time{}
 	}
 	return t
 }
@@ -222,8 +256,35 @@ func (j *judge) owner(m *simworld.Machine) *record {
 	if c := j.claims[m.Key]; c != nil && c.owner.GetState() == apiv1.Node_REQUESTED {
 		return c.owner
 	}
+	if j.faults[keyless] {
+		return j.waitingOwner(m)
+	}
 	return nil
 }
+
+// machineOf returns the id of an instance's machine, even if the ledger has not heard of it yet.
+func (j *judge) machineOf(in *record) string {
+	if j.faults[keyless] && in.GetState() == apiv1.Node_REQUESTED {
+		for _, m := range j.world.Machines() {
+			if j.owner(m) == in {
+				return m.ID
+			}
+		}
+	}
+	return cmp.Or(in.GetInstance().GetMachineId(), in.machine)
+}
+
+func (j *judge) countStored(nodeType string, inState func(apiv1.Node_State) bool) (n int) {
+	for _, in := range j.instances {
+		if in.GetNodeType() == nodeType && inState(in.GetState()) {
+			n++
+		}
+	}
+	return n
+}
+
+// unitSize is how many machines of a type start and end together.
+func (j *judge) unitSize(nodeType string) int { return max(1, j.settings.nodeType(nodeType).GroupSize) }
 
 // rulesSince returns each set of rules that has been in force since a time. The last is in force now.
 func (j *judge) rulesSince(since time.Time) (all []rules) {
@@ -252,12 +313,12 @@ func (j *judge) rules() rules {
 
 // noteReport is told of each report that a state-manager accepted.
 func (r *run) noteReport(req *apiv1.ReportRequest) {
+	if req.GetSource() != simulator.Source {
+		return
+	}
 	r.sim.Do(func(_ *simworld.World, now time.Time) {
-		if nodes := req.GetNodes(); nodes != nil {
+		if req.GetNodes() != nil {
 			r.judge.nodesAt = now
-			if nodes.GetVersion() == 0 {
-				r.judge.tornAt = now
-			}
 		}
 		if req.GetDemand() != nil {
 			r.judge.demandAt = now
@@ -265,26 +326,34 @@ func (r *run) noteReport(req *apiv1.ReportRequest) {
 	})
 }
 
-// checkHold lets nothing begin while scaling is paused or the view is stale.
-func (j *judge) checkHold(transitions []transition) {
+// checkStandstill lets nothing begin while scaling is paused or the framework is silent.
+func (j *judge) checkStandstill(transitions []transition) {
 	i := slices.IndexFunc(transitions, func(t transition) bool {
 		return t.claimed() || t.entered(apiv1.Node_QUEUED) || t.entered(apiv1.Node_STOP_REQUESTED) ||
 			t.entered(apiv1.Node_TERMINATING) && exists(t.was.GetState())
 	})
-	switch silence := max(time.Since(j.nodesAt), time.Since(j.demandAt)); {
-	case i < 0:
+	if i < 0 {
+		return
+	}
+	const silence = staleAfter + longestWrite
+	switch t := transitions[i]; {
 	case !j.pausedAt.IsZero():
-		j.fail(obeys, "%s became %v during a pause", transitions[i].GetId(), transitions[i].GetState())
-	case silence > staleAfter+longestWrite:
-		j.fail(sparesWork, "%s became %v on a view %v old", transitions[i].GetId(), transitions[i].GetState(), silence)
+		j.fail(obeys, "%s became %v during a pause", t.GetId(), t.GetState())
+	case time.Since(j.nodesAt) > silence && (!j.nodesAt.IsZero() || !j.allows(silentSource, silence)):
+		j.fail(sparesWork, "%s became %v on nodes %v old", t.GetId(), t.GetState(), time.Since(j.nodesAt))
+	case time.Since(j.demandAt) > silence && !j.allows(silentSource, silence):
+		j.fail(sparesWork, "%s became %v on demand %v old", t.GetId(), t.GetState(), time.Since(j.demandAt))
 	}
 }
 
-// inFlight is how long after a write the cloud or the framework may still act on what stood before it.
-const inFlight = 3*longestDelay + longestWrite
-
 func (j *judge) checkPause(m *simworld.Machine, what string) {
-	if !j.pausedAt.IsZero() && time.Since(j.pausedAt) > inFlight {
+	if !j.pausedAt.IsZero() && !j.wasInFlight(j.pausedAt) {
 		j.fail(obeys, "%s was %s %v into a pause", m.ID, what, time.Since(j.pausedAt))
 	}
+}
+
+// wasInFlight says whether a call that arrives now may have been made before a time.
+func (j *judge) wasInFlight(at time.Time) bool {
+	age := time.Since(at)
+	return age <= promptly || age <= inFlight && j.allows(lateAction, inFlight)
 }

@@ -1,6 +1,9 @@
 package system
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -32,21 +35,28 @@ func (j *judge) called(request proto.Message) {
 
 // checkLaunch checks a machine as it comes to exist.
 func (j *judge) checkLaunch(m *simworld.Machine) {
+	if strings.HasPrefix(m.Key, strayKey) {
+		return
+	}
+	j.checkPause(m, "launched")
 	c := j.claims[m.Key]
 	switch {
-	case strings.HasPrefix(m.Key, strayKey):
-		return
+	case isReplica(m):
 	case c == nil:
 		j.fail(launchesOnce, "%s was launched under a key that was never stored", m.ID)
 		return
 	case c.owner.machine != "":
 		j.fail(launchesOnce, "%s got %s, and now %s too", c.owner.GetId(), c.owner.machine, m.ID)
+	default:
+		c.owner.machine = m.ID
 	}
-	c.owner.machine = m.ID
-	j.checkPause(m, "launched")
-	// A call that reaches the cloud after its instance was written off starts a stray, which convergence accounts for.
-	if c.owner.GetState() == apiv1.Node_REQUESTED {
-		j.checkLimits(m, c.lastBefore(j.sent[m.Key]).Add(-longestWrite))
+	switch in := j.owner(m); {
+	case in != nil && isReplica(m):
+		j.checkLimits(m, in.requestedAt, standingRequest)
+	case in != nil:
+		j.checkLimits(m, c.lastBefore(j.sent[m.Key]), oldLimit)
+	case !j.allows(lateLaunch, inFlight):
+		j.fail(launchesOnce, "%s was launched, and no instance waits for it", m.ID)
 	}
 }
 
@@ -68,127 +78,158 @@ func (r *run) noteLaunch(req *apiv1.LaunchRequest, sent time.Time) {
 	})
 }
 
-// checkLimits counts real machines against the limits that stood when the launch was claimed, or any since.
-// It leaves out those that the ledger could not have counted then.
-func (j *judge) checkLimits(launched *simworld.Machine, claimed time.Time) {
+// checkLimits counts the real machines against the limits as one more starts, whose launch was claimed at a time.
+func (j *judge) checkLimits(launched *simworld.Machine, claimed time.Time, older *allowance) {
+	since, all := time.Now().Add(-promptly), true
+	var excess string
+	within := func() bool {
+		// A schedule takes effect with the next tick.
+		return slices.ContainsFunc(j.rulesSince(since.Add(-idleTick)), func(r rules) bool {
+			excess = j.excessWith(launched, r, func(in *record) bool {
+				_, priced := r.price(cmp.Or(in, &record{}))
+				return all || in != nil && !in.countedAt.After(claimed.Add(-longestWrite)) && priced
+			})
+			return excess == ""
+		})
+	}
+	if within() {
+		return
+	}
+	if j.justifies(older, time.Since(claimed)+inFlight) {
+		if since = claimed.Add(-longestWrite); within() {
+			j.use(older)
+			return
+		}
+	}
+	if all = false; !within() || !j.allows(uncounted, ever) {
+		j.fail(keepsLimits, "%s makes %s", launched.ID, excess)
+	}
+}
+
+// excessWith says how the chosen machines are over a limit, or is empty. A stray has no record.
+func (j *judge) excessWith(launched *simworld.Machine, r rules, chosen func(*record) bool) string {
 	var ofType, workers int
 	var price float64
 	for _, m := range j.world.Machines() {
 		in := j.owner(m)
-		if in == nil || in.countedAt.After(claimed) {
+		if !chosen(in) {
 			continue
 		}
-		// Nothing tells the price of a machine that was adopted after its type had left the config.
-		if in.GetInstance().PricePerHour != nil || j.rules().GetNodeTypes()[m.NodeType] != nil {
-			price += prices[m.NodeType]
+		if in == nil {
+			in = &record{Node: &apiv1.Node{NodeType: m.NodeType, State: apiv1.Node_RUNNING}}
 		}
-		if counts(in.GetState()) {
+		each, _ := r.price(in)
+		price += cmp.Or(each, listPrices[m.NodeType])
+		if counts(in.GetState()) && !m.Terminating {
 			workers++
 			if m.NodeType == launched.NodeType {
 				ofType++
 			}
 		}
 	}
-	all := j.rulesSince(claimed.Add(-time.Second)) // a schedule takes effect with the next tick
-	within := func(r rules) bool {
-		return ofType <= r.maxOf(launched.NodeType) && workers <= int(r.GetMaxWorkers()) && price <= r.priceCap()+1e-6
+	if ofType <= r.maxOf(launched.NodeType) && workers <= int(r.GetMaxWorkers()) && price <= r.priceCap()+1e-6 {
+		return ""
 	}
-	if r := j.rules(); !slices.ContainsFunc(all, within) {
-		j.fail(keepsLimits, "%s makes %d of %d %s, %d of %d workers and %.2f of %.2f an hour",
-			launched.ID, ofType, r.maxOf(launched.NodeType), launched.NodeType, workers, r.GetMaxWorkers(), price, r.priceCap())
-	}
+	return fmt.Sprintf("%d of %d %s, %d of %d workers and %.2f of %.2f an hour",
+		ofType, r.maxOf(launched.NodeType), launched.NodeType, workers, r.GetMaxWorkers(), price, r.priceCap())
 }
 
 // checkPurchase checks a decision to launch.
 func (j *judge) checkPurchase(transitions []transition) {
-	bought := map[string]bool{}
+	bought := map[string][]*record{}
 	for _, t := range transitions {
-		bought[t.GetNodeType()] = bought[t.GetNodeType()] || t.entered(apiv1.Node_QUEUED)
-	}
-	if bought[metered] {
-		j.checkNeed()
-	}
-	if bought[broken] && len(j.world.Demand().GetGangs()) > 0 {
-		for _, t := range transitions {
-			t.forGangTry = t.forGangTry || t.entered(apiv1.Node_QUEUED) && t.GetNodeType() != metered
+		if t.entered(apiv1.Node_QUEUED) {
+			bought[t.GetNodeType()] = append(bought[t.GetNodeType()], t.record)
+		}
+		if t.GetNodeType() == broken {
+			j.backoff.noteTransition(t, j.rules())
 		}
 	}
-	if bought[broken] {
-		// Its shortest rest is 30 seconds, and a new config may end one.
-		j.brokenBuys++
-		if most := 5 + 2*len(j.configs) + int(time.Since(j.start)/(25*time.Second)) + len(j.work); j.brokenBuys > most {
-			j.fail(keepsScaling, "the broken type was bought %d times", j.brokenBuys)
+	for _, name := range slices.Sorted(maps.Keys(bought)) {
+		j.checkNeed(name, bought[name])
+	}
+	if bought[broken] != nil {
+		j.checkBackoff()
+		j.markGangTry(bought)
+	}
+	if j.noteReserved(); bought[plain] != nil {
+		j.checkPriority()
+	}
+}
+
+func (j *judge) markGangTry(bought map[string][]*record) {
+	for _, gang := range j.world.Demand().GetGangs() {
+		suits := func(name string) bool {
+			t := j.settings.nodeType(name)
+			return wantOf(gang).each(t.Resources, t.Labels) > 0
+		}
+		for name, records := range bought {
+			for _, in := range records {
+				in.forGangTry = in.forGangTry || suits(broken) && suits(name)
+			}
 		}
 	}
-	j.noteReserved()
-	unhindered := !j.reservedFailed && time.Since(j.reservedSpent) > planExpires+2*longestWrite
-	if bought[plain] && unhindered && j.rules().priceCap() > 100 && j.settings.period == nil {
+}
+
+// checkPriority lets the plain type be bought only when the reserved one cannot be had, or may be too dear.
+func (j *judge) checkPriority() {
+	const planned = planExpires + 2*longestWrite
+	capped := slices.ContainsFunc(j.rulesSince(time.Now().Add(-planned)), func(r rules) bool { return r.priceCap() < noCap })
+	if age := time.Since(j.reservedSpent); !capped && age > idleTick+promptly && (age > planned || !j.allows(oldView, oldestView)) {
 		j.fail(obeys, "%s was bought while %s, of higher priority, had room", plain, reserved)
 	}
 }
 
 func (j *judge) noteReserved() {
-	held := 0
-	for _, in := range j.instances {
-		if in.GetNodeType() == reserved && counts(in.GetState()) {
-			held++
-		}
-	}
-	if held >= j.rules().maxOf(reserved) {
+	if j.countStored(reserved, counts) >= j.rules().maxOf(reserved) && time.Now().After(j.reservedSpent) {
 		j.reservedSpent = time.Now()
 	}
 }
 
-// slotCount is the pieces of metered work, waiting and running, from a time on.
-type slotCount struct {
-	since  time.Time
-	pieces int64
+// backoff is the judge's own account of the rest that the broken type is due.
+type backoff struct {
+	failures    int
+	failedAt    time.Time // of the last that counted
+	lastFailure time.Time // only a launch that began after it counts
+	wanted      bool      // since then, a plan has had work that only resting types could take, this one among them
 }
 
-func (j *judge) slotsNow() int64 {
-	if len(j.slots) == 0 {
-		return 0
+// noteConfig forgets the failures of a type that now launches something else.
+func (b *backoff) noteConfig(was, is *apiv1.Config) {
+	if was.GetNodeTypes()[broken].GetLaunchDigest() != is.GetNodeTypes()[broken].GetLaunchDigest() {
+		*b = backoff{}
 	}
-	return j.slots[len(j.slots)-1].pieces
 }
 
-// countSlots takes the count from the world, after work was added or cancelled.
-func (j *judge) countSlots() {
-	var pieces int64
-	for _, r := range j.world.Demand().GetDemand() {
-		pieces += int64(r.GetResources()["slot"]) * r.GetCount()
+func (b *backoff) noteTransition(t transition, r rules) {
+	created := t.GetInstance().GetCreatedAt().AsTime()
+	failed := pending(t.was.GetState()) && !pending(t.GetState()) && t.GetInstance().GetEndCause() == apiv1.Termination_FAILED
+	if !failed || t.adopted() || t.driftedFrom(r) || r.GetNodeTypes()[broken] == nil {
+		return
 	}
-	for _, n := range j.world.Nodes() {
-		pieces += int64(n.GetUsed()["slot"])
-	}
-	j.slots = append(j.slots, slotCount{time.Now(), pieces})
-}
-
-// oldestNews is the age of the oldest truth that a decision may rest on.
-const oldestNews = longestLag + longestDelay + staleAfter + planExpires + longestWrite
-
-// checkNeed fails if the metered type has more sound machines, present and to come, than its work has lately needed.
-func (j *judge) checkNeed() {
-	if time.Since(j.tornAt) < oldestNews {
-		return // a node that the reports lack is no room
-	}
-	var peak, supply int64
-	for _, s := range slices.Backward(j.slots) {
-		if peak = max(peak, s.pieces); time.Since(s.since) > oldestNews {
-			break
+	if created.After(b.lastFailure) {
+		if created.Sub(b.failedAt) >= longestRest {
+			b.failures = 0 // it may have recovered in between
 		}
+		*b = backoff{failures: b.failures + 1, failedAt: time.Now()}
 	}
-	for _, in := range j.instances {
-		m := j.world.Machine(in.GetInstance().GetMachineId())
-		sound := in.GetInstance().GetMachineId() == "" || m != nil && (m.Phase == simworld.Booting || m.Phase == simworld.Alive)
-		// A node that has drifted is no room once a plan may replace it.
-		digest := in.GetInstance().GetLaunchDigest()
-		sound = sound && (j.settings.drift == "" || digest == "" || digest == j.rules().GetNodeTypes()[metered].GetLaunchDigest())
-		if in.GetNodeType() == metered && isRoom(in.GetState()) && sound && time.Since(in.countedAt) > planExpires+2*longestWrite {
-			supply++
-		}
+	b.lastFailure = time.Now()
+}
+
+func (j *judge) noteUnmet(plan *apiv1.Plan) {
+	for _, unmet := range plan.GetUnmet() {
+		j.backoff.wanted = j.backoff.wanted || slices.Contains(unmet.GetRestingTypes(), broken)
 	}
-	if need := (peak + slotsPerNode - 1) / slotsPerNode; supply > need {
-		j.fail(launchesOnce, "%d %s were bought for %d pieces, which need %d", supply, metered, peak, need)
+}
+
+// checkBackoff lets the broken type be bought only after a rest, which doubles with each failure.
+func (j *judge) checkBackoff() {
+	b := j.backoff
+	if b.failures == 0 {
+		return
+	}
+	rested, due := time.Since(b.failedAt)+longestWrite, min(firstRest<<min(b.failures-1, 10), longestRest)
+	if rested < due && (!b.wanted || rested < probeEvery || !j.allows(earlyTry, ever)) {
+		j.fail(keepsScaling, "the broken type was bought %v after failure %d, and is due a rest of %v", rested, b.failures, due)
 	}
 }

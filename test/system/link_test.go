@@ -44,23 +44,31 @@ func (l *link) reach() *process {
 // call is one request on its way.
 type call struct {
 	*link
-	to      *process
-	method  string
-	request proto.Message
-	sent    time.Time
+	method string
+	// matters says that it changes something. Most calls are heartbeats, on which faults would be wasted.
+	matters bool
+	serve   func(context.Context, call) (proto.Message, error)
+
+	to   *process
+	sent time.Time
 }
 
 // Invoke implements grpc.ClientConnInterface.
 func (l *link) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
-	if err := wait(ctx, l.from.dice.span(time.Microsecond, 10*time.Millisecond)); err != nil {
+	message := proto.Clone(request.(proto.Message))
+	serve := func(ctx context.Context, c call) (proto.Message, error) { return c.handle(ctx, message) }
+	return call{link: l, method: method, matters: matters(message), serve: serve}.invoke(ctx, reply)
+}
+
+func (c call) invoke(ctx context.Context, reply any) error {
+	if err := wait(ctx, c.from.dice.span(time.Microsecond, 10*time.Millisecond)); err != nil {
 		return err
 	}
-	c := call{l, l.reach(), method, proto.Clone(request.(proto.Message)), time.Now()}
-	if c.to == nil {
+	if c.to, c.sent = c.reach(), time.Now(); c.to == nil {
 		return errUnreachable
 	}
 	response, err := c.send(ctx)
-	if l.from.ctx.Err() != nil {
+	if c.from.ctx.Err() != nil {
 		return errUnreachable
 	}
 	if err == nil {
@@ -102,11 +110,10 @@ func (c call) send(ctx context.Context) (proto.Message, error) {
 	return response, err
 }
 
-// matters says whether a call changes something. Most are heartbeats, on which faults would be wasted.
-func (c call) matters() bool {
-	switch req := c.request.(type) {
+func matters(request proto.Message) bool {
+	switch req := request.(type) {
 	case *internalv1.CommitRequest:
-		return len(req.GetPlan().GetLaunch())+len(req.GetPlan().GetTerminate()) > 0
+		return hasActions(req.GetPlan())
 	case *apiv1.ReportRequest:
 		return len(req.GetDrainAnswers())+len(req.GetNodes().GetNodes()) > 0
 	case *apiv1.ListRequest, *internalv1.ReportMachinesRequest:
@@ -116,7 +123,7 @@ func (c call) matters() bool {
 }
 
 func (c call) odds() float64 {
-	if c.matters() {
+	if c.matters {
 		return c.run.rate
 	}
 	return c.run.rate / 8
@@ -170,15 +177,25 @@ func (c call) deliver(ctx context.Context) (proto.Message, error) {
 	if c.to.ctx.Err() != nil {
 		return nil, errUnreachable
 	}
+	return c.serve(ctx, c)
+}
+
+// handle gives a request to its server, and shows it to the judge.
+func (c call) handle(ctx context.Context, message proto.Message) (proto.Message, error) {
 	if c.run.validate {
-		if err := protovalidate.Validate(c.request); err != nil {
+		if err := protovalidate.Validate(message); err != nil {
 			c.run.fail(keepsScaling, "%s sent an invalid %s: %v", c.from.name, c.method, err)
 		}
 	}
-	if launch, ok := c.request.(*apiv1.LaunchRequest); ok {
-		c.run.noteLaunch(launch, c.sent)
+	switch req := message.(type) {
+	case *apiv1.LaunchRequest:
+		c.run.noteLaunch(req, c.sent)
+	case *internalv1.TransitionRequest:
+		c.run.noteClaims(req)
+	case *internalv1.CommitRequest:
+		c.run.watchCommit(c.to, req)
 	}
-	request, refused := c.run.spareStuckMachine(c.request)
+	request, refused := c.run.spareStuckMachine(message)
 	m := c.to.methods[c.method]
 	response, err := m.unary(m.service, ctx, func(into any) error {
 		share(into, request)

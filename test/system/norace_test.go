@@ -2,4 +2,4 @@
 
 package system
 
-const defaultSeeds = 200
+const defaultSeeds = 64

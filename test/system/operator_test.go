@@ -56,6 +56,7 @@ func (o *operator) write(file []byte) {
 // change edits the config and saves it.
 func (o *operator) change(edit func(*settings)) {
 	edit(&o.settings)
+	o.run.count(configEdits)
 	o.save()
 }
 
@@ -79,6 +80,17 @@ func (o *operator) edit(_ context.Context, d *dice) {
 		},
 	)()
 	o.run.count(configEdits)
+	o.save()
+}
+
+// changePrices moves every price, as a market does, and nothing else.
+func (o *operator) changePrices(_ context.Context, d *dice) {
+	o.editor <- struct{}{}
+	defer func() { <-o.editor }()
+	for i, t := range o.settings.types {
+		o.settings.types[i].Price = listPrices[t.Name] * pick(d, 0.25, 0.9, 1, 1.1, 3)
+	}
+	o.run.count(priceChanges)
 	o.save()
 }
 

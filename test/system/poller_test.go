@@ -16,7 +16,7 @@ import (
 // pollingReporter is a second copy of the framework's reporter. It polls, as a second ray-bridge does, under the same source.
 func (r *run) pollingReporter(p *process) runner {
 	conn := &reporterConn{}
-	conn.Store(&tearer{run: r, link: r.toState(p)})
+	conn.Store(&spoiler{run: r, link: r.toState(p)})
 	reporter := client.New(conn, client.WithLogger(quiet)).NewReporter(simulator.Source, client.ReporterOptions{
 		OnDrain: func(_ context.Context, node *apiv1.Node) (answer client.Answer, _ error) {
 			r.sim.Do(func(w *simworld.World, now time.Time) {

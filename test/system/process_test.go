@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tickscale/tickscale/services/instancemanager"
-	"github.com/tickscale/tickscale/services/instancemanager/provider/remote"
 	"github.com/tickscale/tickscale/services/scheduler"
 	"github.com/tickscale/tickscale/services/statemanager"
 )
@@ -58,7 +57,7 @@ func (r *run) startServices() {
 	}
 	for i := 1; i <= copies; i++ {
 		r.supervise(fmt.Sprint("state-manager-", i), func(p *process) runner {
-			s := statemanager.New(statemanager.Options{Store: faultyStore{r, p}, Log: quiet})
+			s := statemanager.New(statemanager.Options{Store: faultyStore{r, p}, Log: quiet, Random: p.dice.stream()})
 			s.Register(p)
 			p.ready = s.Ready
 			return s.Run
@@ -68,17 +67,20 @@ func (r *run) startServices() {
 		})
 		r.supervise(fmt.Sprint("instance-manager-", i), func(p *process) runner {
 			return instancemanager.New(instancemanager.Options{
-				State: r.toState(p), Provider: remote.New(r.toCloud(p)), Config: r.file, Log: quiet,
+				State: r.toState(p), Provider: r.newProvider(p), Config: r.file, Log: quiet, Random: p.dice.stream(),
 			}).Run
 		})
 	}
 	// The world outlives its reporter, as a cluster outlives its bridge.
 	r.supervise("reporter-1", func(p *process) runner {
-		r.reporter.Store(&tearer{run: r, link: r.toState(p)})
+		r.reporter.Store(&spoiler{run: r, link: r.toState(p)})
 		return r.sim.Run
 	})
 	if copies == 2 {
 		r.supervise("reporter-2", r.pollingReporter)
+	}
+	if r.faults[secondSource] {
+		r.supervise(queueName, r.queueReporter)
 	}
 }
 
@@ -93,7 +95,9 @@ func (r *run) supervise(name string, build func(*process) runner) {
 			if err := serve(p.ctx); err != nil || p.ctx.Err() == nil {
 				r.fail(keepsScaling, "%s stopped by itself: %v", name, err)
 			}
-			r.sleep(pick(d, 0, time.Second, d.span(0, 10*time.Second), d.span(0, time.Minute)))
+			down := pick(d, 0, time.Second, d.span(0, 10*time.Second), d.span(0, time.Minute))
+			r.countFor(crashes, down)
+			r.sleep(down)
 		}
 	})
 }
@@ -105,6 +109,9 @@ func (r *run) process(name string) *process {
 }
 
 func (r *run) anyProcess(d *dice) *process {
+	if queue := r.process(queueName); queue != nil && d.chance(0.2) {
+		return queue
+	}
 	name := pick(d, "state-manager-", "scheduler-", "instance-manager-", "reporter-")
 	if second := r.process(name + "2"); second != nil && d.chance(0.5) {
 		return second

@@ -34,16 +34,19 @@ type run struct {
 	term      atomic.Pointer[faultyTerm]
 	file      *instancemanager.MemorySource
 
-	stormy, viewPartial, viewEmpty, reportsLost atomic.Bool
-	stuck                                       atomic.Value // the id of a machine that the cloud cannot end
-	cutOff                                      atomic.Pointer[string]
+	stormy, viewPartial, viewEmpty, reportsLost, queueSilent atomic.Bool
+	stuck                                                    atomic.Value // the id of a machine that the cloud cannot end
+	cutOff                                                   atomic.Pointer[string]
 
 	// The simulator's lock guards these.
-	judge *judge
-	jobs  []simworld.JobID
-	fate  func(nodeType string) simworld.Fate
+	judge    *judge
+	jobs     []simworld.JobID
+	queued   int // the pieces that the second source is to report
+	replicas replicas
+	fate     func(nodeType string) simworld.Fate
 
-	mu sync.Mutex
+	mu       sync.Mutex
+	struckAt map[fault]time.Time // when each was last in effect, or will cease to be
 	result
 }
 
@@ -53,6 +56,7 @@ type result struct {
 	violation string
 	history   []string
 	struck    map[fault]int
+	allowed   map[*allowance]int
 	// converged is the longest time that the cluster took to come to rest.
 	converged time.Duration
 }
@@ -60,7 +64,8 @@ type result struct {
 // simulate starts the system, lets play act on it, and stops it. The bubble fails the test if a goroutine is left.
 func simulate(t *testing.T, s script, play func(*run)) (out result) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &run{script: s, start: time.Now(), store: store.NewMemory(), result: result{struck: map[fault]int{}}}
+		r := &run{script: s, start: time.Now(), store: store.NewMemory(), struckAt: map[fault]time.Time{}}
+		r.result = result{struck: map[fault]int{}, allowed: map[*allowance]int{}}
 		r.ctx, r.stop = context.WithCancel(t.Context())
 		defer func() {
 			r.stop()
@@ -93,6 +98,7 @@ func (r *run) startWorld(t *testing.T) {
 		r.judge.world = w
 		w.AddNode(now, simworld.OwnNode{ID: "head", NodeType: "head", Resources: amounts{"head": 1}, Head: true})
 	})
+	r.tasks.Go(r.judge.keepMoments)
 	r.file = instancemanager.NewMemorySource("cluster.yaml", nil)
 	r.operator = newOperator(r)
 	r.operator.save()
@@ -116,7 +122,7 @@ func (r *run) submit(job simworld.Job) {
 			r.fail(keepsScaling, "%v", err)
 		}
 		r.jobs = append(r.jobs, id)
-		r.judge.countSlots()
+		r.judge.noteChange()
 	})
 }
 
@@ -127,6 +133,7 @@ func (r *run) submitWork() {
 	if r.minimum > 0 {
 		r.sim.Do(func(w *simworld.World, now time.Time) {
 			w.SetMinimum(now, []*apiv1.Request{request(r.minimum, amounts{"CPU": minimumCPUs}, "")})
+			r.judge.noteChange()
 		})
 	}
 }
@@ -138,8 +145,9 @@ func (r *run) windDown() {
 			w.Cancel(now, id)
 		}
 		w.SetMinimum(now, nil)
-		r.judge.countSlots()
+		r.judge.noteChange()
 	})
+	r.setQueued(0)
 	r.operator.unprotectAll()
 }
 
@@ -158,13 +166,23 @@ func (r *run) suffers(f fault) bool { return r.faults[f] && r.stormy.Load() }
 
 func (r *run) isCutOff(p *process) bool {
 	name := r.cutOff.Load()
-	return name != nil && *name == p.name
+	if name == nil || *name != p.name {
+		return false
+	}
+	r.count(partitions)
+	return true
 }
 
-func (r *run) count(f fault) {
+func (r *run) count(f fault) { r.countFor(f, 0) }
+
+// countFor counts a fault that will be in effect for a while.
+func (r *run) countFor(f fault, length time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.struck[f]++
+	if until := time.Now().Add(length); until.After(r.struckAt[f]) {
+		r.struckAt[f] = until
+	}
 }
 
 func (r *run) strike(f fault, format string, args ...any) {
@@ -202,5 +220,6 @@ func (r result) mustKeepPromises(t *testing.T, s script) {
 			faults = append(faults, string(f))
 		}
 	}
-	t.Errorf("faults: %s\n%s\nseed %d broke %q: %s", strings.Join(faults, "; "), strings.Join(r.history, "\n"), s.seed, r.broke, r.violation)
+	t.Errorf("faults: %s\n%s\nseed %d broke %q: %s",
+		strings.Join(faults, "; "), strings.Join(r.history, "\n"), s.seed, r.broke, r.violation)
 }

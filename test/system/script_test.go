@@ -19,6 +19,8 @@ type script struct {
 	minimum  int // pieces of minimumCPUs
 	// brokenAs is how launches of the broken type fail. Without a class, its machines never join.
 	brokenAs apiv1.Failure_Class
+	// queueHasNode gives the second source a node of its own.
+	queueHasNode bool
 	// validate holds every message to the API's rules, as the servers' middleware does. It is slow.
 	validate bool
 }
@@ -41,7 +43,9 @@ func scriptFor(seed uint64) script {
 	for _, f := range allFaults {
 		s.faults[f] = d.chance(share)
 	}
+	s.queueHasNode = d.chance(0.5)
 	s.settings = randomSettings(d)
+	s.settings.defaultTimeouts = seed%8 == 7
 	if s.faults[brokenNodeType] {
 		s.settings.types = append(s.settings.types, brokenType())
 	}

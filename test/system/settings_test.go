@@ -7,12 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 const clusterName = "system"
 
-// Time-outs are shorter than the defaults, so that each runs out many times in a run.
+// Most runs have shorter time-outs than the defaults, so that each runs out many times.
 const (
 	idleTimeout    = 20 * time.Second
 	requestTimeout = 90 * time.Second
@@ -20,9 +22,26 @@ const (
 	drainTimeout   = 45 * time.Second
 )
 
+type timeouts struct{ idle, request, join, drain time.Duration }
+
+func (s *settings) timeouts() timeouts {
+	if s.defaultTimeouts {
+		return timeouts{5 * time.Minute, 10 * time.Minute, 30 * time.Minute, time.Hour}
+	}
+	return timeouts{idleTimeout, requestTimeout, joinTimeout, drainTimeout}
+}
+
+// convergesWithin is the time that promise 5 states for these settings.
+func (s *settings) convergesWithin() time.Duration {
+	if t := s.timeouts(); s.defaultTimeouts {
+		return convergesWithin + t.idle + t.request + t.join + t.drain + longestBoot
+	}
+	return convergesWithin
+}
+
 // The node types with a part of their own in the checks.
 const (
-	// metered alone has the resource "slot", and has no other, so the number of machines that its work needs is known exactly.
+	// metered alone has the resource "slot", and has no other, so a story knows how many machines its work needs.
 	metered = "metered"
 	// reserved and plain differ only in price and priority.
 	reserved, plain = "reserved", "plain"
@@ -38,6 +57,7 @@ const (
 	groupSize    = 2
 	headroomCPUs = 2
 	minimumCPUs  = 4
+	noCap        = 1e9
 )
 
 type amounts = map[string]float64
@@ -109,8 +129,10 @@ func (s *settings) file() []byte {
 		}
 	}
 	line(true, "# revision %d\ncluster_name: %s\nprovider: {type: remote, address: 'simulator:1'}", s.revision, clusterName)
-	line(true, "max_workers: %d\nidle_timeout_minutes: %g", s.maxWorkers, idleTimeout.Minutes())
-	line(!s.defaultTimeouts, "timeouts: {request: %v, join: %v, drain_answer: 15s, drain: %v, terminate: 1m}", requestTimeout, joinTimeout, drainTimeout)
+	line(true, "max_workers: %d", s.maxWorkers)
+	line(!s.defaultTimeouts, "idle_timeout_minutes: %g", idleTimeout.Minutes())
+	line(!s.defaultTimeouts, "timeouts: {request: %v, join: %v, drain_answer: 15s, drain: %v, terminate: 1m}",
+		requestTimeout, joinTimeout, drainTimeout)
 	line(s.upscalingSpeed > 0, "upscaling_speed: %g", s.upscalingSpeed)
 	line(s.priceCap > 0, "max_price_per_hour: %g", s.priceCap)
 	line(s.headroom > 0, "headroom: [{resources: {CPU: %d}, count: %d}]", headroomCPUs, s.headroom)
@@ -146,6 +168,14 @@ func (r rules) minOf(name string) int {
 	return int(r.GetNodeTypes()[name].GetMinWorkers())
 }
 
+// price is what a machine costs. One whose type has left the config keeps the price that it was entered at, if any.
+func (r rules) price(in *record) (price float64, known bool) {
+	if t := r.GetNodeTypes()[in.GetNodeType()]; t != nil {
+		return t.GetPricePerHour(), true
+	}
+	return in.price, in.price > 0
+}
+
 func (r rules) priceCap() float64 {
 	switch {
 	case r.period != nil && r.period.priceCap > 0:
@@ -153,7 +183,7 @@ func (r rules) priceCap() float64 {
 	case r.MaxPricePerHour != nil:
 		return r.GetMaxPricePerHour()
 	}
-	return 1e9
+	return noCap
 }
 
 func (r rules) headroom() int {
@@ -170,10 +200,21 @@ func (p *period) holds(elapsed time.Duration) bool {
 	return p != nil && int(elapsed.Minutes()) >= p.startMinute && int(elapsed.Minutes()) < p.startMinute+p.minutes
 }
 
-var prices = func() map[string]float64 {
+var listPrices = func() map[string]float64 {
 	prices := map[string]float64{}
 	for _, t := range append(catalogue(), brokenType()) {
 		prices[t.Name] = t.Price
 	}
 	return prices
 }()
+
+// sameButForPrices says whether two configs differ in nothing else than the prices of their types.
+func sameButForPrices(a, b *apiv1.Config) bool {
+	a, b = proto.CloneOf(a), proto.CloneOf(b)
+	for _, config := range []*apiv1.Config{a, b} {
+		for _, t := range config.GetNodeTypes() {
+			t.PricePerHour = nil
+		}
+	}
+	return proto.Equal(a, b)
+}

@@ -69,7 +69,7 @@ func (r *run) awaitState(machine string, state apiv1.Node_State) {
 			in := r.judge.byMachine[machine]
 			reached = in != nil && in.GetState() == state
 		})
-		if time.Since(began) > convergesWithin {
+		if time.Since(began) > r.settings.convergesWithin() {
 			r.fail(converges, "%s never became %v", machine, state)
 		}
 	}

@@ -37,9 +37,12 @@ func (r *run) storm() {
 	repeat(preemptions, 40*time.Second, r.preempt)
 	repeat(nodesVanish, 40*time.Second, r.killNode)
 	repeat(strays, time.Minute, r.plantStray)
-	repeat(partialViews, storm/3, r.tearView)
+	repeat(partialViews, storm/3, r.hideHalf)
 	repeat(emptyViews, storm/3, r.emptyView)
 	repeat(configEdits, pick(newDice(r.seed, "edits"), 30*time.Second, 2*time.Minute), r.operator.edit)
+	repeat(priceChanges, 45*time.Second, r.operator.changePrices)
+	repeat(unmanagedNodes, 90*time.Second, r.addUnmanaged)
+	repeat(secondSource, 30*time.Second, r.changeQueue)
 	repeat(configCuts, time.Minute, r.operator.cutShort)
 	repeat(pauses, 2*time.Minute, r.operator.pause)
 	repeat(protections, 40*time.Second, r.operator.protect)
@@ -48,7 +51,7 @@ func (r *run) storm() {
 	r.stormy.Store(false)
 	actors.Wait()
 	r.sim.Do(func(w *simworld.World, _ time.Time) {
-		for name := range prices {
+		for name := range listPrices {
 			w.SetStock(name, simworld.Unlimited)
 		}
 	})
@@ -74,8 +77,8 @@ func (r *run) loseReports(ctx context.Context, d *dice) {
 	r.reportsLost.Store(false)
 }
 
-// tearView hides half the nodes, once in a run: two spells could add up to the time after which a node counts as lost.
-func (r *run) tearView(ctx context.Context, d *dice) {
+// hideHalf hides half the nodes, once in a run: two spells could add up to the time after which a node counts as lost.
+func (r *run) hideHalf(ctx context.Context, d *dice) {
 	length := d.span(0, longestPartialView)
 	r.strike(partialViews, "reports lack half the nodes for %v", length)
 	r.viewPartial.Store(true)
@@ -135,15 +138,43 @@ func (r *run) killNode(_ context.Context, d *dice) {
 // plantStray starts a worker of this cluster behind the ledger's back.
 func (r *run) plantStray(_ context.Context, d *dice) {
 	t, key := pick(d, catalogue()[:3]...), fmt.Sprint(strayKey, d.number(0, 1<<30))
-	r.strike(strays, "someone else launches a %s", t.Name)
+	r.note("FAULT: someone else launches a %s", t.Name)
+	r.startStray(t, key, d.chance(0.3))
+}
+
+const strayKey = "stray-"
+
+func (r *run) startStray(t nodeType, key string, neverJoins bool) {
+	r.count(strays)
 	r.sim.Do(func(w *simworld.World, now time.Time) {
+		usual := r.fate
+		defer func() { r.fate = usual }()
+		r.fate = func(nodeType string) simworld.Fate {
+			fate := usual(nodeType)
+			fate.NeverJoins = fate.NeverJoins || neverJoins
+			return fate
+		}
 		w.Launch(now, &apiv1.LaunchRequest{
-			ClusterName: clusterName, NodeType: t.Name, Keys: []string{key}, Type: &apiv1.NodeType{Resources: t.Resources, Labels: t.Labels},
+			ClusterName: clusterName, NodeType: t.Name, Keys: []string{key},
+			Type: &apiv1.NodeType{Resources: t.Resources, Labels: t.Labels},
 		})
 	})
 }
 
-const strayKey = "stray-"
+// addUnmanaged joins a node that someone has started by hand. Some bear the name of a configured type.
+func (r *run) addUnmanaged(_ context.Context, d *dice) {
+	t := pick(d, catalogue()[:2]...)
+	r.joinUnmanaged(simworld.OwnNode{NodeType: pick(d, "", t.Name), Resources: t.Resources, Labels: t.Labels})
+}
+
+func (r *run) joinUnmanaged(n simworld.OwnNode) {
+	r.sim.Do(func(w *simworld.World, now time.Time) {
+		n.ID = fmt.Sprint("own-", len(r.judge.unmanaged))
+		r.strike(unmanagedNodes, "someone starts %s by hand", n.ID)
+		r.judge.unmanaged = append(r.judge.unmanaged, n)
+		w.AddNode(now, n)
+	})
+}
 
 // cloudFate decides what becomes of each launch.
 func (r *run) cloudFate(d *dice) func(string) simworld.Fate {
@@ -159,7 +190,7 @@ func (r *run) cloudFate(d *dice) func(string) simworld.Fate {
 	}
 	alwaysSmall := d.chance(0.7)
 	return func(nodeType string) simworld.Fate {
-		fate := simworld.Fate{Boot: d.span(time.Second, 15*time.Second), Shutdown: d.span(0, 10*time.Second)}
+		fate := simworld.Fate{Boot: d.span(time.Second, longestBoot), Shutdown: d.span(0, 10*time.Second)}
 		switch {
 		case nodeType == broken:
 			r.count(brokenNodeType)
@@ -171,11 +202,11 @@ func (r *run) cloudFate(d *dice) func(string) simworld.Fate {
 		case strikes(partialFills, 0.15):
 			return refuse(apiv1.Failure_UNFILLED)
 		case strikes(neverJoins, 0.15):
-			fate.NeverJoins, fate.Boot = d.chance(0.5), joinTimeout+d.span(-5*time.Second, 5*time.Second)
+			fate.NeverJoins, fate.Boot = d.chance(0.5), r.settings.timeouts().join+d.span(-5*time.Second, 5*time.Second)
 		case strikes(earlyJoins, 0.5):
 			fate.Boot = 0
 		}
-		if strikes(lateLists, 0.5) {
+		if !r.faults[keyless] && strikes(lateLists, 0.5) { // a keyless provider's lists never lag
 			fate.ListDelay = d.span(0, pick(d, 20*time.Second, 4*time.Minute))
 		}
 		if nodeType == shrunken && r.faults[smallJoins] && (alwaysSmall || strikes(smallJoins, 0.5)) {

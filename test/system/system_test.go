@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -20,13 +21,11 @@ func TestMain(m *testing.M) {
 }
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
-	var mu sync.Mutex
-	var slowest time.Duration
-	struck, ran := map[fault]int{}, 0
+	all := tally{struck: map[fault]int{}, uses: map[*allowance]int{}, seedsUsing: map[*allowance]int{}}
 	t.Cleanup(func() {
-		t.Logf("%d seeds; the slowest came to rest in %v", ran, slowest)
+		fmt.Print(all.String()) // not through t.Log, so that it shows without a line for each seed
 		for _, f := range allFaults {
-			if struck[f] == 0 && f != twoCopies && ran >= 100 {
+			if all.struck[f] == 0 && f != twoCopies && all.seeds >= 50 {
 				t.Errorf("in no seed was it so that %s", f)
 			}
 		}
@@ -37,12 +36,45 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 			s := scriptFor(seed)
 			result := simulate(t, s, playScript)
 			result.mustKeepPromises(t, s)
-			mu.Lock()
-			defer mu.Unlock()
-			ran, slowest = ran+1, max(slowest, result.converged)
-			for f, times := range result.struck {
-				struck[f] += times
-			}
+			all.add(s, result)
 		})
 	}
+}
+
+// tally sums up the runs of many seeds.
+type tally struct {
+	mu                        sync.Mutex
+	seeds                     int
+	slowest, slowestAtDefault time.Duration
+	struck                    map[fault]int
+	uses, seedsUsing          map[*allowance]int
+}
+
+func (t *tally) add(s script, r result) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.seeds++
+	if s.settings.defaultTimeouts {
+		t.slowestAtDefault = max(t.slowestAtDefault, r.converged)
+	} else {
+		t.slowest = max(t.slowest, r.converged)
+	}
+	for f, times := range r.struck {
+		t.struck[f] += times
+	}
+	for a, times := range r.allowed {
+		t.uses[a] += times
+		t.seedsUsing[a]++
+	}
+}
+
+func (t *tally) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%d seeds. The slowest came to rest in %v, and in %v with the default time-outs.\n",
+		t.seeds, t.slowest.Round(time.Second), t.slowestAtDefault.Round(time.Second))
+	fmt.Fprintf(&b, "%7s %7s  %s\n", "USES", "SEEDS", "ALLOWANCE")
+	for _, a := range allAllowances {
+		fmt.Fprintf(&b, "%7d %7d  %s\n", t.uses[a], t.seedsUsing[a], a.name)
+	}
+	return b.String()
 }

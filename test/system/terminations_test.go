@@ -1,36 +1,56 @@
 package system
 
 import (
+	"cmp"
 	"time"
 
+	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
-// unseen is how long a node can have joined without a fresh report showing it.
-const unseen = longestPartialView + longestDelay + staleAfter + longestWrite
+// longestUnseen is how long a node can have joined without a fresh report showing it.
+const longestUnseen = longestPartialView + longestDelay + staleAfter + longestWrite
 
 // checkTermination checks a machine as the cloud is asked to end it.
 func (j *judge) checkTermination(m *simworld.Machine) {
 	j.checkPause(m, "ended")
 	in := j.byMachine[m.ID]
-	if in == nil || in.doomed == nil {
-		j.fail(sparesWork, "%s was ended, and the ledger had never given it up", m.ID)
+	if in == nil || in.givenUp == nil || counts(in.GetState()) {
+		j.fail(sparesWork, "%s was ended, and the ledger has not given it up", m.ID)
 		return
 	}
-	// No order of calls can spare a node that joins while the call to end its machine is on its way.
-	raced := in.doomed.GetJoinedAt() == nil && m.JoinsAt.After(in.doomedAt.Add(-unseen))
-	deadline := in.doomed.GetDrain().GetDeadline()
+	deadline := in.givenUp.GetDrain().GetDeadline()
 	overdue := deadline != nil && !time.Now().Before(deadline.AsTime())
 	switch {
-	case raced:
 	case in.GetProtected():
 		j.fail(obeys, "%s was ended while protected", m.ID)
-	case m.Phase == simworld.Alive && !overdue:
-		j.fail(sparesWork, "%s was ended with no drain (busy: %v)", m.ID, m.Busy())
-	case m.Phase == simworld.Draining && !overdue:
-		j.fail(sparesWork, "%s was ended before its drain's deadline", m.ID)
+	case m.Phase == simworld.Booting || m.Phase == simworld.Dead || overdue:
+	case in.givenUp.GetJoinedAt() == nil && j.couldNotHaveSeenJoin(in, m):
+	default:
+		j.fail(sparesWork, "%s was ended while %s, before any deadline (busy: %v)", m.ID, m.Phase, m.Busy())
 	}
+}
+
+func (j *judge) couldNotHaveSeenJoin(in *record, m *simworld.Machine) bool {
+	unseen := cmp.Or(in.endClaimedAt, time.Now()).Sub(m.JoinsAt)
+	if unseen < promptly {
+		return j.allows(joinedTooLate, ever)
+	}
+	return unseen <= longestUnseen && j.allows(joinedUnseen, time.Since(m.JoinsAt)+longestDelay)
+}
+
+// noteClaims is told of each Transition as a leader gets it.
+func (r *run) noteClaims(req *internalv1.TransitionRequest) {
+	r.sim.Do(func(_ *simworld.World, now time.Time) {
+		for _, step := range req.GetSteps() {
+			for _, id := range step.GetClaimTerminate().GetInstanceIds() {
+				if in := r.judge.instances[id]; in != nil && in.endClaimedAt.IsZero() {
+					in.endClaimedAt = now
+				}
+			}
+		}
+	})
 }
 
 // checkDrain checks a node as it agrees to stop.
@@ -39,7 +59,7 @@ func (j *judge) checkDrain(m *simworld.Machine) {
 		return
 	}
 	// A drain that was asked for before the protection, and got no answer, may still be on its way.
-	if in := j.owner(m); in != nil && in.GetProtected() && time.Since(in.askedAt) > inFlight {
+	if in := j.owner(m); in != nil && in.GetProtected() && !j.wasInFlight(in.askedAt) {
 		j.fail(obeys, "%s was drained while protected", m.ID)
 	}
 	if j.settings.budget == 0 || !m.Busy() {
@@ -47,7 +67,7 @@ func (j *judge) checkDrain(m *simworld.Machine) {
 	}
 	draining := 0
 	for _, other := range j.world.Machines() {
-		if in := j.owner(other); other.Phase == simworld.Draining && !j.onNotice[other.ID] && in != nil && !doomed(in.GetState()) {
+		if in := j.owner(other); other.Phase == simworld.Draining && !j.onNotice[other.ID] && in != nil && !isGivenUp(in.GetState()) {
 			draining++
 		}
 	}
@@ -63,11 +83,11 @@ func (j *judge) checkForce(transitions []transition) {
 		if !drain.GetForce() || j.drains[drain.GetId()] {
 			continue
 		}
-		j.drains[drain.GetId()] = true
+		j.drains[drain.GetId()], t.forcedAt = true, time.Now()
 		if j.retired[t.GetInstance().GetMachineId()] || j.retired[t.GetGroup()] {
 			continue
 		}
-		if age := time.Since(j.configs[len(j.configs)-1].at); age < configSettles-longestWrite {
+		if age := time.Since(j.editedAt); age < configSettles-longestWrite {
 			j.fail(sparesWork, "%s is drained by force under a config %v old", t.GetId(), age)
 		}
 		if !j.mustGo(t, transitions) {
@@ -78,8 +98,7 @@ func (j *judge) checkForce(transitions []transition) {
 
 func (j *judge) mustGo(t transition, together []transition) bool {
 	r := j.rules()
-	digest := t.GetInstance().GetLaunchDigest()
-	if r.GetReplaceDrifted() == apiv1.Config_WITHIN_BUDGET && digest != r.GetNodeTypes()[t.GetNodeType()].GetLaunchDigest() {
+	if r.GetReplaceDrifted() == apiv1.Config_WITHIN_BUDGET && t.driftedFrom(r) {
 		return true
 	}
 	// The cluster must have been over a limit before this write.

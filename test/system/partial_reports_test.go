@@ -12,11 +12,12 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 // reporterConn is the simulator's connection, which is that of the reporter's present life.
-type reporterConn struct{ atomic.Pointer[tearer] }
+type reporterConn struct{ atomic.Pointer[spoiler] }
 
 func (c *reporterConn) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
 	req := &apiv1.ReportRequest{}
@@ -28,16 +29,17 @@ func (c *reporterConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, met
 	return c.Load().link.NewStream(ctx, desc, method)
 }
 
-// tearer spoils reports. The SDK sends one at a time.
-type tearer struct {
+// spoiler loses, splits and thins out reports. The SDK sends one at a time.
+type spoiler struct {
 	run       *run
 	link      *link
 	held      *apiv1.DemandSection
 	heldUntil time.Time
 }
 
-func (t *tearer) report(ctx context.Context, method string, req *apiv1.ReportRequest, reply any) error {
+func (t *spoiler) report(ctx context.Context, method string, req *apiv1.ReportRequest, reply any) error {
 	if t.run.reportsLost.Load() {
+		t.run.count(answersLost)
 		return errUnreachable
 	}
 	if err := t.hideNodes(req); err != nil {
@@ -64,7 +66,7 @@ func (t *tearer) report(ctx context.Context, method string, req *apiv1.ReportReq
 }
 
 // holdDemand goes on sending an old section, under its own stamp, beside new usage.
-func (t *tearer) holdDemand(req *apiv1.ReportRequest) {
+func (t *spoiler) holdDemand(req *apiv1.ReportRequest) {
 	switch d := t.link.from.dice; {
 	case req.GetDemand() == nil:
 	case time.Now().Before(t.heldUntil):
@@ -76,7 +78,7 @@ func (t *tearer) holdDemand(req *apiv1.ReportRequest) {
 }
 
 // hideNodes drops nodes from a section while the view is partial or empty.
-func (t *tearer) hideNodes(req *apiv1.ReportRequest) error {
+func (t *spoiler) hideNodes(req *apiv1.ReportRequest) error {
 	section, empty := req.GetNodes(), t.run.viewEmpty.Load()
 	if section == nil || !empty && !t.run.viewPartial.Load() {
 		return nil
@@ -85,8 +87,19 @@ func (t *tearer) hideNodes(req *apiv1.ReportRequest) error {
 		return status.Error(codes.FailedPrecondition, "send the whole section")
 	}
 	req.Nodes = &apiv1.NodesSection{AsOf: section.GetAsOf()} // with no version, so that no delta builds on it
-	req.Nodes.Nodes = slices.DeleteFunc(slices.Clone(section.GetNodes()), func(n *apiv1.ReportedNode) bool {
-		return empty || crc32.ChecksumIEEE([]byte(n.GetId()))%2 == uint32(t.run.seed%2)
+	if empty {
+		t.run.count(emptyViews)
+	} else {
+		t.run.count(partialViews)
+	}
+	t.run.sim.Do(func(_ *simworld.World, now time.Time) {
+		for _, n := range section.GetNodes() {
+			if empty || crc32.ChecksumIEEE([]byte(n.GetId()))%2 == uint32(t.run.seed%2) {
+				t.run.judge.hiddenAt[n.GetMachineId()] = now
+			} else {
+				req.Nodes.Nodes = append(req.Nodes.Nodes, n)
+			}
+		}
 	})
 	return nil
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/tickscale/tickscale/services/simulator"
 )
 
-// Each test here is a fault that the product once had, cut down to the steps that show it. Those of the planner alone are in its own tests.
+// Each test here is a fault that the product once had, cut down to the steps that show it.
+// Those of the planner alone are in its own tests.
 
 func TestRetiringANodeThatTheReportsLackWaitsForTheDeadline(t *testing.T) {
 	story(t, nil, func(r *run) {
@@ -27,7 +28,7 @@ func TestRetiringANodeThatTheReportsLackWaitsForTheDeadline(t *testing.T) {
 	})
 }
 
-func TestATornReportDoesNotCutADrainShort(t *testing.T) {
+func TestAnEmptyReportDoesNotCutADrainShort(t *testing.T) {
 	story(t, nil, func(r *run) {
 		r.occupy(1)
 		r.operator.retireMachine(first)

@@ -1,0 +1,318 @@
+package system
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tickscale/tickscale/internal/sim/simworld"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/resources"
+)
+
+// This file finds over-buying. A purchase is too much if the judge, with a plain first fit of its own, can place all
+// the work that the bought type could run on the other nodes and one machine fewer.
+
+// moment is the framework's truth from one time until the next moment.
+type moment struct {
+	at     time.Time
+	nodes  []*apiv1.ReportedNode
+	demand *apiv1.DemandSection
+	queued int // the second source's pieces
+}
+
+// keepMoments records the world after each change, for as long as a decision may rest on it.
+func (j *judge) keepMoments() {
+	for {
+		select {
+		case <-j.ctx.Done():
+			return
+		case <-j.worldChanged:
+		}
+		j.sim.Do(func(w *simworld.World, now time.Time) {
+			j.moments = append(j.momentsWithin(oldestView), moment{now, w.Nodes(), w.Demand(), j.queued})
+		})
+	}
+}
+
+func (j *judge) noteChange() {
+	select {
+	case j.worldChanged <- struct{}{}:
+	default:
+	}
+}
+
+func (j *judge) momentsWithin(span time.Duration) []moment {
+	moments := j.moments
+	for len(moments) > 1 && time.Since(moments[1].at) > span {
+		moments = moments[1:]
+	}
+	return moments
+}
+
+// supplier is a node that is room, or will be.
+type supplier struct {
+	in      *record // nil if it is unmanaged
+	machine string  // empty if it has none yet
+	total   amounts // until it has joined
+	labels  map[string]string
+}
+
+// checkNeed fails a purchase that no recent moment calls for. It relaxes the check one allowance at a time.
+func (j *judge) checkNeed(nodeType string, bought []*record) {
+	p := purchase{judge: j, nodeType: nodeType, supply: j.supply(bought[:j.unitSize(nodeType)]), span: promptly}
+	if p.isNeeded() {
+		return
+	}
+	without := func(gone func(supplier) bool) func() {
+		return func() { p.supply = slices.DeleteFunc(p.supply, gone) }
+	}
+	for _, step := range []struct {
+		*allowance
+		within time.Duration
+		relax  func()
+	}{
+		{hiddenRoom, oldestView, without(func(s supplier) bool { return time.Since(j.hiddenAt[s.machine]) < oldestView })},
+		{outgoingRoom, ever, without(j.isDueToEnd)},
+		{smallType, ever, func() { p.maybeSmall = true }},
+		{mistakenPairing, ever, without(j.mayBeMistaken)},
+		{oldView, oldestView, func() { p.span = oldestView }},
+		{olderNodes, oldestView, func() { p.apart = true }},
+	} {
+		if !j.justifies(step.allowance, step.within) {
+			continue
+		}
+		if step.relax(); p.isNeeded() {
+			j.use(step.allowance)
+			return
+		}
+	}
+	j.fail(launchesOnce, "%d %s were bought, and fewer would have done for %v", len(bought), nodeType, j.world.Demand())
+}
+
+// purchase is a type that was just bought, and what its plan may have seen.
+type purchase struct {
+	*judge
+	nodeType string
+	supply   []supplier    // less one machine, or one group, of the purchase
+	span     time.Duration // how old the view may be
+	// maybeSmall says that the nodes to come may have been planned at a small size.
+	maybeSmall bool
+	// apart says that the demand may be of a later moment than the nodes.
+	apart bool
+}
+
+func (p purchase) isNeeded() bool {
+	// What became room after the plan's tick could not have been counted.
+	supply := slices.DeleteFunc(slices.Clone(p.supply), func(s supplier) bool { return s.in != nil && time.Since(s.in.countedAt) < p.span })
+	views := p.views()
+	return slices.ContainsFunc(p.rulesSince(time.Now().Add(-p.span-idleTick)), func(r rules) bool {
+		t := p.rules().GetNodeTypes()[p.nodeType]
+		wantsMore := func(supply []supplier) bool {
+			candidate := supplier{total: t.GetResources(), labels: t.GetLabels()}
+			return slices.ContainsFunc(views, func(m moment) bool { return p.wantsMore(m, r, supply, candidate) })
+		}
+		return countOfType(supply, p.nodeType) < r.minOf(p.nodeType) || wantsMore(supply) || p.maybeSmall && wantsMore(shrink(supply))
+	})
+}
+
+// views returns what the plan may have seen. The two sources report at their own times.
+func (p purchase) views() (views []moment) {
+	moments := p.momentsWithin(p.span)
+	queued := slices.MaxFunc(moments, func(a, b moment) int { return cmp.Compare(a.queued, b.queued) }).queued
+	for i, m := range moments {
+		views = append(views, moment{nodes: m.nodes, demand: m.demand, queued: queued})
+		for k := 0; p.apart && k < i; k++ {
+			views = append(views, moment{nodes: moments[k].nodes, demand: m.demand, queued: queued})
+		}
+	}
+	return views
+}
+
+// supply lists the sound nodes, present and to come, but for some instances.
+func (j *judge) supply(but []*record) (supply []supplier) {
+	for _, id := range slices.Sorted(maps.Keys(j.instances)) {
+		in := j.instances[id]
+		t := j.settings.nodeType(in.GetNodeType())
+		s := supplier{in, j.machineOf(in), t.Resources, t.Labels}
+		m := j.world.Machine(s.machine)
+		sound := s.machine == "" || m != nil && (m.Phase == simworld.Alive || m.Phase == simworld.Booting && !j.isOverdueStray(in))
+		if isRoom(in.GetState()) && sound && !slices.Contains(but, in) {
+			supply = append(supply, s)
+		}
+	}
+	for _, n := range j.unmanaged {
+		supply = append(supply, supplier{nil, n.ID, n.Resources, n.Labels})
+	}
+	return supply
+}
+
+// isOverdueStray says whether an adopted machine has had its time to join. If it is kept, it is no room.
+func (j *judge) isOverdueStray(in *record) bool {
+	return in.adopted() && pending(in.GetState()) && time.Since(in.GetInstance().GetCreatedAt().AsTime()) >= j.settings.timeouts().join
+}
+
+func countOfType(supply []supplier, nodeType string) (n int) {
+	for _, s := range supply {
+		if s.in != nil && s.in.GetNodeType() == nodeType {
+			n++
+		}
+	}
+	return n
+}
+
+// isDueToEnd says whether a node has drifted or is over its type's limit. It is no room while it waits for its drain.
+func (j *judge) isDueToEnd(s supplier) bool {
+	if s.in == nil {
+		return false
+	}
+	r, nodeType := j.rules(), s.in.GetNodeType()
+	return j.settings.drift != "" && s.in.driftedFrom(r) || j.countStored(nodeType, counts) > r.maxOf(nodeType)
+}
+
+func shrink(supply []supplier) []supplier {
+	supply = slices.Clone(supply)
+	for i, s := range supply {
+		if s.in != nil && s.in.GetNodeType() == shrunken {
+			supply[i].total = amounts{"CPU": shrunkenCPUs}
+		}
+	}
+	return supply
+}
+
+// mayBeMistaken says whether a launch has no answer, and a node of its type no instance.
+// The ledger then shows the two as one, since that node may be the launch's.
+func (j *judge) mayBeMistaken(s supplier) bool {
+	if s.in == nil || s.in.GetState() != apiv1.Node_REQUESTED && time.Since(s.in.answeredAt) > oldestView {
+		return false
+	}
+	return slices.ContainsFunc(j.world.Nodes(), func(n *apiv1.ReportedNode) bool {
+		in := j.byMachine[n.GetMachineId()]
+		unclaimed := in == nil || in.adopted() && time.Since(in.countedAt) < oldestView
+		return n.GetNodeType() == s.in.GetNodeType() && n.GetMachineId() != s.machine && unclaimed
+	})
+}
+
+// wantsMore says whether, at a moment, the supply leaves out something that the candidate could hold.
+func (j *judge) wantsMore(m moment, r rules, supply []supplier, candidate supplier) bool {
+	var free, anyZone, whole packing
+	for _, s := range supply {
+		i := slices.IndexFunc(m.nodes, func(n *apiv1.ReportedNode) bool { return n.GetMachineId() == s.machine })
+		node := &apiv1.ReportedNode{Total: s.total, Labels: s.labels}
+		if i >= 0 {
+			node = m.nodes[i]
+		} else if s.in == nil {
+			continue // nobody knew that it would come
+		}
+		free.add(node)
+		anyZone.add(node)
+		whole.add(&apiv1.ReportedNode{Total: node.GetTotal(), Labels: node.GetLabels()})
+	}
+	var minimum []want
+	for _, piece := range m.demand.GetMinimum() {
+		minimum = append(minimum, want{Request: piece})
+	}
+	return free.leavesOut(j.wants(m, r, true), candidate) || anyZone.leavesOut(j.wants(m, r, false), candidate) ||
+		whole.leavesOut(minimum, candidate)
+}
+
+// want is pieces that need room. Each needs a node of its own if they are apart.
+type want struct {
+	*apiv1.Request
+	apart bool
+}
+
+// wants lists all that needs free room at a moment.
+func (j *judge) wants(m moment, r rules, sameZone bool) []want {
+	wants := []want{{Request: request(r.headroom()+m.queued, amounts{"CPU": headroomCPUs}, "")}}
+	for _, waiting := range m.demand.GetDemand() {
+		wants = append(wants, want{Request: waiting})
+	}
+	for _, gang := range m.demand.GetGangs() {
+		wants = append(wants, wantOf(gang))
+	}
+	// The work on a node that is being taken back is replaced in one piece, and in the same zone if it can be.
+	for _, n := range m.nodes {
+		in := j.byMachine[n.GetMachineId()]
+		interrupted := in != nil && in.interrupted && n.GetStatus() == apiv1.ReportedNode_DRAINING
+		if interrupted && len(n.GetUsed()) > 0 {
+			zone := n.GetLabels()["zone"]
+			if !sameZone {
+				zone = ""
+			}
+			wants = append(wants, want{Request: request(1, n.GetUsed(), zone)})
+		}
+	}
+	return wants
+}
+
+// wantOf reads a gang of one kind of bundle, as all here are.
+func wantOf(gang *apiv1.Gang) want {
+	bundle := gang.GetBundles()[0]
+	if gang.GetStrategy() != apiv1.Gang_STRICT_PACK {
+		return want{bundle, gang.GetStrategy() == apiv1.Gang_STRICT_SPREAD}
+	}
+	together := amounts{}
+	for name, amount := range bundle.GetResources() {
+		together[name] = amount * float64(bundle.GetCount())
+	}
+	return want{Request: request(1, together, "")}
+}
+
+// each is how many of the pieces an empty node holds.
+func (w want) each(total amounts, labels map[string]string) int64 {
+	var p packing
+	p.add(&apiv1.ReportedNode{Total: total, Labels: labels})
+	return p.place(w)
+}
+
+// packing is nodes that are being filled by first fit.
+type packing struct {
+	space resources.Space
+	nodes []*apiv1.ReportedNode
+	rooms []resources.Room
+}
+
+func (p *packing) add(n *apiv1.ReportedNode) {
+	p.space.Need(n.GetTotal()) // a room has only the resources that its space already knows
+	p.nodes, p.rooms = append(p.nodes, n), append(p.rooms, p.space.Room(n.GetTotal(), n.GetUsed(), n.GetDevices()))
+}
+
+// place returns how many of the pieces it found room for.
+func (p *packing) place(w want) (placed int64) {
+	selector, _ := resources.SelectorOf(w.Request)
+	need := p.space.Need(w.GetResources())
+	for i, n := range p.nodes {
+		most := w.GetCount() - placed
+		if w.apart {
+			most = min(most, 1)
+		}
+		if most > 0 && selector.Matches(n.GetLabels()) {
+			placed += p.rooms[i].Take(need, most)
+		}
+	}
+	return placed
+}
+
+// leavesOut places the wants, and says whether any that the candidate could hold is left over.
+func (p *packing) leavesOut(wants []want, candidate supplier) bool {
+	wants = slices.Clone(wants)
+	slices.SortStableFunc(wants, func(a, b want) int { return cmp.Compare(b.GetResources()["CPU"], a.GetResources()["CPU"]) })
+	var suited []want
+	for _, w := range wants {
+		if w.each(candidate.total, candidate.labels) > 0 {
+			suited = append(suited, w)
+			continue
+		}
+		// Work that is left over has a claim to every node that suits it, which a tighter packing might fill.
+		if p.place(w) < w.GetCount() {
+			for i, n := range p.nodes {
+				if w.each(n.GetTotal(), n.GetLabels()) > 0 {
+					p.rooms[i] = resources.Room{}
+				}
+			}
+		}
+	}
+	return slices.ContainsFunc(suited, func(w want) bool { return p.place(w) < w.GetCount() })
+}
