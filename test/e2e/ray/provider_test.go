@@ -35,7 +35,7 @@ func checkProcessProvider(t *testing.T, head *raytest.Head, example string) {
 	}
 	dir := t.TempDir()
 	ray := filepath.Join(dir, "ray")
-	script := fmt.Sprintf("#!/bin/sh\nexec env '%s' '%s' \"$@\"\n", strings.Join(head.Env, "' '"), harness.Tool(t, "ray", "ray"))
+	script := fmt.Sprintf("#!/bin/sh\nexec env '%s' '%s' \"$@\"\n", strings.Join(head.Env, "' '"), head.Version.Tool(t, "ray"))
 	if err := os.WriteFile(ray, []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}

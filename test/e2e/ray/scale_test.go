@@ -130,7 +130,7 @@ func TestExample(t *testing.T) {
 	}
 	head := raytest.StartHead(t, raytest.HeadOptions{})
 	ts := head.StartTickscale(t, string(example))
-	script := harness.Start(t, "work.py", harness.Command(head.Env, harness.Tool(t, "ray", "python"), harness.Root(t, "examples", "ray", "work.py"), head.Address))
+	script := harness.Start(t, "work.py", harness.Command(head.Env, head.Version.Tool(t, "python"), harness.Root(t, "examples", "ray", "work.py"), head.Address))
 	if status := script.Wait(raytest.Patience); status != 0 {
 		t.Fatalf("exit status %d", status)
 	}

@@ -41,7 +41,7 @@ func (h *Head) StartDriver(t testing.TB) *Driver {
 	answers, theirAnswers := pipe()
 	d := &Driver{folder: t.TempDir(), commands: commands, answers: answers, decoder: json.NewDecoder(answers)}
 	script := harness.Root(t, "test", "internal", "raytest", "driver.py")
-	cmd := harness.Command(h.Env, harness.Tool(t, "ray", "python"), script, h.Address, d.folder)
+	cmd := harness.Command(h.Env, h.Version.Tool(t, "python"), script, h.Address, d.folder)
 	cmd.ExtraFiles = []*os.File{theirCommands, theirAnswers}
 	harness.Start(t, "the driver", cmd)
 	_ = theirAnswers.Close() // so that the driver's death ends a call

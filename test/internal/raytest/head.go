@@ -31,6 +31,8 @@ var smallRaylet = []string{
 
 // HeadOptions describe a head with no CPUs. The zero value is one that is started as tickscale wants it.
 type HeadOptions struct {
+	// Version is the Ray of the whole cluster.
+	Version Version
 	// Address is the GCS's HOST:PORT. Empty means a free one.
 	Address string
 	// PullPeriod is how often the GCS asks raylets for their usage. Zero means Ray's default.
@@ -52,6 +54,7 @@ type Head struct {
 	// Dir is Ray's temporary folder.
 	Dir        string
 	PullPeriod time.Duration
+	Version    Version
 
 	group int
 }
@@ -64,12 +67,12 @@ func StartHead(t testing.TB, opts HeadOptions) *Head {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(base) })
-	h := &Head{Address: opts.Address, Dir: filepath.Join(base, "ray"), PullPeriod: opts.PullPeriod}
+	h := &Head{Address: opts.Address, Dir: filepath.Join(base, "ray"), PullPeriod: opts.PullPeriod, Version: opts.Version}
 	if h.Address == "" {
 		h.Address = harness.FreeAddress(t)
 	}
 	h.Env = append([]string{
-		"PATH=" + filepath.Dir(harness.Tool(t, "ray", "ray")) + ":" + os.Getenv("PATH"), "RAY_TMPDIR=" + base, "RAY_USAGE_STATS_ENABLED=0",
+		"PATH=" + filepath.Dir(h.Version.Tool(t, "ray")) + ":" + os.Getenv("PATH"), "RAY_TMPDIR=" + base, "RAY_USAGE_STATS_ENABLED=0",
 	}, opts.Env...)
 
 	args := slices.Concat([]string{
@@ -119,7 +122,7 @@ func Port(address string) string {
 // Ray prepares Ray's command for this cluster.
 func (h *Head) Ray(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
-	return harness.Command(h.Env, harness.Tool(t, "ray", "ray"), args...)
+	return harness.Command(h.Env, h.Version.Tool(t, "ray"), args...)
 }
 
 // StartWorker starts a worker by hand, and returns once it has joined. No other may start on this cluster meanwhile.
