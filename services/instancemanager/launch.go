@@ -129,7 +129,7 @@ func (a *attempt) inFlight() ownCall {
 
 // firstAttempt draws a random id, so that of two copies that claim the same instances only one can win.
 func (s *Service) firstAttempt(b batch, parameters map[string]string) (*attempt, *internalv1.Step) {
-	id := "ts" + s.newID()
+	id := "ts" + s.ids.Next()
 	a := &attempt{call: provider.NewCall(id, b.nodeType, len(b.nodes), parameters), number: 1, file: b.file, nodes: map[string]*apiv1.Node{}}
 	send := &internalv1.Send{Launch: &apiv1.LaunchCall{
 		Id: id, Parameters: parameters, LaunchDigest: b.file.Config.GetNodeTypes()[b.nodeType].GetLaunchDigest(),

@@ -50,7 +50,7 @@ type Service struct {
 
 	opts         Options
 	log          *slog.Logger
-	newID        func() string
+	ids          *ids.Source
 	ledger       *ledgerClient
 	snapshots    *client.Follower
 	capabilities provider.Capabilities
@@ -70,7 +70,7 @@ func New(opts Options) *Service {
 	return &Service{
 		opts:         opts,
 		log:          log,
-		newID:        ids.Source(opts.Random, 16),
+		ids:          ids.NewSource(opts.Random, 16),
 		ledger:       &ledgerClient{rpc: internalv1.NewLedgerServiceClient(opts.State)},
 		snapshots:    client.New(opts.State, client.WithLogger(log)).NewFollower(),
 		capabilities: provider.CapabilitiesOf(opts.Provider),

@@ -42,14 +42,14 @@ type Options struct {
 // Service is one copy of the state-manager.
 type Service struct {
 	opts   Options
-	newID  func() string
+	ids    *ids.Source
 	leader atomic.Pointer[leader] // nil on stand-by
 }
 
 // New returns a Service, which serves once Run has made it the leader.
 func New(opts Options) *Service {
 	opts.Log = cmp.Or(opts.Log, slog.Default())
-	return &Service{opts: opts, newID: ids.Source(opts.Random, 8)}
+	return &Service{opts: opts, ids: ids.NewSource(opts.Random, 8)}
 }
 
 // Register adds StateService and LedgerService to a server.
@@ -89,7 +89,7 @@ func (s *Service) lead(ctx context.Context) error {
 		return err
 	}
 	instances := len(ledger.GetInstances())
-	state := core.New(ledger, time.Now(), core.Options{DryRun: s.opts.DryRun, NewID: s.newID})
+	state := core.New(ledger, time.Now(), core.Options{DryRun: s.opts.DryRun, NewID: s.ids.Next})
 	l := newLeader(ctx, term, state, s.opts.Log)
 	defer l.resign()
 	if err := l.cut(); err != nil {
