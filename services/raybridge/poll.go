@@ -48,15 +48,21 @@ func (c *session) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer c.tasks.Wait()
 	defer cancel()
-	pace := pacer{pullPeriod: c.opts.PullPeriod}
+	pace, floor := pacer{pullPeriod: c.opts.PullPeriod}, keyedFloor{gcs: c.gcs}
 	for version := int64(0); ; {
 		askedAt := time.Now()
 		reply, err := c.gcs.Status(ctx)
 		if err != nil {
 			return err
 		}
-		c.warnings.set(warnUnreachable, "")
 		state := reply.GetClusterResourceState()
+		answeredAt := time.Now()
+		if err := floor.addTo(ctx, state); err != nil {
+			return err
+		}
+		aside := time.Since(answeredAt) // no cost of the poll's, since it has a period of its own
+		c.warnings.set(warnUnreachable, "")
+		c.warnings.set(warnFloorUnreadable, floor.fault)
 		if state.GetClusterResourceStateVersion() < version {
 			c.log.WarnContext(ctx, "Ray's GCS has restarted")
 			return nil
@@ -67,7 +73,7 @@ func (c *session) run(ctx context.Context) error {
 			c.sight.Store(&sight{gcs: c.gcs, reading: c.reading, stored: reply.GetAutoscalingState(), askedAt: askedAt})
 			c.step(ctx)
 		}
-		if !sleep(ctx, pace.after(time.Since(askedAt))) {
+		if !sleep(ctx, pace.after(time.Since(askedAt)-aside)) {
 			return nil
 		}
 	}

@@ -114,8 +114,9 @@ func (u *upkeep) checkFlag(ctx context.Context) error {
 	}
 	message := ""
 	if flag == "0" {
-		message = "the head was started without RAY_enable_autoscaler_v2=1, so request_resources() is not seen " +
-			"and `ray status` shows nothing of tickscale. Set that variable and restart the head"
+		message = "the head was started without RAY_enable_autoscaler_v2=1, so `ray status` shows nothing of tickscale; " +
+			"scaling is not affected. Set that variable for the next head. On KubeRay never set it, " +
+			"since the operator may then reject the cluster: use autoscalerOptions.version: v2, or `tickscale status`"
 	}
 	u.warnings.set(warnV2Off, message)
 	return nil

@@ -187,7 +187,7 @@ func (x DrainNodeRequest_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DrainNodeRequest_Reason.Descriptor instead.
 func (DrainNodeRequest_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{17, 0}
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{19, 0}
 }
 
 // GetClusterStatusRequest is empty.
@@ -780,8 +780,10 @@ type BundleSelector struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The bundles.
 	ResourceRequests []*ResourceRequest `protobuf:"bytes,1,rep,name=resource_requests,json=resourceRequests" json:"resource_requests,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Set, from Ray 2.56, for a group that must keep to a topology.
+	LocalityRequirement *LocalityRequirement `protobuf:"bytes,2,opt,name=locality_requirement,json=localityRequirement" json:"locality_requirement,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *BundleSelector) Reset() {
@@ -821,6 +823,105 @@ func (x *BundleSelector) GetResourceRequests() []*ResourceRequest {
 	return nil
 }
 
+func (x *BundleSelector) GetLocalityRequirement() *LocalityRequirement {
+	if x != nil {
+		return x.LocalityRequirement
+	}
+	return nil
+}
+
+// LocalityRequirement ties a group's bundles to the domains of a label.
+type LocalityRequirement struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tie.
+	LocalityConstraint *LocalityConstraint `protobuf:"bytes,1,opt,name=locality_constraint,json=localityConstraint" json:"locality_constraint,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *LocalityRequirement) Reset() {
+	*x = LocalityRequirement{}
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocalityRequirement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocalityRequirement) ProtoMessage() {}
+
+func (x *LocalityRequirement) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocalityRequirement.ProtoReflect.Descriptor instead.
+func (*LocalityRequirement) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LocalityRequirement) GetLocalityConstraint() *LocalityConstraint {
+	if x != nil {
+		return x.LocalityConstraint
+	}
+	return nil
+}
+
+// LocalityConstraint names the domains.
+type LocalityConstraint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Nodes with the same value of this label are one domain.
+	LabelName     string `protobuf:"bytes,1,opt,name=label_name,json=labelName" json:"label_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LocalityConstraint) Reset() {
+	*x = LocalityConstraint{}
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocalityConstraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocalityConstraint) ProtoMessage() {}
+
+func (x *LocalityConstraint) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocalityConstraint.ProtoReflect.Descriptor instead.
+func (*LocalityConstraint) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *LocalityConstraint) GetLabelName() string {
+	if x != nil {
+		return x.LabelName
+	}
+	return ""
+}
+
 // ClusterResourceConstraint is a floor on the cluster's totals.
 type ClusterResourceConstraint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -832,7 +933,7 @@ type ClusterResourceConstraint struct {
 
 func (x *ClusterResourceConstraint) Reset() {
 	*x = ClusterResourceConstraint{}
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[10]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +945,7 @@ func (x *ClusterResourceConstraint) String() string {
 func (*ClusterResourceConstraint) ProtoMessage() {}
 
 func (x *ClusterResourceConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[10]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +958,7 @@ func (x *ClusterResourceConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterResourceConstraint.ProtoReflect.Descriptor instead.
 func (*ClusterResourceConstraint) Descriptor() ([]byte, []int) {
-	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{10}
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ClusterResourceConstraint) GetResourceRequests() []*ResourceRequestByCount {
@@ -878,7 +979,7 @@ type ReportAutoscalingStateRequest struct {
 
 func (x *ReportAutoscalingStateRequest) Reset() {
 	*x = ReportAutoscalingStateRequest{}
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[11]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +991,7 @@ func (x *ReportAutoscalingStateRequest) String() string {
 func (*ReportAutoscalingStateRequest) ProtoMessage() {}
 
 func (x *ReportAutoscalingStateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[11]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +1004,7 @@ func (x *ReportAutoscalingStateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportAutoscalingStateRequest.ProtoReflect.Descriptor instead.
 func (*ReportAutoscalingStateRequest) Descriptor() ([]byte, []int) {
-	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{11}
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReportAutoscalingStateRequest) GetAutoscalingState() *AutoscalingState {
@@ -922,7 +1023,7 @@ type ReportAutoscalingStateReply struct {
 
 func (x *ReportAutoscalingStateReply) Reset() {
 	*x = ReportAutoscalingStateReply{}
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[12]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1035,7 @@ func (x *ReportAutoscalingStateReply) String() string {
 func (*ReportAutoscalingStateReply) ProtoMessage() {}
 
 func (x *ReportAutoscalingStateReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[12]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1048,7 @@ func (x *ReportAutoscalingStateReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportAutoscalingStateReply.ProtoReflect.Descriptor instead.
 func (*ReportAutoscalingStateReply) Descriptor() ([]byte, []int) {
-	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{12}
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{14}
 }
 
 // AutoscalingState is an autoscaler's report.
@@ -975,7 +1076,7 @@ type AutoscalingState struct {
 
 func (x *AutoscalingState) Reset() {
 	*x = AutoscalingState{}
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[13]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1088,7 @@ func (x *AutoscalingState) String() string {
 func (*AutoscalingState) ProtoMessage() {}
 
 func (x *AutoscalingState) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[13]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1101,7 @@ func (x *AutoscalingState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AutoscalingState.ProtoReflect.Descriptor instead.
 func (*AutoscalingState) Descriptor() ([]byte, []int) {
-	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{13}
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AutoscalingState) GetLastSeenClusterResourceStateVersion() int64 {
@@ -1074,7 +1175,7 @@ type PendingInstanceRequest struct {
 
 func (x *PendingInstanceRequest) Reset() {
 	*x = PendingInstanceRequest{}
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[14]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1086,7 +1187,7 @@ func (x *PendingInstanceRequest) String() string {
 func (*PendingInstanceRequest) ProtoMessage() {}
 
 func (x *PendingInstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[14]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1099,7 +1200,7 @@ func (x *PendingInstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingInstanceRequest.ProtoReflect.Descriptor instead.
 func (*PendingInstanceRequest) Descriptor() ([]byte, []int) {
-	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{14}
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PendingInstanceRequest) GetRayNodeTypeName() string {
@@ -1140,7 +1241,7 @@ type PendingInstance struct {
 
 func (x *PendingInstance) Reset() {
 	*x = PendingInstance{}
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[15]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1253,7 @@ func (x *PendingInstance) String() string {
 func (*PendingInstance) ProtoMessage() {}
 
 func (x *PendingInstance) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[15]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1266,7 @@ func (x *PendingInstance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingInstance.ProtoReflect.Descriptor instead.
 func (*PendingInstance) Descriptor() ([]byte, []int) {
-	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{15}
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PendingInstance) GetRayNodeTypeName() string {
@@ -1215,7 +1316,7 @@ type FailedInstanceRequest struct {
 
 func (x *FailedInstanceRequest) Reset() {
 	*x = FailedInstanceRequest{}
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[16]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1227,7 +1328,7 @@ func (x *FailedInstanceRequest) String() string {
 func (*FailedInstanceRequest) ProtoMessage() {}
 
 func (x *FailedInstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[16]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1240,7 +1341,7 @@ func (x *FailedInstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailedInstanceRequest.ProtoReflect.Descriptor instead.
 func (*FailedInstanceRequest) Descriptor() ([]byte, []int) {
-	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{16}
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FailedInstanceRequest) GetRayNodeTypeName() string {
@@ -1295,7 +1396,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[17]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1307,7 +1408,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[17]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1320,7 +1421,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{17}
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DrainNodeRequest) GetNodeId() []byte {
@@ -1364,7 +1465,7 @@ type DrainNodeReply struct {
 
 func (x *DrainNodeReply) Reset() {
 	*x = DrainNodeReply{}
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[18]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1376,7 +1477,7 @@ func (x *DrainNodeReply) String() string {
 func (*DrainNodeReply) ProtoMessage() {}
 
 func (x *DrainNodeReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[18]
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1389,7 +1490,7 @@ func (x *DrainNodeReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeReply.ProtoReflect.Descriptor instead.
 func (*DrainNodeReply) Descriptor() ([]byte, []int) {
-	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{18}
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DrainNodeReply) GetIsAccepted() bool {
@@ -1475,9 +1576,15 @@ const file_ray_rpc_autoscaler_autoscaler_proto_rawDesc = "" +
 	"\x13GangResourceRequest\x12?\n" +
 	"\brequests\x18\x01 \x03(\v2#.ray.rpc.autoscaler.ResourceRequestR\brequests\x12\x18\n" +
 	"\adetails\x18\x02 \x01(\tR\adetails\x12M\n" +
-	"\x10bundle_selectors\x18\x03 \x03(\v2\".ray.rpc.autoscaler.BundleSelectorR\x0fbundleSelectors\"b\n" +
+	"\x10bundle_selectors\x18\x03 \x03(\v2\".ray.rpc.autoscaler.BundleSelectorR\x0fbundleSelectors\"\xbe\x01\n" +
 	"\x0eBundleSelector\x12P\n" +
-	"\x11resource_requests\x18\x01 \x03(\v2#.ray.rpc.autoscaler.ResourceRequestR\x10resourceRequests\"t\n" +
+	"\x11resource_requests\x18\x01 \x03(\v2#.ray.rpc.autoscaler.ResourceRequestR\x10resourceRequests\x12Z\n" +
+	"\x14locality_requirement\x18\x02 \x01(\v2'.ray.rpc.autoscaler.LocalityRequirementR\x13localityRequirement\"n\n" +
+	"\x13LocalityRequirement\x12W\n" +
+	"\x13locality_constraint\x18\x01 \x01(\v2&.ray.rpc.autoscaler.LocalityConstraintR\x12localityConstraint\"3\n" +
+	"\x12LocalityConstraint\x12\x1d\n" +
+	"\n" +
+	"label_name\x18\x01 \x01(\tR\tlabelName\"t\n" +
 	"\x19ClusterResourceConstraint\x12W\n" +
 	"\x11resource_requests\x18\x01 \x03(\v2*.ray.rpc.autoscaler.ResourceRequestByCountR\x10resourceRequests\"r\n" +
 	"\x1dReportAutoscalingStateRequest\x12Q\n" +
@@ -1542,7 +1649,7 @@ func file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP() []byte {
 }
 
 var file_ray_rpc_autoscaler_autoscaler_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ray_rpc_autoscaler_autoscaler_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_ray_rpc_autoscaler_autoscaler_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_ray_rpc_autoscaler_autoscaler_proto_goTypes = []any{
 	(NodeState_Status)(0),                 // 0: ray.rpc.autoscaler.NodeState.Status
 	(LabelConstraint_Operator)(0),         // 1: ray.rpc.autoscaler.LabelConstraint.Operator
@@ -1557,61 +1664,65 @@ var file_ray_rpc_autoscaler_autoscaler_proto_goTypes = []any{
 	(*LabelConstraint)(nil),               // 10: ray.rpc.autoscaler.LabelConstraint
 	(*GangResourceRequest)(nil),           // 11: ray.rpc.autoscaler.GangResourceRequest
 	(*BundleSelector)(nil),                // 12: ray.rpc.autoscaler.BundleSelector
-	(*ClusterResourceConstraint)(nil),     // 13: ray.rpc.autoscaler.ClusterResourceConstraint
-	(*ReportAutoscalingStateRequest)(nil), // 14: ray.rpc.autoscaler.ReportAutoscalingStateRequest
-	(*ReportAutoscalingStateReply)(nil),   // 15: ray.rpc.autoscaler.ReportAutoscalingStateReply
-	(*AutoscalingState)(nil),              // 16: ray.rpc.autoscaler.AutoscalingState
-	(*PendingInstanceRequest)(nil),        // 17: ray.rpc.autoscaler.PendingInstanceRequest
-	(*PendingInstance)(nil),               // 18: ray.rpc.autoscaler.PendingInstance
-	(*FailedInstanceRequest)(nil),         // 19: ray.rpc.autoscaler.FailedInstanceRequest
-	(*DrainNodeRequest)(nil),              // 20: ray.rpc.autoscaler.DrainNodeRequest
-	(*DrainNodeReply)(nil),                // 21: ray.rpc.autoscaler.DrainNodeReply
-	nil,                                   // 22: ray.rpc.autoscaler.NodeState.AvailableResourcesEntry
-	nil,                                   // 23: ray.rpc.autoscaler.NodeState.TotalResourcesEntry
-	nil,                                   // 24: ray.rpc.autoscaler.NodeState.DynamicLabelsEntry
-	nil,                                   // 25: ray.rpc.autoscaler.NodeState.LabelsEntry
-	nil,                                   // 26: ray.rpc.autoscaler.ResourceRequest.ResourcesBundleEntry
+	(*LocalityRequirement)(nil),           // 13: ray.rpc.autoscaler.LocalityRequirement
+	(*LocalityConstraint)(nil),            // 14: ray.rpc.autoscaler.LocalityConstraint
+	(*ClusterResourceConstraint)(nil),     // 15: ray.rpc.autoscaler.ClusterResourceConstraint
+	(*ReportAutoscalingStateRequest)(nil), // 16: ray.rpc.autoscaler.ReportAutoscalingStateRequest
+	(*ReportAutoscalingStateReply)(nil),   // 17: ray.rpc.autoscaler.ReportAutoscalingStateReply
+	(*AutoscalingState)(nil),              // 18: ray.rpc.autoscaler.AutoscalingState
+	(*PendingInstanceRequest)(nil),        // 19: ray.rpc.autoscaler.PendingInstanceRequest
+	(*PendingInstance)(nil),               // 20: ray.rpc.autoscaler.PendingInstance
+	(*FailedInstanceRequest)(nil),         // 21: ray.rpc.autoscaler.FailedInstanceRequest
+	(*DrainNodeRequest)(nil),              // 22: ray.rpc.autoscaler.DrainNodeRequest
+	(*DrainNodeReply)(nil),                // 23: ray.rpc.autoscaler.DrainNodeReply
+	nil,                                   // 24: ray.rpc.autoscaler.NodeState.AvailableResourcesEntry
+	nil,                                   // 25: ray.rpc.autoscaler.NodeState.TotalResourcesEntry
+	nil,                                   // 26: ray.rpc.autoscaler.NodeState.DynamicLabelsEntry
+	nil,                                   // 27: ray.rpc.autoscaler.NodeState.LabelsEntry
+	nil,                                   // 28: ray.rpc.autoscaler.ResourceRequest.ResourcesBundleEntry
 }
 var file_ray_rpc_autoscaler_autoscaler_proto_depIdxs = []int32{
-	16, // 0: ray.rpc.autoscaler.GetClusterStatusReply.autoscaling_state:type_name -> ray.rpc.autoscaler.AutoscalingState
+	18, // 0: ray.rpc.autoscaler.GetClusterStatusReply.autoscaling_state:type_name -> ray.rpc.autoscaler.AutoscalingState
 	5,  // 1: ray.rpc.autoscaler.GetClusterStatusReply.cluster_resource_state:type_name -> ray.rpc.autoscaler.ClusterResourceState
 	6,  // 2: ray.rpc.autoscaler.ClusterResourceState.node_states:type_name -> ray.rpc.autoscaler.NodeState
 	7,  // 3: ray.rpc.autoscaler.ClusterResourceState.pending_resource_requests:type_name -> ray.rpc.autoscaler.ResourceRequestByCount
 	11, // 4: ray.rpc.autoscaler.ClusterResourceState.pending_gang_resource_requests:type_name -> ray.rpc.autoscaler.GangResourceRequest
-	13, // 5: ray.rpc.autoscaler.ClusterResourceState.cluster_resource_constraints:type_name -> ray.rpc.autoscaler.ClusterResourceConstraint
-	22, // 6: ray.rpc.autoscaler.NodeState.available_resources:type_name -> ray.rpc.autoscaler.NodeState.AvailableResourcesEntry
-	23, // 7: ray.rpc.autoscaler.NodeState.total_resources:type_name -> ray.rpc.autoscaler.NodeState.TotalResourcesEntry
-	24, // 8: ray.rpc.autoscaler.NodeState.dynamic_labels:type_name -> ray.rpc.autoscaler.NodeState.DynamicLabelsEntry
+	15, // 5: ray.rpc.autoscaler.ClusterResourceState.cluster_resource_constraints:type_name -> ray.rpc.autoscaler.ClusterResourceConstraint
+	24, // 6: ray.rpc.autoscaler.NodeState.available_resources:type_name -> ray.rpc.autoscaler.NodeState.AvailableResourcesEntry
+	25, // 7: ray.rpc.autoscaler.NodeState.total_resources:type_name -> ray.rpc.autoscaler.NodeState.TotalResourcesEntry
+	26, // 8: ray.rpc.autoscaler.NodeState.dynamic_labels:type_name -> ray.rpc.autoscaler.NodeState.DynamicLabelsEntry
 	0,  // 9: ray.rpc.autoscaler.NodeState.status:type_name -> ray.rpc.autoscaler.NodeState.Status
-	25, // 10: ray.rpc.autoscaler.NodeState.labels:type_name -> ray.rpc.autoscaler.NodeState.LabelsEntry
+	27, // 10: ray.rpc.autoscaler.NodeState.labels:type_name -> ray.rpc.autoscaler.NodeState.LabelsEntry
 	8,  // 11: ray.rpc.autoscaler.ResourceRequestByCount.request:type_name -> ray.rpc.autoscaler.ResourceRequest
-	26, // 12: ray.rpc.autoscaler.ResourceRequest.resources_bundle:type_name -> ray.rpc.autoscaler.ResourceRequest.ResourcesBundleEntry
+	28, // 12: ray.rpc.autoscaler.ResourceRequest.resources_bundle:type_name -> ray.rpc.autoscaler.ResourceRequest.ResourcesBundleEntry
 	9,  // 13: ray.rpc.autoscaler.ResourceRequest.label_selectors:type_name -> ray.rpc.autoscaler.LabelSelector
 	10, // 14: ray.rpc.autoscaler.LabelSelector.label_constraints:type_name -> ray.rpc.autoscaler.LabelConstraint
 	1,  // 15: ray.rpc.autoscaler.LabelConstraint.operator:type_name -> ray.rpc.autoscaler.LabelConstraint.Operator
 	8,  // 16: ray.rpc.autoscaler.GangResourceRequest.requests:type_name -> ray.rpc.autoscaler.ResourceRequest
 	12, // 17: ray.rpc.autoscaler.GangResourceRequest.bundle_selectors:type_name -> ray.rpc.autoscaler.BundleSelector
 	8,  // 18: ray.rpc.autoscaler.BundleSelector.resource_requests:type_name -> ray.rpc.autoscaler.ResourceRequest
-	7,  // 19: ray.rpc.autoscaler.ClusterResourceConstraint.resource_requests:type_name -> ray.rpc.autoscaler.ResourceRequestByCount
-	16, // 20: ray.rpc.autoscaler.ReportAutoscalingStateRequest.autoscaling_state:type_name -> ray.rpc.autoscaler.AutoscalingState
-	17, // 21: ray.rpc.autoscaler.AutoscalingState.pending_instance_requests:type_name -> ray.rpc.autoscaler.PendingInstanceRequest
-	8,  // 22: ray.rpc.autoscaler.AutoscalingState.infeasible_resource_requests:type_name -> ray.rpc.autoscaler.ResourceRequest
-	11, // 23: ray.rpc.autoscaler.AutoscalingState.infeasible_gang_resource_requests:type_name -> ray.rpc.autoscaler.GangResourceRequest
-	13, // 24: ray.rpc.autoscaler.AutoscalingState.infeasible_cluster_resource_constraints:type_name -> ray.rpc.autoscaler.ClusterResourceConstraint
-	18, // 25: ray.rpc.autoscaler.AutoscalingState.pending_instances:type_name -> ray.rpc.autoscaler.PendingInstance
-	19, // 26: ray.rpc.autoscaler.AutoscalingState.failed_instance_requests:type_name -> ray.rpc.autoscaler.FailedInstanceRequest
-	2,  // 27: ray.rpc.autoscaler.DrainNodeRequest.reason:type_name -> ray.rpc.autoscaler.DrainNodeRequest.Reason
-	3,  // 28: ray.rpc.autoscaler.AutoscalerStateService.GetClusterStatus:input_type -> ray.rpc.autoscaler.GetClusterStatusRequest
-	14, // 29: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:input_type -> ray.rpc.autoscaler.ReportAutoscalingStateRequest
-	20, // 30: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:input_type -> ray.rpc.autoscaler.DrainNodeRequest
-	4,  // 31: ray.rpc.autoscaler.AutoscalerStateService.GetClusterStatus:output_type -> ray.rpc.autoscaler.GetClusterStatusReply
-	15, // 32: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:output_type -> ray.rpc.autoscaler.ReportAutoscalingStateReply
-	21, // 33: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:output_type -> ray.rpc.autoscaler.DrainNodeReply
-	31, // [31:34] is the sub-list for method output_type
-	28, // [28:31] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	13, // 19: ray.rpc.autoscaler.BundleSelector.locality_requirement:type_name -> ray.rpc.autoscaler.LocalityRequirement
+	14, // 20: ray.rpc.autoscaler.LocalityRequirement.locality_constraint:type_name -> ray.rpc.autoscaler.LocalityConstraint
+	7,  // 21: ray.rpc.autoscaler.ClusterResourceConstraint.resource_requests:type_name -> ray.rpc.autoscaler.ResourceRequestByCount
+	18, // 22: ray.rpc.autoscaler.ReportAutoscalingStateRequest.autoscaling_state:type_name -> ray.rpc.autoscaler.AutoscalingState
+	19, // 23: ray.rpc.autoscaler.AutoscalingState.pending_instance_requests:type_name -> ray.rpc.autoscaler.PendingInstanceRequest
+	8,  // 24: ray.rpc.autoscaler.AutoscalingState.infeasible_resource_requests:type_name -> ray.rpc.autoscaler.ResourceRequest
+	11, // 25: ray.rpc.autoscaler.AutoscalingState.infeasible_gang_resource_requests:type_name -> ray.rpc.autoscaler.GangResourceRequest
+	15, // 26: ray.rpc.autoscaler.AutoscalingState.infeasible_cluster_resource_constraints:type_name -> ray.rpc.autoscaler.ClusterResourceConstraint
+	20, // 27: ray.rpc.autoscaler.AutoscalingState.pending_instances:type_name -> ray.rpc.autoscaler.PendingInstance
+	21, // 28: ray.rpc.autoscaler.AutoscalingState.failed_instance_requests:type_name -> ray.rpc.autoscaler.FailedInstanceRequest
+	2,  // 29: ray.rpc.autoscaler.DrainNodeRequest.reason:type_name -> ray.rpc.autoscaler.DrainNodeRequest.Reason
+	3,  // 30: ray.rpc.autoscaler.AutoscalerStateService.GetClusterStatus:input_type -> ray.rpc.autoscaler.GetClusterStatusRequest
+	16, // 31: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:input_type -> ray.rpc.autoscaler.ReportAutoscalingStateRequest
+	22, // 32: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:input_type -> ray.rpc.autoscaler.DrainNodeRequest
+	4,  // 33: ray.rpc.autoscaler.AutoscalerStateService.GetClusterStatus:output_type -> ray.rpc.autoscaler.GetClusterStatusReply
+	17, // 34: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:output_type -> ray.rpc.autoscaler.ReportAutoscalingStateReply
+	23, // 35: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:output_type -> ray.rpc.autoscaler.DrainNodeReply
+	33, // [33:36] is the sub-list for method output_type
+	30, // [30:33] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_ray_rpc_autoscaler_autoscaler_proto_init() }
@@ -1625,7 +1736,7 @@ func file_ray_rpc_autoscaler_autoscaler_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ray_rpc_autoscaler_autoscaler_proto_rawDesc), len(file_ray_rpc_autoscaler_autoscaler_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -38,9 +38,15 @@ func TestTokenAndTLS(t *testing.T) {
 			t.Error("the token is in the log")
 		}
 	})
+	t.Run("with no mode, as where a token is Ray's default, the token is found", func(t *testing.T) {
+		unset := *c.head
+		unset.Env = append(slices.Clone(unset.Env), "RAY_AUTH_MODE=")
+		unset.StartTickscale(t, config, "--dry-run").Snapshot(t)
+	})
 	for _, tc := range []struct{ name, setting, advice string }{
 		{"a wrong token", "RAY_AUTH_TOKEN=wrong", "wants another token"},
-		{"no token", "RAY_AUTH_MODE=", "RAY_AUTH_MODE=token"},
+		{"no token", "RAY_AUTH_MODE=disabled", "RAY_AUTH_MODE=token"},
+		{"a missing file", "RAY_AUTH_TOKEN_PATH=" + t.TempDir() + "/missing", "/missing: no such file"},
 		{"no TLS", "RAY_USE_TLS=0", "RAY_USE_TLS"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

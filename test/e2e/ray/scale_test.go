@@ -103,7 +103,7 @@ func TestScaling(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if framework.GetName() != "ray" || framework.GetVersion() != "2.54.0" || !strings.HasSuffix(session, "/"+framework.GetSessionName()) {
+		if framework.GetName() != "ray" || !strings.HasPrefix(framework.GetVersion(), c.head.Version.String()+".") || !strings.HasSuffix(session, "/"+framework.GetSessionName()) {
 			t.Errorf("the framework is %v; the session is %s", framework, session)
 		}
 		if targets := d.Targets(t); !slices.Contains(targets, c.HTTP) {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -73,10 +74,14 @@ func Replaced(err error) bool {
 
 // Explain turns a failed call into its cause and what to check.
 func Explain(err error) string {
+	if errors.Is(err, errNoToken) {
+		return err.Error()
+	}
 	s := status.Convert(err)
 	switch s.Code() {
 	case codes.Unauthenticated:
-		return "it wants another token. Give tickscale the head's RAY_AUTH_MODE=token and RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH"
+		return "it wants another token, or none. Give tickscale the head's RAY_AUTH_MODE, and with RAY_AUTH_MODE=token " +
+			"its RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH"
 	case codes.Unimplemented:
 		return "the server there is not a GCS. Give the --port of `ray start --head`, 6379 by default"
 	case codes.DeadlineExceeded:

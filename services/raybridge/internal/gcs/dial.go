@@ -1,18 +1,14 @@
 package gcs
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -20,15 +16,11 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
-
-	"github.com/tickscale/tickscale/internal/textfile"
 )
 
 const (
 	maxMessageSize = 512 << 20 // as in Ray
 	flowWindow     = 16 << 20  // fixed, which saves gRPC a ping with each reply
-	maxTokenBytes  = 16 << 10
-	tokenLifetime  = 10 * time.Second
 )
 
 // Dialer opens connections to Ray's servers, with the token and the certificates that Ray's own variables name.
@@ -40,7 +32,12 @@ func NewDialer(getenv func(string) string) (*Dialer, error) {
 	if err != nil {
 		return nil, err
 	}
+	token, err := newToken(getenv)
+	if err != nil {
+		return nil, err
+	}
 	options := []grpc.DialOption{
+		grpc.WithChainUnaryInterceptor(new(renames).intercept, token.intercept),
 		grpc.WithTransportCredentials(transport),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),
@@ -52,13 +49,6 @@ func NewDialer(getenv func(string) string) (*Dialer, error) {
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 5 * time.Second,
 		}),
-	}
-	if strings.EqualFold(getenv("RAY_AUTH_MODE"), "token") {
-		token, err := tokenOf(getenv)
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, grpc.WithPerRPCCredentials(token))
 	}
 	return &Dialer{options}, nil
 }
@@ -73,7 +63,7 @@ func (d *Dialer) Dial(address string) (*grpc.ClientConn, error) {
 }
 
 func transportOf(getenv func(string) string) (credentials.TransportCredentials, error) {
-	if on := strings.ToLower(getenv("RAY_USE_TLS")); on != "1" && on != "true" {
+	if !isOn(getenv("RAY_USE_TLS")) {
 		return insecure.NewCredentials(), nil
 	}
 	certFile, keyFile, caFile := getenv("RAY_TLS_SERVER_CERT"), getenv("RAY_TLS_SERVER_KEY"), getenv("RAY_TLS_CA_CERT")
@@ -101,72 +91,3 @@ func transportOf(getenv func(string) string) (credentials.TransportCredentials, 
 	}
 	return credentials.NewTLS(&tls.Config{RootCAs: roots, GetClientCertificate: loadPair, MinVersion: tls.VersionTLS12}), nil
 }
-
-// token is Ray's bearer token. One from a file is read again now and then, so that it can be rotated.
-type token struct {
-	file string
-
-	mu     sync.Mutex
-	value  string
-	readAt time.Time
-}
-
-// tokenOf looks where Ray does, in Ray's order.
-func tokenOf(getenv func(string) string) (*token, error) {
-	if value := getenv("RAY_AUTH_TOKEN"); value != "" {
-		t := &token{}
-		if err := t.set(value); err != nil {
-			return nil, fmt.Errorf("RAY_AUTH_TOKEN: %w", err)
-		}
-		return t, nil
-	}
-	t := &token{file: getenv("RAY_AUTH_TOKEN_PATH")}
-	if t.file == "" {
-		t.file = filepath.Join(getenv("HOME"), ".ray", "auth_token")
-	}
-	if err := t.read(); err != nil {
-		return nil, fmt.Errorf("RAY_AUTH_MODE is token, so set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH: %w", err)
-	}
-	return t, nil
-}
-
-func (t *token) read() error {
-	t.readAt = time.Now()
-	file, err := os.Open(t.file)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxTokenBytes+1))
-	if err != nil {
-		return err
-	}
-	if err := t.set(string(data)); err != nil {
-		return fmt.Errorf("%s: %w", t.file, err)
-	}
-	return nil
-}
-
-func (t *token) set(text string) error {
-	if len(text) > maxTokenBytes {
-		return errors.New("too large for a token")
-	}
-	text = strings.TrimSpace(string(textfile.Decode([]byte(text))))
-	if text == "" || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return errors.New("a token must be one line of printable ASCII")
-	}
-	t.value = text
-	return nil
-}
-
-func (t *token) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.file != "" && time.Since(t.readAt) > tokenLifetime {
-		_ = t.read() // the last good token stays, and Ray says if it no longer holds
-	}
-	return map[string]string{"authorization": "Bearer " + t.value}, nil
-}
-
-// RequireTransportSecurity is false because Ray takes its token without TLS.
-func (*token) RequireTransportSecurity() bool { return false }

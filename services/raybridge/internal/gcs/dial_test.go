@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 )
 
 type env map[string]string
@@ -24,48 +22,11 @@ func write(t *testing.T, path, content string) string {
 	return path
 }
 
-func wantToken(t *testing.T, token *token, want string) {
-	t.Helper()
-	if headers, err := token.GetRequestMetadata(t.Context()); err != nil || headers["authorization"] != "Bearer "+want {
-		t.Errorf("the headers are %v (%v), want the token %s", headers, err, want)
-	}
-}
-
-func TestTokenIsFoundInRaysOrder(t *testing.T) {
-	home := t.TempDir()
-	write(t, filepath.Join(home, ".ray", "auth_token"), "from-home\n")
-	e := env{"HOME": home, "RAY_AUTH_TOKEN": "from-variable", "RAY_AUTH_TOKEN_PATH": write(t, filepath.Join(home, "token"), "\ufefffrom-file\r\n")}
-	for _, step := range [][2]string{{"", "from-variable"}, {"RAY_AUTH_TOKEN", "from-file"}, {"RAY_AUTH_TOKEN_PATH", "from-home"}} {
-		delete(e, step[0])
-		token, err := tokenOf(e.get)
-		if err != nil {
-			t.Fatal(err)
-		}
-		wantToken(t, token, step[1])
-	}
-}
-
-func TestTokenFileMayBeRotated(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		path := write(t, filepath.Join(t.TempDir(), "token"), "old")
-		token, err := tokenOf(env{"RAY_AUTH_TOKEN_PATH": path}.get)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, step := range [][2]string{{"", "old"}, {"new", "new"}} {
-			write(t, path, step[0])
-			time.Sleep(2 * tokenLifetime)
-			wantToken(t, token, step[1])
-		}
-	})
-}
-
 func TestBadSettingsNameTheirCause(t *testing.T) {
 	dir := t.TempDir()
 	junk := write(t, filepath.Join(dir, "junk"), "two\nsecret lines")
 	for want, e := range map[string]env{
-		"set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH": {"RAY_AUTH_MODE": "token", "HOME": dir},
-		"one line":          {"RAY_AUTH_MODE": "TOKEN", "RAY_AUTH_TOKEN_PATH": junk},
+		"one line":          {"RAY_AUTH_MODE": "TOKEN", "RAY_AUTH_TOKEN": "two\nsecret lines"},
 		"too large":         {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": strings.Repeat("secret", 10_000)},
 		"RAY_USE_TLS needs": {"RAY_USE_TLS": "1"},
 		"RAY_TLS_SERVER_CERT and RAY_TLS_SERVER_KEY: ": {"RAY_USE_TLS": "true", "RAY_TLS_SERVER_CERT": junk, "RAY_TLS_SERVER_KEY": junk, "RAY_TLS_CA_CERT": junk},

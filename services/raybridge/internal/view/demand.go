@@ -173,6 +173,7 @@ func (r *Reading) readGangs(requests []*ray.GangResourceRequest, previous *Readi
 			r.Fillers = append(r.Fillers, gang.id)
 		case len(gang.bundles) > 0 && !listed[gang.id]:
 			listed[gang.id] = true
+			r.noteTopology(gang)
 			gang.seenAt = cmp.Or(seenAt[gang.id], r.At)
 			r.Gangs = append(r.Gangs, gang)
 		}

@@ -1,0 +1,35 @@
+//go:build e2e
+
+package ray_test
+
+import (
+	"strings"
+	"testing"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/test/internal/raytest"
+)
+
+// TestOlderRay takes one node through its life, on a head without the v2 flag, as older launchers start it.
+// TICKSCALE_E2E_RAY runs the other tests on such a version.
+func TestOlderRay(t *testing.T) {
+	t.Parallel()
+	for _, version := range []raytest.Version{raytest.Oldest, "2.52"} {
+		t.Run(version.String(), func(t *testing.T) {
+			c := startCluster(t, raytest.HeadOptions{Version: version, HeadEnv: []string{"RAY_enable_autoscaler_v2=0"}})
+			c.buys(t, counts{"small": 1}, func() {
+				c.driver.Request(t, bundle{"CPU": 1})
+				c.AwaitWorkers(t, counts{"small": 1})
+				c.driver.Tasks(t, "task", 1, options{"num_cpus": 1})
+				c.driver.AwaitStarted(t, 1, "task")
+				c.driver.Request(t)
+				c.AwaitSnapshot(t, "the task to show", theWorker(func(n *apiv1.Node) bool { return n.GetUsed()["CPU"] == 1 }))
+				c.driver.Finish(t, "task")
+			})
+			snapshot := c.AwaitSnapshot(t, "a warning", warns("ray_v2_flag_off", "scaling is not affected"))
+			if got := snapshot.GetFramework().GetVersion(); !strings.HasPrefix(got, version.String()+".") || len(snapshot.GetWarnings()) != 1 {
+				t.Errorf("Ray's version is %s, and the warnings are %v", got, snapshot.GetWarnings())
+			}
+		})
+	}
+}
