@@ -125,6 +125,7 @@ linters:
             - github.com/tickscale/tickscale/internal/api/v1
             - github.com/tickscale/tickscale/internal/core
             - github.com/tickscale/tickscale/internal/policy
+            - github.com/tickscale/tickscale/internal/shallow
             - github.com/tickscale/tickscale/pkg/api
             - github.com/tickscale/tickscale/pkg/plan
             - github.com/tickscale/tickscale/pkg/resources

@@ -279,3 +279,30 @@ func TestThousandsOfDrains(t *testing.T) {
 		}
 	})
 }
+
+func TestWorkIsSentOnlyWhenItChanges(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server, c *client.Client) {
+		r := reporting(t, s, c, client.ReporterOptions{})
+		view := nodes("a", "b")
+		node := view.List[0]
+		sends := func(want string, pieces int, same bool) {
+			t.Helper()
+			must(t, r.Update(client.View{Nodes: view}))
+			reports := s.expect(t, want)
+			if sent := reports[len(reports)-1].GetNodes().GetNodes()[0]; len(sent.GetWork()) != pieces || sent.GetSameWork() != same {
+				t.Fatalf("sent %v, want %d pieces and same_work %v", sent, pieces, same)
+			}
+		}
+		node.Work = []*apiv1.Work{{Id: "1"}, {Id: "2"}}
+		sends("delta +a", 2, false)
+		node.Busy = true
+		sends("delta +a", 0, true)
+		node.Work[1].Movable = true
+		sends("delta +a", 2, false)
+		s.fail(status.Error(codes.FailedPrecondition, "no base"))
+		node.Busy = false
+		sends("delta +a; whole +a +b demand", 2, false)
+		node.Work = nil
+		sends("delta +a", 0, false)
+	})
+}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/tickscale/tickscale/internal/shallow"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -25,7 +26,7 @@ type View struct {
 type Nodes struct {
 	// AsOf is when the usage was observed. Zero means when the server receives it.
 	AsOf time.Time
-	// List holds all nodes. The reporter works out what changed.
+	// List holds all nodes. The reporter works out what changed, and sends a node's work only when that has.
 	List []*apiv1.ReportedNode
 	// Partial says that List holds only new and changed nodes: the others stay, but for Removed.
 	Partial bool
@@ -48,7 +49,7 @@ type nodeSet struct {
 	section
 	asOf    time.Time
 	byID    map[string]*apiv1.ReportedNode // private copies, never modified
-	touched map[string]struct{}            // changed or removed since the last take; kept only while synced
+	touched map[string]bool                // changed or removed since the last take, and whether its work was too; kept only while synced
 	version uint64
 	synced  bool // the server is believed to hold version
 }
@@ -65,10 +66,10 @@ func (s *nodeSet) update(nodes *Nodes) (changed bool, err error) {
 		}
 		listed[node.GetId()] = struct{}{}
 	}
-	touch := func(id string) {
+	touch := func(id string, newWork bool) {
 		changed = true
 		if s.synced {
-			s.touched[id] = struct{}{}
+			s.touched[id] = s.touched[id] || newWork
 		}
 	}
 	candidates := maps.Keys(s.byID)
@@ -78,17 +79,41 @@ func (s *nodeSet) update(nodes *Nodes) (changed bool, err error) {
 	for id := range candidates {
 		if _, stays := listed[id]; !stays && s.byID[id] != nil {
 			delete(s.byID, id)
-			touch(id)
+			touch(id, true)
 		}
 	}
 	for _, node := range nodes.List {
-		if !proto.Equal(s.byID[node.GetId()], node) {
-			s.byID[node.GetId()] = proto.CloneOf(node)
-			touch(node.GetId())
+		if old := s.byID[node.GetId()]; !proto.Equal(old, node) {
+			own := copyNode(node, old)
+			s.byID[node.GetId()] = own
+			touch(node.GetId(), !slices.Equal(old.GetWork(), own.GetWork()))
 		}
 	}
 	s.asOf = nodes.AsOf
 	return changed, nil
+}
+
+// copyNode returns a private copy of a node. It shares the pieces of work that the last copy has already.
+func copyNode(node, last *apiv1.ReportedNode) *apiv1.ReportedNode {
+	bare := shallow.Copy(node)
+	bare.Work, bare.SameWork = nil, false
+	own := proto.CloneOf(bare)
+	if node.GetSameWork() {
+		own.Work = last.GetWork()
+		return own
+	}
+	known := make(map[string]*apiv1.Work, len(last.GetWork()))
+	for _, piece := range last.GetWork() {
+		known[piece.GetId()] = piece
+	}
+	for _, piece := range node.GetWork() {
+		kept := known[piece.GetId()]
+		if !proto.Equal(kept, piece) {
+			kept = proto.CloneOf(piece)
+		}
+		own.Work = append(own.Work, kept)
+	}
+	return own
 }
 
 // take returns the next section to send, and assumes that it will arrive.
@@ -103,13 +128,18 @@ func (s *nodeSet) take() *apiv1.NodesSection {
 		ids = maps.Keys(s.touched)
 	}
 	for _, id := range slices.Sorted(ids) {
-		if node := s.byID[id]; node != nil {
-			out.Nodes = append(out.Nodes, node)
-		} else {
+		node := s.byID[id]
+		if node == nil {
 			out.RemovedIds = append(out.RemovedIds, id)
+			continue
 		}
+		if s.synced && !s.touched[id] && len(node.GetWork()) > 0 {
+			node = shallow.Copy(node)
+			node.Work, node.SameWork = nil, true
+		}
+		out.Nodes = append(out.Nodes, node)
 	}
-	s.version, s.synced, s.due, s.touched = out.GetVersion(), true, false, map[string]struct{}{}
+	s.version, s.synced, s.due, s.touched = out.GetVersion(), true, false, map[string]bool{}
 	return out
 }
 
@@ -141,11 +171,7 @@ func (s *demandSet) take() (_ *apiv1.DemandSection, isNew bool) {
 
 // withAsOf returns a shallow copy with another time.
 func withAsOf(demand *apiv1.DemandSection, asOf *timestamppb.Timestamp) *apiv1.DemandSection {
-	out := &apiv1.DemandSection{}
-	fields := out.ProtoReflect().Descriptor().Fields()
-	for i := range fields.Len() {
-		shareField(out.ProtoReflect(), demand.ProtoReflect(), fields.Get(i))
-	}
+	out := shallow.Copy(demand)
 	out.AsOf = asOf
 	return out
 }

@@ -1,10 +1,13 @@
 package statemanager
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
+	"github.com/tickscale/tickscale/internal/shallow"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -23,7 +26,7 @@ func diff(from, to *apiv1.Snapshot) *apiv1.Delta {
 			values.Set(field, after.Get(field))
 		}
 	}
-	delta.ChangedNodes, delta.RemovedNodeIds = diffNodes(from.GetNodes(), to.GetNodes())
+	diffNodes(delta, from.GetNodes(), to.GetNodes())
 	return delta
 }
 
@@ -51,24 +54,25 @@ func sameField(field protoreflect.FieldDescriptor, a, b protoreflect.Message) bo
 	return true
 }
 
-func diffNodes(from, to []*apiv1.Node) (changed []*apiv1.Node, removed []string) {
+func diffNodes(delta *apiv1.Delta, from, to []*apiv1.Node) {
 	for _, node := range to {
-		if len(from) > 0 && from[0] == node {
-			from = from[1:]
+		var old *apiv1.Node
+		for len(from) > 0 && from[0] != node && from[0].GetId() < node.GetId() {
+			delta.RemovedNodeIds, from = append(delta.RemovedNodeIds, from[0].GetId()), from[1:]
+		}
+		if len(from) > 0 && (from[0] == node || from[0].GetId() == node.GetId()) {
+			old, from = from[0], from[1:]
+		}
+		if old == node {
 			continue
 		}
-		for len(from) > 0 && from[0].GetId() < node.GetId() {
-			removed, from = append(removed, from[0].GetId()), from[1:]
+		if len(node.GetWork()) > 0 && slices.Equal(old.GetWork(), node.GetWork()) {
+			node = shallow.Copy(node)
+			node.Work, delta.SameWorkNodeIds = nil, append(delta.SameWorkNodeIds, node.GetId())
 		}
-		if len(from) == 0 || from[0] != node {
-			changed = append(changed, node)
-		}
-		if len(from) > 0 && from[0].GetId() == node.GetId() {
-			from = from[1:]
-		}
+		delta.ChangedNodes = append(delta.ChangedNodes, node)
 	}
 	for _, node := range from {
-		removed = append(removed, node.GetId())
+		delta.RemovedNodeIds = append(delta.RemovedNodeIds, node.GetId())
 	}
-	return changed, removed
 }

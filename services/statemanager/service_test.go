@@ -105,6 +105,9 @@ func (r running) churn(i, nodes int) uint64 {
 		if n == i%nodes {
 			node.Used = map[string]float64{"CPU": float64(i)}
 		}
+		for piece := range (n + i/5) % 3 {
+			node.Work = append(node.Work, &apiv1.Work{Id: fmt.Sprint(piece)})
+		}
 		if n != (i/3)%nodes {
 			req.Nodes.Nodes = append(req.Nodes.Nodes, node)
 		}
@@ -190,6 +193,12 @@ func TestAChangeToOneNodeSendsOneNode(t *testing.T) {
 		r.churn(2, 1000)
 		if changed := must(stream.Recv()).GetDelta().GetChangedNodes(); len(changed) != 2 {
 			t.Errorf("one node stopped work and one began, and the delta holds %d", len(changed))
+		}
+		r.churn(5, 1000)
+		must(stream.Recv())
+		r.churn(7, 1000)
+		if same := must(stream.Recv()).GetDelta().GetSameWorkNodeIds(); len(same) != 1 || same[0] != "node-7" {
+			t.Errorf("of the nodes that changed, only node-7 has work and keeps it, and the delta names %v", same)
 		}
 	})
 }

@@ -53,6 +53,9 @@ func checkDemand(section *apiv1.DemandSection) error {
 		if err := resources.ValidateRequest(request); err != nil {
 			return fmt.Errorf("%s: %w", name(), err)
 		}
+		if request.GetReplaces() != "" {
+			return fmt.Errorf("%s: only the state-manager sets `replaces`", name())
+		}
 	}
 	return nil
 }

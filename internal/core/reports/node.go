@@ -66,7 +66,7 @@ func (n *Node) RunningOnly() map[string]float64 {
 func (n *Node) Fill(out *apiv1.Node) {
 	r := n.report
 	out.FrameworkId, out.Total, out.Labels, out.Busy = r.GetId(), r.GetTotal(), r.GetLabels(), !n.Idle()
-	out.Used, out.Devices, out.Gangs = n.settled.used, n.settled.devices, n.settled.gangs
+	out.Used, out.Devices, out.Gangs, out.Work = n.settled.used, n.settled.devices, n.settled.gangs, r.GetWork()
 	if !maps.Equal(r.GetUsed(), n.settled.used) {
 		out.UsedNow = r.GetUsed()
 	}
@@ -88,7 +88,7 @@ func (n *Node) nextIdleSince(reported *apiv1.ReportedNode, asOf, now time.Time) 
 		}
 	}
 	switch {
-	case reported.GetBusy() || len(reported.GetGangs()) > 0:
+	case reported.GetBusy() || len(reported.GetGangs()) > 0 || len(reported.GetWork()) > 0:
 		return time.Time{}
 	case n.continuesIdle(reported):
 		return n.idleSince

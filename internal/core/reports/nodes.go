@@ -37,6 +37,9 @@ func checkNodes(section *apiv1.NodesSection) error {
 		if err := resources.ValidateTotal(n.GetTotal()); err != nil {
 			return fmt.Errorf("node %q: %w", n.GetId(), err)
 		}
+		if err := checkWork(n, section.BaseVersion != nil); err != nil {
+			return fmt.Errorf("node %q: %w", n.GetId(), err)
+		}
 		if n.GetIdleSince() != nil && !n.GetIdleSince().IsValid() {
 			return fmt.Errorf("node %q: idle_since is not a valid time", n.GetId())
 		}
@@ -51,7 +54,8 @@ func (r *Reports) takeNodes(src *source, section *apiv1.NodesSection, effects *E
 		return
 	}
 	for _, reported := range section.GetNodes() {
-		if n := src.nodes[reported.GetId()]; n == nil || !proto.Equal(n.report, reported) {
+		n := src.nodes[reported.GetId()]
+		if reported = n.withKeptWork(reported); n == nil || !proto.Equal(n.report, reported) {
 			r.putNode(src, reported, asOf, effects)
 		}
 	}
@@ -92,6 +96,8 @@ func (r *Reports) putNode(src *source, reported *apiv1.ReportedNode, asOf time.T
 	if !n.continuesIdle(reported) {
 		n.idleFirst = reported.GetIdleSince()
 	}
+	r.pieces += len(reported.GetWork()) - len(n.report.GetWork())
+	src.listsWork = src.listsWork || len(reported.GetWork()) > 0
 	n.report, n.idleSince = reported, idleSince
 	if n.noteUsage(asOf, now) {
 		r.unsettled[n] = struct{}{}
@@ -115,6 +121,7 @@ func (r *Reports) remove(n *Node) {
 	delete(r.nodes, n.report.GetId())
 	delete(n.source.nodes, n.report.GetId())
 	delete(r.unsettled, n)
+	r.pieces -= len(n.report.GetWork())
 	r.byMachine[n.machineID] = slices.DeleteFunc(r.byMachine[n.machineID], func(other *Node) bool { return other == n })
 	if len(r.byMachine[n.machineID]) == 0 {
 		delete(r.byMachine, n.machineID)

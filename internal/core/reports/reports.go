@@ -24,6 +24,7 @@ import (
 const (
 	maxSources = 1000
 	maxNodes   = 200_000
+	maxPieces  = 500_000
 	// MaxRequests also bounds the demand in a snapshot.
 	MaxRequests = 100_000
 )
@@ -43,6 +44,7 @@ type Reports struct {
 	unsettled map[*Node]struct{}  // nodes with more than one usage in their history
 	touched   map[string]struct{} // machines whose nodes have changed since the last tick
 	demand    Demand
+	pieces    int // of work, on all nodes
 }
 
 // New returns the reports before any has come.
@@ -66,6 +68,7 @@ type source struct {
 	nodes      map[string]*Node
 	version    uint64
 	hasVersion bool
+	listsWork  bool // it has listed a piece of work on some node
 
 	demandSeen arrival
 	demand     *apiv1.DemandSection
@@ -97,6 +100,9 @@ func (r *Reports) Admit(req *apiv1.ReportRequest) error {
 		}
 		if nodes > maxNodes {
 			return fmt.Errorf("all sources together would list %d nodes; the limit is %d", nodes, maxNodes)
+		}
+		if err := r.admitWork(src, section); err != nil {
+			return err
 		}
 	}
 	if section := req.GetDemand(); section != nil {

@@ -98,7 +98,13 @@ type Request struct {
 	// The sender's own name for the request, which `unmet` and `explain` repeat.
 	Id string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
 	// Set when the framework holds the request on one node and would not move it to a new one.
-	Stuck         *Stuck `protobuf:"bytes,6,opt,name=stuck,proto3" json:"stuck,omitempty"`
+	Stuck *Stuck `protobuf:"bytes,6,opt,name=stuck,proto3" json:"stuck,omitempty"`
+	// What its user calls the work, such as a function or a service. It need not be unique.
+	Name string `protobuf:"bytes,30,opt,name=name,proto3" json:"name,omitempty"`
+	// Whose the work is.
+	Owner *Owner `protobuf:"bytes,31,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The id of the node on which this work still runs, and which is being emptied. Only the state-manager sets it.
+	Replaces      string `protobuf:"bytes,32,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,6 +179,27 @@ func (x *Request) GetStuck() *Stuck {
 		return x.Stuck
 	}
 	return nil
+}
+
+func (x *Request) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Request) GetOwner() *Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *Request) GetReplaces() string {
+	if x != nil {
+		return x.Replaces
+	}
+	return ""
 }
 
 // LabelConstraint is one condition on a node's labels.
@@ -308,7 +335,11 @@ type Gang struct {
 	UnavailableSince *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=unavailable_since,json=unavailableSince,proto3" json:"unavailable_since,omitempty"`
 	// Until when nothing is launched for the gang, because it got only a part of its nodes and gave them back unused.
 	// The state-manager sets it; a reporter's value is ignored.
-	RetryAt       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
+	RetryAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
+	// What its user calls the gang.
+	Name string `protobuf:"bytes,30,opt,name=name,proto3" json:"name,omitempty"`
+	// Whose it is.
+	Owner         *Owner `protobuf:"bytes,31,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -378,18 +409,108 @@ func (x *Gang) GetRetryAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Gang) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Gang) GetOwner() *Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+// Owner says whose a piece of work is.
+type Owner struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The framework's id for the job.
+	Job string `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// What its user calls the job, such as a submission id.
+	JobName string `protobuf:"bytes,2,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
+	// The namespace that the work runs in.
+	Namespace string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The job's metadata, such as its team. Everyone who may read the cluster sees it.
+	Metadata      map[string]string `protobuf:"bytes,4,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Owner) Reset() {
+	*x = Owner{}
+	mi := &file_tickscale_v1_demand_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Owner) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Owner) ProtoMessage() {}
+
+func (x *Owner) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_demand_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Owner.ProtoReflect.Descriptor instead.
+func (*Owner) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Owner) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Owner) GetJobName() string {
+	if x != nil {
+		return x.JobName
+	}
+	return ""
+}
+
+func (x *Owner) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Owner) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
 var File_tickscale_v1_demand_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_demand_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickscale/v1/demand.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x96\x04\n" +
+	"\x19tickscale/v1/demand.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x85\x05\n" +
 	"\aRequest\x12m\n" +
 	"\tresources\x18\x01 \x03(\v2$.tickscale.v1.Request.ResourcesEntryB)\xbaH&\x9a\x01#\x10\x80\x80\x04\"\ar\x05\x10\x01\x18\x80\x04*\x14\x12\x12\x19\x00\x004&\xf5k\xfcB)\x00\x00\x00\x00\x00\x00\x00\x00R\tresources\x12)\n" +
 	"\x05count\x18\x02 \x01(\x03B\x0e\xbaH\v\"\t\x18\x80\xa0\x94\xa5\x8d\x1d(\x00H\x00R\x05count\x88\x01\x01\x12[\n" +
 	"\bselector\x18\x03 \x03(\v2#.tickscale.v1.Request.SelectorEntryB\x1a\xbaH\x17\x9a\x01\x14\x10\x80\b\"\ar\x05\x10\x01\x18\x80\x04*\x06r\x04\x18\x80\x80\x04R\bselector\x12J\n" +
 	"\vconstraints\x18\x04 \x03(\v2\x1d.tickscale.v1.LabelConstraintB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\vconstraints\x12\x18\n" +
 	"\x02id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x02id\x12)\n" +
-	"\x05stuck\x18\x06 \x01(\v2\x13.tickscale.v1.StuckR\x05stuck\x1a<\n" +
+	"\x05stuck\x18\x06 \x01(\v2\x13.tickscale.v1.StuckR\x05stuck\x12\x1c\n" +
+	"\x04name\x18\x1e \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x04name\x12)\n" +
+	"\x05owner\x18\x1f \x01(\v2\x13.tickscale.v1.OwnerR\x05owner\x12$\n" +
+	"\breplaces\x18  \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\breplaces\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
@@ -405,21 +526,31 @@ const file_tickscale_v1_demand_proto_rawDesc = "" +
 	"\x05Stuck\x12#\n" +
 	"\anode_id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x06nodeId\x12 \n" +
-	"\x06remedy\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x06remedy\"\xf7\x02\n" +
+	"\x06remedy\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x06remedy\"\xc0\x03\n" +
 	"\x04Gang\x12\x18\n" +
 	"\x02id\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x02id\x12A\n" +
 	"\bstrategy\x18\x02 \x01(\x0e2\x1b.tickscale.v1.Gang.StrategyB\b\xbaH\x05\x82\x01\x02\x10\x01R\bstrategy\x12;\n" +
 	"\abundles\x18\x03 \x03(\v2\x15.tickscale.v1.RequestB\n" +
 	"\xbaH\a\x92\x01\x04\x10\xa0\x8d\x06R\abundles\x12G\n" +
 	"\x11unavailable_since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x10unavailableSince\x125\n" +
-	"\bretry_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\"U\n" +
+	"\bretry_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x1c\n" +
+	"\x04name\x18\x1e \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x04name\x12)\n" +
+	"\x05owner\x18\x1f \x01(\v2\x13.tickscale.v1.OwnerR\x05owner\"U\n" +
 	"\bStrategy\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04PACK\x10\x01\x12\n" +
 	"\n" +
 	"\x06SPREAD\x10\x02\x12\x0f\n" +
 	"\vSTRICT_PACK\x10\x03\x12\x11\n" +
-	"\rSTRICT_SPREAD\x10\x04B1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
+	"\rSTRICT_SPREAD\x10\x04\"\x86\x02\n" +
+	"\x05Owner\x12\x1a\n" +
+	"\x03job\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x03job\x12#\n" +
+	"\bjob_name\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\ajobName\x12&\n" +
+	"\tnamespace\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\tnamespace\x12W\n" +
+	"\bmetadata\x18\x04 \x03(\v2!.tickscale.v1.Owner.MetadataEntryB\x18\xbaH\x15\x9a\x01\x12\x10\x10\"\ar\x05\x10\x01\x18\x80\x04*\x05r\x03\x18\x80\x04R\bmetadata\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
 
 var (
 	file_tickscale_v1_demand_proto_rawDescOnce sync.Once
@@ -434,31 +565,36 @@ func file_tickscale_v1_demand_proto_rawDescGZIP() []byte {
 }
 
 var file_tickscale_v1_demand_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tickscale_v1_demand_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_tickscale_v1_demand_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_tickscale_v1_demand_proto_goTypes = []any{
 	(Gang_Strategy)(0),            // 0: tickscale.v1.Gang.Strategy
 	(*Request)(nil),               // 1: tickscale.v1.Request
 	(*LabelConstraint)(nil),       // 2: tickscale.v1.LabelConstraint
 	(*Stuck)(nil),                 // 3: tickscale.v1.Stuck
 	(*Gang)(nil),                  // 4: tickscale.v1.Gang
-	nil,                           // 5: tickscale.v1.Request.ResourcesEntry
-	nil,                           // 6: tickscale.v1.Request.SelectorEntry
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*Owner)(nil),                 // 5: tickscale.v1.Owner
+	nil,                           // 6: tickscale.v1.Request.ResourcesEntry
+	nil,                           // 7: tickscale.v1.Request.SelectorEntry
+	nil,                           // 8: tickscale.v1.Owner.MetadataEntry
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_tickscale_v1_demand_proto_depIdxs = []int32{
-	5, // 0: tickscale.v1.Request.resources:type_name -> tickscale.v1.Request.ResourcesEntry
-	6, // 1: tickscale.v1.Request.selector:type_name -> tickscale.v1.Request.SelectorEntry
-	2, // 2: tickscale.v1.Request.constraints:type_name -> tickscale.v1.LabelConstraint
-	3, // 3: tickscale.v1.Request.stuck:type_name -> tickscale.v1.Stuck
-	0, // 4: tickscale.v1.Gang.strategy:type_name -> tickscale.v1.Gang.Strategy
-	1, // 5: tickscale.v1.Gang.bundles:type_name -> tickscale.v1.Request
-	7, // 6: tickscale.v1.Gang.unavailable_since:type_name -> google.protobuf.Timestamp
-	7, // 7: tickscale.v1.Gang.retry_at:type_name -> google.protobuf.Timestamp
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	6,  // 0: tickscale.v1.Request.resources:type_name -> tickscale.v1.Request.ResourcesEntry
+	7,  // 1: tickscale.v1.Request.selector:type_name -> tickscale.v1.Request.SelectorEntry
+	2,  // 2: tickscale.v1.Request.constraints:type_name -> tickscale.v1.LabelConstraint
+	3,  // 3: tickscale.v1.Request.stuck:type_name -> tickscale.v1.Stuck
+	5,  // 4: tickscale.v1.Request.owner:type_name -> tickscale.v1.Owner
+	0,  // 5: tickscale.v1.Gang.strategy:type_name -> tickscale.v1.Gang.Strategy
+	1,  // 6: tickscale.v1.Gang.bundles:type_name -> tickscale.v1.Request
+	9,  // 7: tickscale.v1.Gang.unavailable_since:type_name -> google.protobuf.Timestamp
+	9,  // 8: tickscale.v1.Gang.retry_at:type_name -> google.protobuf.Timestamp
+	5,  // 9: tickscale.v1.Gang.owner:type_name -> tickscale.v1.Owner
+	8,  // 10: tickscale.v1.Owner.metadata:type_name -> tickscale.v1.Owner.MetadataEntry
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_demand_proto_init() }
@@ -473,7 +609,7 @@ func file_tickscale_v1_demand_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_demand_proto_rawDesc), len(file_tickscale_v1_demand_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -161,8 +161,10 @@ type Node struct {
 	Hold Hold_Reason `protobuf:"varint,22,opt,name=hold,proto3,enum=tickscale.v1.Hold_Reason" json:"hold,omitempty"`
 	// A drain that came to nothing in the last 2 minutes and may yet take effect. A forced one uses the disruption budget.
 	UnansweredDrain *Drain `protobuf:"bytes,23,opt,name=unanswered_drain,json=unansweredDrain,proto3" json:"unanswered_drain,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The pieces that run here, in the newest report.
+	Work          []*Work `protobuf:"bytes,30,rep,name=work,proto3" json:"work,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -352,6 +354,13 @@ func (x *Node) GetHold() Hold_Reason {
 func (x *Node) GetUnansweredDrain() *Drain {
 	if x != nil {
 		return x.UnansweredDrain
+	}
+	return nil
+}
+
+func (x *Node) GetWork() []*Work {
+	if x != nil {
+		return x.Work
 	}
 	return nil
 }
@@ -814,7 +823,7 @@ var File_tickscale_v1_node_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickscale/v1/node.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\"\xbd\f\n" +
+	"\x17tickscale/v1/node.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\x1a\x17tickscale/v1/work.proto\"\xf0\f\n" +
 	"\x04Node\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x02id\x12%\n" +
@@ -843,7 +852,8 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\vdevices_now\x18\x15 \x03(\v2\x15.tickscale.v1.DevicesB\b\xbaH\x05\x92\x01\x02\x10@R\n" +
 	"devicesNow\x12-\n" +
 	"\x04hold\x18\x16 \x01(\x0e2\x19.tickscale.v1.Hold.ReasonR\x04hold\x12>\n" +
-	"\x10unanswered_drain\x18\x17 \x01(\v2\x13.tickscale.v1.DrainR\x0funansweredDrain\x1a8\n" +
+	"\x10unanswered_drain\x18\x17 \x01(\v2\x13.tickscale.v1.DrainR\x0funansweredDrain\x121\n" +
+	"\x04work\x18\x1e \x03(\v2\x12.tickscale.v1.WorkB\t\xbaH\x06\x92\x01\x03\x10\x80 R\x04work\x1a8\n" +
 	"\n" +
 	"TotalEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -958,8 +968,9 @@ var file_tickscale_v1_node_proto_goTypes = []any{
 	nil,                           // 10: tickscale.v1.LaunchCall.ParametersEntry
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 	(Hold_Reason)(0),              // 12: tickscale.v1.Hold.Reason
-	(Termination_Cause)(0),        // 13: tickscale.v1.Termination.Cause
-	(*Failure)(nil),               // 14: tickscale.v1.Failure
+	(*Work)(nil),                  // 13: tickscale.v1.Work
+	(Termination_Cause)(0),        // 14: tickscale.v1.Termination.Cause
+	(*Failure)(nil),               // 15: tickscale.v1.Failure
 }
 var file_tickscale_v1_node_proto_depIdxs = []int32{
 	0,  // 0: tickscale.v1.Node.state:type_name -> tickscale.v1.Node.State
@@ -973,22 +984,23 @@ var file_tickscale_v1_node_proto_depIdxs = []int32{
 	2,  // 8: tickscale.v1.Node.devices_now:type_name -> tickscale.v1.Devices
 	12, // 9: tickscale.v1.Node.hold:type_name -> tickscale.v1.Hold.Reason
 	5,  // 10: tickscale.v1.Node.unanswered_drain:type_name -> tickscale.v1.Drain
-	11, // 11: tickscale.v1.Instance.created_at:type_name -> google.protobuf.Timestamp
-	11, // 12: tickscale.v1.Instance.state_since:type_name -> google.protobuf.Timestamp
-	4,  // 13: tickscale.v1.Instance.launch:type_name -> tickscale.v1.LaunchCall
-	5,  // 14: tickscale.v1.Instance.drain:type_name -> tickscale.v1.Drain
-	13, // 15: tickscale.v1.Instance.end_cause:type_name -> tickscale.v1.Termination.Cause
-	14, // 16: tickscale.v1.Instance.failure:type_name -> tickscale.v1.Failure
-	11, // 17: tickscale.v1.Instance.demanded_at:type_name -> google.protobuf.Timestamp
-	11, // 18: tickscale.v1.Instance.joined_at:type_name -> google.protobuf.Timestamp
-	10, // 19: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
-	11, // 20: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
-	11, // 21: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	13, // 11: tickscale.v1.Node.work:type_name -> tickscale.v1.Work
+	11, // 12: tickscale.v1.Instance.created_at:type_name -> google.protobuf.Timestamp
+	11, // 13: tickscale.v1.Instance.state_since:type_name -> google.protobuf.Timestamp
+	4,  // 14: tickscale.v1.Instance.launch:type_name -> tickscale.v1.LaunchCall
+	5,  // 15: tickscale.v1.Instance.drain:type_name -> tickscale.v1.Drain
+	14, // 16: tickscale.v1.Instance.end_cause:type_name -> tickscale.v1.Termination.Cause
+	15, // 17: tickscale.v1.Instance.failure:type_name -> tickscale.v1.Failure
+	11, // 18: tickscale.v1.Instance.demanded_at:type_name -> google.protobuf.Timestamp
+	11, // 19: tickscale.v1.Instance.joined_at:type_name -> google.protobuf.Timestamp
+	10, // 20: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
+	11, // 21: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
+	11, // 22: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_node_proto_init() }
@@ -998,6 +1010,7 @@ func file_tickscale_v1_node_proto_init() {
 	}
 	file_tickscale_v1_machine_proto_init()
 	file_tickscale_v1_plan_proto_init()
+	file_tickscale_v1_work_proto_init()
 	file_tickscale_v1_node_proto_msgTypes[0].OneofWrappers = []any{}
 	file_tickscale_v1_node_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}

@@ -697,12 +697,14 @@ type Delta struct {
 	Replaced *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=replaced,proto3" json:"replaced,omitempty"`
 	// The new values of those fields.
 	Values *Snapshot `protobuf:"bytes,3,opt,name=values,proto3" json:"values,omitempty"`
-	// Nodes that are new or changed, whole, sorted by id.
+	// Nodes that are new or changed, sorted by id. Each is whole, unless `same_work_node_ids` names it.
 	ChangedNodes []*Node `protobuf:"bytes,4,rep,name=changed_nodes,json=changedNodes,proto3" json:"changed_nodes,omitempty"`
 	// Ids of the nodes that are gone, sorted.
 	RemovedNodeIds []string `protobuf:"bytes,5,rep,name=removed_node_ids,json=removedNodeIds,proto3" json:"removed_node_ids,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Ids of the changed nodes that keep the `work` they had, which is left out of them. Sorted.
+	SameWorkNodeIds []string `protobuf:"bytes,30,rep,name=same_work_node_ids,json=sameWorkNodeIds,proto3" json:"same_work_node_ids,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Delta) Reset() {
@@ -766,6 +768,13 @@ func (x *Delta) GetChangedNodes() []*Node {
 func (x *Delta) GetRemovedNodeIds() []string {
 	if x != nil {
 		return x.RemovedNodeIds
+	}
+	return nil
+}
+
+func (x *Delta) GetSameWorkNodeIds() []string {
+	if x != nil {
+		return x.SameWorkNodeIds
 	}
 	return nil
 }
@@ -854,13 +863,14 @@ const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\x06bounds\x18\x01 \x03(\x01R\x06bounds\x12+\n" +
 	"\x11cumulative_counts\x18\x02 \x03(\x04R\x10cumulativeCounts\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x10\n" +
-	"\x03sum\x18\x04 \x01(\x01R\x03sum\"\xef\x01\n" +
+	"\x03sum\x18\x04 \x01(\x01R\x03sum\"\x9c\x02\n" +
 	"\x05Delta\x12\x1b\n" +
 	"\tbase_tick\x18\x01 \x01(\x04R\bbaseTick\x126\n" +
 	"\breplaced\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\breplaced\x12.\n" +
 	"\x06values\x18\x03 \x01(\v2\x16.tickscale.v1.SnapshotR\x06values\x127\n" +
 	"\rchanged_nodes\x18\x04 \x03(\v2\x12.tickscale.v1.NodeR\fchangedNodes\x12(\n" +
-	"\x10removed_node_ids\x18\x05 \x03(\tR\x0eremovedNodeIdsB1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
+	"\x10removed_node_ids\x18\x05 \x03(\tR\x0eremovedNodeIds\x12+\n" +
+	"\x12same_work_node_ids\x18\x1e \x03(\tR\x0fsameWorkNodeIdsB1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
 
 var (
 	file_tickscale_v1_snapshot_proto_rawDescOnce sync.Once

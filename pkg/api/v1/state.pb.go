@@ -259,7 +259,7 @@ type ReportedNode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The framework's id for the node, unique in the section.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The provider's id for its machine: the only link to an instance. Empty means the same as `id`.
+	// The provider's id for its machine, which links it to an instance. Empty means the same as `id`.
 	MachineId string `protobuf:"bytes,2,opt,name=machine_id,json=machineId,proto3" json:"machine_id,omitempty"`
 	// The node type's name.
 	NodeType string `protobuf:"bytes,3,opt,name=node_type,json=nodeType,proto3" json:"node_type,omitempty"`
@@ -277,10 +277,17 @@ type ReportedNode struct {
 	Gangs []string `protobuf:"bytes,9,rep,name=gangs,proto3" json:"gangs,omitempty"`
 	// The node is the cluster's head.
 	Head bool `protobuf:"varint,10,opt,name=head,proto3" json:"head,omitempty"`
-	// The node holds work or data even if `used` is empty. A node with neither is idle.
+	// The node holds work or data even if `used` is empty. A node with neither, and no `work`, is idle.
 	Busy bool `protobuf:"varint,11,opt,name=busy,proto3" json:"busy,omitempty"`
 	// Since when an idle node has been idle, on the clock of `as_of`. Absent means since it was first reported so.
-	IdleSince     *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=idle_since,json=idleSince,proto3" json:"idle_since,omitempty"`
+	IdleSince *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=idle_since,json=idleSince,proto3" json:"idle_since,omitempty"`
+	// The pieces that run here, if the reporter knows them. They may account for only a part of `used`.
+	// All sources together may list 500,000.
+	Work []*Work `protobuf:"bytes,30,rep,name=work,proto3" json:"work,omitempty"`
+	// In a delta, the node keeps the `work` that it has in the base version. `work` must then be empty.
+	SameWork bool `protobuf:"varint,31,opt,name=same_work,json=sameWork,proto3" json:"same_work,omitempty"`
+	// Its IP address. If `machine_id` names no machine, an address that only one node and one machine have links the two.
+	Address       string `protobuf:"bytes,32,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -397,6 +404,27 @@ func (x *ReportedNode) GetIdleSince() *timestamppb.Timestamp {
 		return x.IdleSince
 	}
 	return nil
+}
+
+func (x *ReportedNode) GetWork() []*Work {
+	if x != nil {
+		return x.Work
+	}
+	return nil
+}
+
+func (x *ReportedNode) GetSameWork() bool {
+	if x != nil {
+		return x.SameWork
+	}
+	return false
+}
+
+func (x *ReportedNode) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
 }
 
 // DemandSection is all the work that waits at one source.
@@ -1115,7 +1143,7 @@ var File_tickscale_v1_state_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x18tickscale/v1/state.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\x1a\x17tickscale/v1/node.proto\x1a\x1btickscale/v1/snapshot.proto\"\xda\x02\n" +
+	"\x18tickscale/v1/state.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\x1a\x17tickscale/v1/node.proto\x1a\x1btickscale/v1/snapshot.proto\x1a\x17tickscale/v1/work.proto\"\xda\x02\n" +
 	"\rReportRequest\x12\"\n" +
 	"\x06source\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x06source\x120\n" +
@@ -1134,7 +1162,7 @@ const file_tickscale_v1_state_proto_rawDesc = "" +
 	"\vremoved_ids\x18\x05 \x03(\tB\n" +
 	"\xbaH\a\x92\x01\x04\x10\xc0\x9a\fR\n" +
 	"removedIdsB\x0f\n" +
-	"\r_base_version\"\x94\a\n" +
+	"\r_base_version\"\x88\b\n" +
 	"\fReportedNode\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x02id\x12'\n" +
@@ -1152,7 +1180,10 @@ const file_tickscale_v1_state_proto_rawDesc = "" +
 	" \x01(\bR\x04head\x12\x12\n" +
 	"\x04busy\x18\v \x01(\bR\x04busy\x129\n" +
 	"\n" +
-	"idle_since\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tidleSince\x1a8\n" +
+	"idle_since\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tidleSince\x121\n" +
+	"\x04work\x18\x1e \x03(\v2\x12.tickscale.v1.WorkB\t\xbaH\x06\x92\x01\x03\x10\x80 R\x04work\x12\x1b\n" +
+	"\tsame_work\x18\x1f \x01(\bR\bsameWork\x12\"\n" +
+	"\aaddress\x18  \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\aaddress\x1a8\n" +
 	"\n" +
 	"TotalEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1257,10 +1288,11 @@ var file_tickscale_v1_state_proto_goTypes = []any{
 	(*Warning)(nil),               // 21: tickscale.v1.Warning
 	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
 	(*Devices)(nil),               // 23: tickscale.v1.Devices
-	(*Request)(nil),               // 24: tickscale.v1.Request
-	(*Gang)(nil),                  // 25: tickscale.v1.Gang
-	(*Snapshot)(nil),              // 26: tickscale.v1.Snapshot
-	(*Delta)(nil),                 // 27: tickscale.v1.Delta
+	(*Work)(nil),                  // 24: tickscale.v1.Work
+	(*Request)(nil),               // 25: tickscale.v1.Request
+	(*Gang)(nil),                  // 26: tickscale.v1.Gang
+	(*Snapshot)(nil),              // 27: tickscale.v1.Snapshot
+	(*Delta)(nil),                 // 28: tickscale.v1.Delta
 }
 var file_tickscale_v1_state_proto_depIdxs = []int32{
 	2,  // 0: tickscale.v1.ReportRequest.nodes:type_name -> tickscale.v1.NodesSection
@@ -1276,30 +1308,31 @@ var file_tickscale_v1_state_proto_depIdxs = []int32{
 	23, // 10: tickscale.v1.ReportedNode.devices:type_name -> tickscale.v1.Devices
 	19, // 11: tickscale.v1.ReportedNode.labels:type_name -> tickscale.v1.ReportedNode.LabelsEntry
 	22, // 12: tickscale.v1.ReportedNode.idle_since:type_name -> google.protobuf.Timestamp
-	22, // 13: tickscale.v1.DemandSection.as_of:type_name -> google.protobuf.Timestamp
-	24, // 14: tickscale.v1.DemandSection.demand:type_name -> tickscale.v1.Request
-	25, // 15: tickscale.v1.DemandSection.gangs:type_name -> tickscale.v1.Gang
-	24, // 16: tickscale.v1.DemandSection.minimum:type_name -> tickscale.v1.Request
-	26, // 17: tickscale.v1.GetSnapshotResponse.snapshot:type_name -> tickscale.v1.Snapshot
-	26, // 18: tickscale.v1.WatchResponse.snapshot:type_name -> tickscale.v1.Snapshot
-	27, // 19: tickscale.v1.WatchResponse.delta:type_name -> tickscale.v1.Delta
-	1,  // 20: tickscale.v1.StateService.Report:input_type -> tickscale.v1.ReportRequest
-	7,  // 21: tickscale.v1.StateService.GetSnapshot:input_type -> tickscale.v1.GetSnapshotRequest
-	9,  // 22: tickscale.v1.StateService.Watch:input_type -> tickscale.v1.WatchRequest
-	11, // 23: tickscale.v1.StateService.Pause:input_type -> tickscale.v1.PauseRequest
-	13, // 24: tickscale.v1.StateService.Protect:input_type -> tickscale.v1.ProtectRequest
-	15, // 25: tickscale.v1.StateService.Retire:input_type -> tickscale.v1.RetireRequest
-	6,  // 26: tickscale.v1.StateService.Report:output_type -> tickscale.v1.ReportResponse
-	8,  // 27: tickscale.v1.StateService.GetSnapshot:output_type -> tickscale.v1.GetSnapshotResponse
-	10, // 28: tickscale.v1.StateService.Watch:output_type -> tickscale.v1.WatchResponse
-	12, // 29: tickscale.v1.StateService.Pause:output_type -> tickscale.v1.PauseResponse
-	14, // 30: tickscale.v1.StateService.Protect:output_type -> tickscale.v1.ProtectResponse
-	16, // 31: tickscale.v1.StateService.Retire:output_type -> tickscale.v1.RetireResponse
-	26, // [26:32] is the sub-list for method output_type
-	20, // [20:26] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	24, // 13: tickscale.v1.ReportedNode.work:type_name -> tickscale.v1.Work
+	22, // 14: tickscale.v1.DemandSection.as_of:type_name -> google.protobuf.Timestamp
+	25, // 15: tickscale.v1.DemandSection.demand:type_name -> tickscale.v1.Request
+	26, // 16: tickscale.v1.DemandSection.gangs:type_name -> tickscale.v1.Gang
+	25, // 17: tickscale.v1.DemandSection.minimum:type_name -> tickscale.v1.Request
+	27, // 18: tickscale.v1.GetSnapshotResponse.snapshot:type_name -> tickscale.v1.Snapshot
+	27, // 19: tickscale.v1.WatchResponse.snapshot:type_name -> tickscale.v1.Snapshot
+	28, // 20: tickscale.v1.WatchResponse.delta:type_name -> tickscale.v1.Delta
+	1,  // 21: tickscale.v1.StateService.Report:input_type -> tickscale.v1.ReportRequest
+	7,  // 22: tickscale.v1.StateService.GetSnapshot:input_type -> tickscale.v1.GetSnapshotRequest
+	9,  // 23: tickscale.v1.StateService.Watch:input_type -> tickscale.v1.WatchRequest
+	11, // 24: tickscale.v1.StateService.Pause:input_type -> tickscale.v1.PauseRequest
+	13, // 25: tickscale.v1.StateService.Protect:input_type -> tickscale.v1.ProtectRequest
+	15, // 26: tickscale.v1.StateService.Retire:input_type -> tickscale.v1.RetireRequest
+	6,  // 27: tickscale.v1.StateService.Report:output_type -> tickscale.v1.ReportResponse
+	8,  // 28: tickscale.v1.StateService.GetSnapshot:output_type -> tickscale.v1.GetSnapshotResponse
+	10, // 29: tickscale.v1.StateService.Watch:output_type -> tickscale.v1.WatchResponse
+	12, // 30: tickscale.v1.StateService.Pause:output_type -> tickscale.v1.PauseResponse
+	14, // 31: tickscale.v1.StateService.Protect:output_type -> tickscale.v1.ProtectResponse
+	16, // 32: tickscale.v1.StateService.Retire:output_type -> tickscale.v1.RetireResponse
+	27, // [27:33] is the sub-list for method output_type
+	21, // [21:27] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_state_proto_init() }
@@ -1310,6 +1343,7 @@ func file_tickscale_v1_state_proto_init() {
 	file_tickscale_v1_demand_proto_init()
 	file_tickscale_v1_node_proto_init()
 	file_tickscale_v1_snapshot_proto_init()
+	file_tickscale_v1_work_proto_init()
 	file_tickscale_v1_state_proto_msgTypes[1].OneofWrappers = []any{}
 	file_tickscale_v1_state_proto_msgTypes[6].OneofWrappers = []any{}
 	file_tickscale_v1_state_proto_msgTypes[9].OneofWrappers = []any{

@@ -692,7 +692,11 @@ type Waiting struct {
 	// What stands in the way of those.
 	Cause Unmet_Cause `protobuf:"varint,6,opt,name=cause,proto3,enum=tickscale.v1.Unmet_Cause" json:"cause,omitempty"`
 	// Why it waits, as a sentence.
-	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What its user calls the work, if the reporter says.
+	WorkName string `protobuf:"bytes,30,opt,name=work_name,json=workName,proto3" json:"work_name,omitempty"`
+	// Whose the work is, if the reporter says.
+	Owner         *Owner `protobuf:"bytes,31,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -774,6 +778,20 @@ func (x *Waiting) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *Waiting) GetWorkName() string {
+	if x != nil {
+		return x.WorkName
+	}
+	return ""
+}
+
+func (x *Waiting) GetOwner() *Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
 }
 
 // Controls are the settings that steer scaling, with active schedules applied.
@@ -990,7 +1008,7 @@ const file_tickscale_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"\b_pendingB\n" +
 	"\n" +
-	"\b_waiting\"\xe2\x01\n" +
+	"\b_waiting\"\xaa\x02\n" +
 	"\aWaiting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12 \n" +
@@ -998,7 +1016,9 @@ const file_tickscale_v1_status_proto_rawDesc = "" +
 	"\x05count\x18\x04 \x01(\x03H\x00R\x05count\x88\x01\x01\x12\x19\n" +
 	"\x05unmet\x18\x05 \x01(\x03H\x01R\x05unmet\x88\x01\x01\x12/\n" +
 	"\x05cause\x18\x06 \x01(\x0e2\x19.tickscale.v1.Unmet.CauseR\x05cause\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reasonB\b\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\x12\x1b\n" +
+	"\twork_name\x18\x1e \x01(\tR\bworkName\x12)\n" +
+	"\x05owner\x18\x1f \x01(\v2\x13.tickscale.v1.OwnerR\x05ownerB\b\n" +
 	"\x06_countB\b\n" +
 	"\x06_unmet\"\xeb\x03\n" +
 	"\bControls\x12$\n" +
@@ -1050,9 +1070,10 @@ var file_tickscale_v1_status_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
 	(*Failure)(nil),               // 16: tickscale.v1.Failure
 	(Unmet_Cause)(0),              // 17: tickscale.v1.Unmet.Cause
-	(*Request)(nil),               // 18: tickscale.v1.Request
-	(*Schedule)(nil),              // 19: tickscale.v1.Schedule
-	(Config_Drift)(0),             // 20: tickscale.v1.Config.Drift
+	(*Owner)(nil),                 // 18: tickscale.v1.Owner
+	(*Request)(nil),               // 19: tickscale.v1.Request
+	(*Schedule)(nil),              // 20: tickscale.v1.Schedule
+	(Config_Drift)(0),             // 21: tickscale.v1.Config.Drift
 }
 var file_tickscale_v1_status_proto_depIdxs = []int32{
 	2,  // 0: tickscale.v1.GetStatusResponse.status:type_name -> tickscale.v1.Status
@@ -1071,17 +1092,18 @@ var file_tickscale_v1_status_proto_depIdxs = []int32{
 	15, // 13: tickscale.v1.TypeStatus.rest_remaining:type_name -> google.protobuf.Duration
 	16, // 14: tickscale.v1.TypeStatus.failure:type_name -> tickscale.v1.Failure
 	17, // 15: tickscale.v1.Waiting.cause:type_name -> tickscale.v1.Unmet.Cause
-	18, // 16: tickscale.v1.Controls.headroom:type_name -> tickscale.v1.Request
-	18, // 17: tickscale.v1.Controls.minimum:type_name -> tickscale.v1.Request
-	19, // 18: tickscale.v1.Controls.schedules:type_name -> tickscale.v1.Schedule
-	20, // 19: tickscale.v1.Controls.replace_drifted:type_name -> tickscale.v1.Config.Drift
-	0,  // 20: tickscale.v1.MetricsService.GetStatus:input_type -> tickscale.v1.GetStatusRequest
-	1,  // 21: tickscale.v1.MetricsService.GetStatus:output_type -> tickscale.v1.GetStatusResponse
-	21, // [21:22] is the sub-list for method output_type
-	20, // [20:21] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	18, // 16: tickscale.v1.Waiting.owner:type_name -> tickscale.v1.Owner
+	19, // 17: tickscale.v1.Controls.headroom:type_name -> tickscale.v1.Request
+	19, // 18: tickscale.v1.Controls.minimum:type_name -> tickscale.v1.Request
+	20, // 19: tickscale.v1.Controls.schedules:type_name -> tickscale.v1.Schedule
+	21, // 20: tickscale.v1.Controls.replace_drifted:type_name -> tickscale.v1.Config.Drift
+	0,  // 21: tickscale.v1.MetricsService.GetStatus:input_type -> tickscale.v1.GetStatusRequest
+	1,  // 22: tickscale.v1.MetricsService.GetStatus:output_type -> tickscale.v1.GetStatusResponse
+	22, // [22:23] is the sub-list for method output_type
+	21, // [21:22] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_status_proto_init() }
