@@ -19,10 +19,12 @@ test: ## Run the unit tests and the whole-system simulation. Needs only Go and a
 	CGO_ENABLED=1 go test -vet=off -race $(PACKAGES)
 	@# The race detector allows only a few seeds, so the hundreds run without it.
 	go test -vet=off ./test/system
+	@# These read files outside their module, whose changes Go's cache of test results does not notice.
+	go test -vet=off -count=1 ./test/docs ./test/mutants
 
 soak: ## Run the whole-system simulation on 10,000 seeds, and check that the tests catch each mutant.
 	go test ./test/system -run TestPromisesHoldUnderFaults -timeout 0 -seeds 10000
-	go test -tags mutants ./test/mutants -timeout 0
+	go test -tags mutants ./test/mutants -count=1 -timeout 0
 
 bench: ## Run the benchmarks of docs/performance.md, as root, on an otherwise idle machine.
 	go test -run '^$$' -bench . ./pkg/plan
