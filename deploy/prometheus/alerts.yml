@@ -46,6 +46,13 @@ groups:
         annotations:
           summary: Node type {{ $labels.node_type }} keeps failing and resting. `tickscale status` gives the cloud's reason.
 
+      # One miss may be one bad machine.
+      - alert: TickscaleLaunchesMiss
+        expr: max by (job, node_type) (increase(tickscale_misses_total[30m])) >= 2
+        labels: {severity: warning}
+        annotations:
+          summary: Nodes of type {{ $labels.node_type }} die young, or work does not start on them. `tickscale status` says which.
+
       - alert: TickscaleDemandUnmet
         expr: max by (job, cause) (tickscale_unmet_requests) > 0
         for: 15m

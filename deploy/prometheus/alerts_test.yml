@@ -62,6 +62,20 @@ tests:
               summary: Node type spot keeps failing and resting. `tickscale status` gives the cloud's reason.
       - {eval_time: 12m, alertname: TickscaleTypeResting, exp_alerts: []}
 
+  - name: one miss is let pass, and a second fires
+    interval: 1m
+    input_series:
+      - {series: 'tickscale_misses_total{job="a",node_type="spot"}', values: 0+0x30 1+0x4 3+0x40}
+    alert_rule_test:
+      - {eval_time: 34m, alertname: TickscaleLaunchesMiss, exp_alerts: []}
+      - eval_time: 37m
+        alertname: TickscaleLaunchesMiss
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, node_type: spot}
+            exp_annotations:
+              summary: Nodes of type spot die young, or work does not start on them. `tickscale status` says which.
+      - {eval_time: 70m, alertname: TickscaleLaunchesMiss, exp_alerts: []}
+
   - name: demand that is unmet for long fires by cause
     interval: 1m
     input_series:

@@ -320,3 +320,12 @@ func TestOurMaxWorkersIsTheOneThatTypesInherit(t *testing.T) {
 	}
 	checkWarned(t, clusterWith("gcp", "min_workers: 3\n    max_workers: 5", "metadata: {tickscale: {max_workers: 2}} # here"), "minimums, 3, and wins")
 }
+
+func TestAGCPSliceCountsItsHosts(t *testing.T) {
+	for slice, hosts := range map[string]int64{"v4-8": 0, "v4-64": 8, "v5litepod-4": 0, "v6e-32": 4, "custom": 0} {
+		nodeType := mustParse(t, clusterWith("gcp", "node_config: {acceleratorType: "+slice+"}", "")).Config.GetNodeTypes()["worker"]
+		if got := nodeType.GetHostsPerNode(); got != hosts {
+			t.Errorf("%s has %d hosts, want %d", slice, got, hosts)
+		}
+	}
+}

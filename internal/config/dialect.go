@@ -1,5 +1,7 @@
 package config
 
+import apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+
 // dialect is how a cluster config is read for one `provider.type`: its defaults, and the checks that apply.
 type dialect struct {
 	// ray is set for Ray's own providers, whose files `ray up` must be able to read as well.
@@ -31,8 +33,8 @@ type dialect struct {
 
 	// readOwnKeys reads the provider's own keys of the `provider` section. It may be nil.
 	readOwnKeys func(*Provider, field)
-	// addResources adds the resources that a `node_config` implies. It may be nil.
-	addResources func(resources map[string]float64, nodeConfig field)
+	// readNodeConfig adds what a `node_config` implies of its type. It may be nil.
+	readNodeConfig func(nodeType *apiv1.NodeType, nodeConfig field)
 }
 
 const defaultHead = "ray.head.default"
@@ -56,7 +58,7 @@ func dialects() map[string]dialect {
 			ray: true, needsHead: true, maxWorkers: 2, head: "ray_head_default", types: `{
 			"ray_head_default": {"resources": {"CPU": 2}, "node_config": {}},
 			"ray_worker_small": {"resources": {"CPU": 2}, "node_config": {}}}`,
-			addResources: addGCPSliceHead,
+			readNodeConfig: readGCPSlice,
 		},
 		"azure": {
 			ray: true, needsHead: true, maxWorkers: 2, head: defaultHead, types: `{

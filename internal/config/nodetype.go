@@ -123,8 +123,8 @@ func (c *cluster) readTypeResources(nodeType *apiv1.NodeType, f field) {
 			amount.count(math.Inf(1))
 		}
 	}
-	if c.addResources != nil {
-		c.addResources(nodeType.Resources, f.get("node_config"))
+	if c.readNodeConfig != nil {
+		c.readNodeConfig(nodeType, f.get("node_config"))
 	}
 	checkTotal(nodeType.GetResources(), written)
 	if launchable && len(nodeType.GetResources()) == 0 && !c.emptyResources {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 // gkeGenerations maps GKE's name for a TPU to its generation.
@@ -13,20 +15,39 @@ var gkeGenerations = map[string]string{
 	"tpu-v4-podslice": "v4", "tpu-v5-lite-device": "v5e", "tpu-v5-lite-podslice": "v5e", "tpu-v5p-slice": "v5p", "tpu-v6e-slice": "v6e",
 }
 
-// addGCPSliceHead adds the resource by which work asks for a whole TPU slice.
-func addGCPSliceHead(resources map[string]float64, nodeConfig field) {
+// readGCPSlice adds what follows from a node being a whole TPU slice: the resource by which work asks for one, and
+// its number of hosts.
+func readGCPSlice(nodeType *apiv1.NodeType, nodeConfig field) {
 	if nodeConfig.get("machineType").present() {
 		return
 	}
-	if slice := nodeConfig.get("acceleratorType"); slice.written() != "" {
-		addSliceHead(resources, slice.written(), slice)
-	} else if config := nodeConfig.get("acceleratorConfig"); config.given() {
-		generation := strings.ReplaceAll(strings.ToLower(config.get("type").required("name a generation, such as V4").text()), "_", "")
-		addSliceHead(resources, sliceName(generation, config.get("topology").required("give one such as 2x2x2")), config)
+	source := nodeConfig.get("acceleratorType")
+	slice := source.written()
+	if slice == "" {
+		if source = nodeConfig.get("acceleratorConfig"); !source.given() {
+			return
+		}
+		generation := strings.ReplaceAll(strings.ToLower(source.get("type").required("name a generation, such as V4").text()), "_", "")
+		slice = sliceName(generation, source.get("topology").required("give one such as 2x2x2"))
+	}
+	addSliceHead(nodeType.Resources, slice, source)
+	if hosts := hostsIn(slice); hosts > 1 {
+		nodeType.HostsPerNode = hosts
 	}
 }
 
-// addGKESliceHead does the same for a group of Pods.
+// hostsIn counts the hosts of a slice such as v4-64 as Ray does. It returns 0 for a name of another form.
+func hostsIn(slice string) int64 {
+	_, size, _ := strings.Cut(slice, "-")
+	cores, err := strconv.ParseInt(size, 10, 31)
+	if err != nil {
+		return 0
+	}
+	const coresPerHost = 8 // 4 chips of two cores, or 8 chips of one
+	return cores / coresPerHost
+}
+
+// addGKESliceHead adds the resource by which work asks for a whole slice to a group of Pods.
 func addGKESliceHead(resources map[string]float64, nodeSelector field) {
 	accelerator, topology := nodeSelector.get("cloud.google.com/gke-tpu-accelerator"), nodeSelector.get("cloud.google.com/gke-tpu-topology")
 	if accelerator.written() == "" || topology.written() == "" {

@@ -11,7 +11,7 @@ import (
 )
 
 func (r *rig) restLeft(nodeType string) time.Duration {
-	return r.snap.GetTypeStates()[nodeType].GetRestUntil().AsTime().Sub(r.now)
+	return max(0, r.snap.GetTypeStates()[nodeType].GetRestUntil().AsTime().Sub(r.now))
 }
 
 func TestRestsDoubleToTenMinutesAndThenTheScoreRises(t *testing.T) {
@@ -111,28 +111,4 @@ func TestFailuresAreInARowHoweverLongALaunchTakesToFail(t *testing.T) {
 	r.booting()
 	r.pass(31 * time.Minute)
 	equal(t, "failures", r.snap.GetTypeStates()["cpu"].GetFailures(), 2)
-}
-
-func TestASizeThatOnlyOneNodeHadGoesWithThatNode(t *testing.T) {
-	r := newRig(t, core.Options{})
-	observed := func() string { return fmt.Sprint(r.snap.GetTypeStates()["cpu"].GetObservedResources()) }
-	smallNodeComesAndGoes := func() {
-		n := &apiv1.ReportedNode{Id: "m-" + r.booting(), Total: amounts{"CPU": 3}}
-		r.nodes = append(r.nodes, n)
-		r.pass(time.Minute)
-		equal(t, "size while it runs", observed(), "map[CPU:3]")
-		n.Status = apiv1.ReportedNode_DEAD
-		r.pass(15 * time.Minute)
-	}
-	smallNodeComesAndGoes()
-	equal(t, "size after one small node", observed(), "map[]")
-	equal(t, "types on show", len(r.snap.GetTypeStates()), 0)
-	r.worker(nil)
-	smallNodeComesAndGoes()
-	equal(t, "size after a full node and a small one", observed(), "map[]")
-	smallNodeComesAndGoes()
-	equal(t, "size after two in a row", observed(), "map[CPU:3]")
-	r.restart()
-	smallNodeComesAndGoes()
-	equal(t, "size after a restart", observed(), "map[CPU:3]")
 }

@@ -47,10 +47,11 @@ func (c *Core) commit(req Commit) {
 		launched = c.queueLaunches(req)
 		terminated, decision.Refused = c.beginTerminations(req.Tick, req.Plan.GetTerminate())
 	}
+	c.misses.Note(req.Plan)
 	c.decisions.Record(decision, c.opts.DryRun)
 	c.totals.CountPlan(req.Plan.GetPlanningSeconds())
 	c.gangs.Note(c.clock, decision)
-	c.types.SetProbeTimers(req.Plan.GetUnmet())
+	c.types.SetProbeTimers(c.restingNeeds())
 }
 
 func (c *Core) queueLaunches(req Commit) (queued int64) {

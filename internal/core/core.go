@@ -19,6 +19,7 @@ import (
 	"github.com/tickscale/tickscale/internal/core/decisions"
 	"github.com/tickscale/tickscale/internal/core/dirty"
 	"github.com/tickscale/tickscale/internal/core/ledger"
+	"github.com/tickscale/tickscale/internal/core/misses"
 	"github.com/tickscale/tickscale/internal/core/reports"
 	"github.com/tickscale/tickscale/internal/core/settings"
 	"github.com/tickscale/tickscale/internal/core/totals"
@@ -71,6 +72,8 @@ type Core struct {
 	decisions *decisions.Log
 	types     *backoff.Types
 	gangs     backoff.Gangs
+	misses    *misses.Tracker
+	waiting   *misses.Waiting
 	totals    *totals.Totals
 	listing   listing
 	awaited   awaitedSources
@@ -104,6 +107,7 @@ func New(stored *internalv1.Ledger, now time.Time, opts Options) *Core {
 		totals:       totals.New(flags, meta.GetTotals()),
 		shown:        shown{unclaimedIDs: map[string]string{}},
 	}
+	c.misses = misses.New(clk, c.reports)
 	if c.ledgerID == "" {
 		c.ledgerID = opts.NewID() + opts.NewID()
 	}
@@ -111,6 +115,7 @@ func New(stored *internalv1.Ledger, now time.Time, opts Options) *Core {
 		switch in.State() {
 		case policy.Running:
 			in.Evidence.ExpectAfterFailover(now, in.Info().GetJoinedAt().AsTime())
+			in.Young = c.isYoung(in)
 		case policy.Terminating:
 			in.TerminateClaimedAt = now // the last leader may have granted a claim
 		}

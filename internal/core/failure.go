@@ -2,8 +2,9 @@ package core
 
 import (
 	"fmt"
-	"time"
+	"slices"
 
+	"github.com/tickscale/tickscale/internal/core/backoff"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -18,7 +19,7 @@ func (c *Core) blame(in *instance, cause *apiv1.Failure) bool {
 	if in.HasEndCause() || c.opts.DryRun {
 		return false
 	}
-	c.ledger.Edit(in).Failure = cause
+	c.ledger.Edit(in).Failure = &apiv1.Failure{Class: cause.GetClass(), Message: cause.GetMessage()}
 	c.ledger.SetEndCause(in, apiv1.Termination_FAILED, cause.GetMessage())
 	c.totals.CountFailure(in.Type(), cause.GetClass())
 	return true
@@ -27,7 +28,9 @@ func (c *Core) blame(in *instance, cause *apiv1.Failure) bool {
 // fail applies an event that the instance did not ask for.
 func (c *Core) fail(in *instance, event policy.Event, cause *apiv1.Failure) {
 	beforeJoin := policy.Pending(in.State())
-	c.blame(in, cause)
+	if blamed := c.blame(in, cause); blamed && !beforeJoin && c.isYoung(in) {
+		c.noteLoss(in, cause)
+	}
 	c.move(in, event)
 	// Only our own launch, with the type's present settings, says what the next launch would do.
 	if beforeJoin && !in.Adopted() && !c.drifted(in) && c.settings.Type(in.Type()) != nil {
@@ -38,21 +41,27 @@ func (c *Core) fail(in *instance, event policy.Event, cause *apiv1.Failure) {
 // restType takes a failed instance's type out of use and ends its queue in the same tick, so that the next plan picks
 // another type.
 func (c *Core) restType(in *instance, cause *apiv1.Failure) {
-	var timeout time.Duration
+	try := backoff.Try{LaunchedAt: in.CreatedAt(), Cause: cause, HadMachine: in.Info().GetMachineId() != ""}
 	switch {
 	case cause.GetClass() != apiv1.Failure_TIMED_OUT:
-	case in.Info().GetMachineId() == "":
-		timeout = c.settings.Timeouts().Request
+	case try.HadMachine:
+		try.Timeout = c.settings.Timeouts().Join
 	default:
-		timeout = c.settings.Timeouts().Join
+		try.Timeout = c.settings.Timeouts().Request
 	}
-	c.types.Rest(in.Type(), in.CreatedAt(), cause, timeout)
+	c.types.Rest(in.Type(), try)
 	c.decisions.SetTraceparent(in.Info().GetTraceparent()) // the fallback belongs to the same scale-up
-	if c.ledger.Count(in.Type(), isQueued) == 0 {
+	c.withdrawQueued(cause, append(c.types.ShareRefusal(c.settings.Config(), in.Type(), cause), in.Type())...)
+}
+
+// withdrawQueued ends the queues of types that have begun to rest.
+func (c *Core) withdrawQueued(cause *apiv1.Failure, types ...string) {
+	types = slices.DeleteFunc(types, func(name string) bool { return c.ledger.Count(name, isQueued) == 0 || !c.types.Resting(name) })
+	if len(types) == 0 {
 		return
 	}
 	for _, queued := range c.ledger.All() {
-		if queued.State() == policy.Queued && queued.Type() == in.Type() {
+		if queued.State() == policy.Queued && slices.Contains(types, queued.Type()) {
 			c.withdraw(queued, apiv1.Termination_UNNEEDED, "its type is resting: "+cause.GetMessage())
 		}
 	}
@@ -60,13 +69,7 @@ func (c *Core) restType(in *instance, cause *apiv1.Failure) {
 
 // interrupt records that a node is being taken away.
 func (c *Core) interrupt(in *instance, cause *apiv1.Failure) {
-	if c.blame(in, cause) && cause.GetClass() == apiv1.Failure_INTERRUPTED {
-		c.lowerScore(in, cause)
-	}
-}
-
-func (c *Core) lowerScore(in *instance, cause *apiv1.Failure) {
-	if c.settings.Type(in.Type()) != nil {
-		c.types.LowerScore(in.Type(), cause)
+	if c.blame(in, cause) && (cause.GetClass() == apiv1.Failure_INTERRUPTED || c.isYoung(in)) {
+		c.noteLoss(in, cause)
 	}
 }

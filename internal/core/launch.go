@@ -152,7 +152,7 @@ func (c *Core) answer(step *internalv1.Answer) {
 
 func (c *Core) answerWithMachine(in *instance, m *apiv1.Machine) {
 	switch owner := c.ledger.ByMachine(m.GetId()); {
-	case owner == nil || policy.Ended(owner.State()):
+	case owner == nil || c.takeOver(owner, in):
 		c.ledger.Edit(in).Failure = nil
 		c.bind(in, m)
 		c.followMachine(in, m)

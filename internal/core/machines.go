@@ -64,13 +64,15 @@ func (req Machines) apply(c *Core, _ *Reply) error {
 
 // recognise follows a listed machine that the ledger knows by id or by key.
 func (c *Core) recognise(m *apiv1.Machine, asOf uint64) bool {
-	in := c.ledger.ByMachine(m.GetId())
+	in, keyed := c.ledger.ByMachine(m.GetId()), c.ledger.ByKey(m.GetKey())
 	switch {
-	case in == nil:
-		if in = c.ledger.ByKey(m.GetKey()); in == nil || in.State() != policy.Requested {
-			return false
-		}
+	case keyed != nil && keyed.State() == policy.Requested && (in == nil || c.takeOver(in, keyed)):
+		in = keyed
 		c.bind(in, m)
+	case in == nil:
+		return false
+	case listedForAnother(m, in) && keyed != nil && keyed.Info().GetMachineId() == m.GetId():
+		return true // the list still shows the machine's earlier life
 	case policy.Exists(in.State()):
 	case asOf < in.Info().GetStateTick():
 		return true // the list is older than the machine's end
@@ -98,7 +100,7 @@ func (c *Core) adoptUnknown(unknown []*apiv1.Machine, keyless, justStarted bool)
 	})
 	for _, m := range unknown {
 		switch queue := waiting[m.GetNodeType()]; {
-		case c.reports.NodeOf(m.GetId()).Head():
+		case c.reports.NodeOf(m.GetId(), nil).Head():
 		case len(queue) > 0 && m.GetStatus() != apiv1.Machine_TERMINATING:
 			waiting[m.GetNodeType()] = queue[1:]
 			c.bind(queue[0], m)

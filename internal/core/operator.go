@@ -13,6 +13,8 @@ func (req Pause) apply(c *Core, _ *Reply) error {
 	c.paused, c.pauseReason = !req.GetResume(), req.GetReason()
 	if !c.paused {
 		c.pauseReason = ""
+		c.types.RetrySoon()
+		c.misses.RetryNow()
 	}
 	c.flags.Save()
 	return nil

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tickscale/tickscale/internal/core/backoff"
 	"github.com/tickscale/tickscale/internal/core/reports"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -48,7 +47,7 @@ func (c *Core) replacementNeeds(in *instance) map[string]float64 {
 			continue
 		}
 		if resources.IsDevice(name) && amount > 1 {
-			amount = math.Ceil(amount - backoff.SizeSlack)
+			amount = math.Ceil(amount - policy.SizeSlack)
 		}
 		needs[name] = amount
 	}

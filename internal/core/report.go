@@ -49,7 +49,8 @@ func (req Report) apply(c *Core, reply *Reply) error {
 // link brings each machine's node and instance together, and lets the instance follow what the node does.
 func (c *Core) link(machines ...string) {
 	for _, machine := range machines {
-		n, in := c.reports.NodeOf(machine), c.ledger.ByMachine(machine)
+		in := c.ledger.ByMachine(machine)
+		n := c.reports.NodeOf(machine, func(n *reports.Node) bool { return in != nil && predatesLaunch(n, in) })
 		if in != nil && n.Head() {
 			// The provider lists the head among its workers, and the head is never ours to end.
 			c.ledger.Remove(func(other *instance) bool { return other == in })
@@ -101,7 +102,7 @@ func (c *Core) followDeath(in *instance) {
 		c.recallUnansweredDrain(in)
 		cause := failure(apiv1.Failure_LOST, "its node died unasked")
 		if c.blame(in, cause) {
-			c.lowerScore(in, cause) // an idle spot node that drains itself is never seen draining
+			c.noteLoss(in, cause) // an idle spot node that drains itself is never seen draining
 		}
 		c.move(in, policy.Stop)
 	}
@@ -114,13 +115,13 @@ func (c *Core) join(in *instance) {
 		c.ledger.Edit(in).JoinedAt = timestamppb.New(c.clock.Now())
 	}
 	c.move(in, policy.Join)
-	if !first || in.Adopted() {
+	if !first {
 		return
 	}
-	in.IdleFloor = c.clock.Now()
-	c.totals.CountJoin(c.sinceDemand(in))
-	c.types.Joined(in.Type(), in.CreatedAt())
-	if !c.drifted(in) {
-		c.types.ObserveSize(in.Type(), in.ID(), c.settings.Type(in.Type()).GetResources(), in.Node.Report().GetTotal())
+	c.learnFrom(in)
+	if !in.Adopted() {
+		in.IdleFloor, in.Young = c.clock.Now(), true
+		c.totals.CountJoin(c.sinceDemand(in))
+		c.types.Joined(in.Type(), in.CreatedAt())
 	}
 }

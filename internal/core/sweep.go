@@ -22,10 +22,6 @@ const (
 // sweep does what the passing of time calls for. No time-out runs while the core may not act.
 func (c *Core) sweep() {
 	c.forgetEnded()
-	c.types.ForgetOddSizes(func(id string) bool {
-		in := c.ledger.ByID(id)
-		return in != nil && policy.Active(in.State())
-	})
 	c.types.ForgetOldFailures(c.beingTried)
 	c.observe()
 	if c.mayAct() != nil {
@@ -43,19 +39,21 @@ func (c *Core) sweep() {
 	c.retire(groups, gate)
 	c.endBrokenGroups(groups, gate)
 	c.releaseMachines(groups)
-	c.types.Probe(c.decisions.Last().GetPlan().GetUnmet())
+	c.types.Probe(c.restingNeeds())
 }
 
-// beingTried says whether a launch of a type that began after a given time has yet to join or fail.
+// beingTried says whether a launch of a type that began after a given time has yet to last or fail.
 func (c *Core) beingTried(nodeType string, since time.Time) bool {
 	return slices.ContainsFunc(c.ledger.All(), func(in *instance) bool {
-		return in.Type() == nodeType && policy.Pending(in.State()) && !in.Adopted() && in.CreatedAt().After(since)
+		return in.Type() == nodeType && (policy.Pending(in.State()) || in.Young && in.State() == policy.Running) &&
+			!in.Adopted() && in.CreatedAt().After(since)
 	})
 }
 
 // passTime charges an instance with the time since the last sweep, and applies its time-outs.
 func (c *Core) passTime(in *instance, since time.Time, reportsView evidence.View) {
 	in.Evidence.ExpireExpectation(c.clock)
+	c.noteSurvival(in)
 	if c.canCancelTermination(in) {
 		c.join(in) // its node came alive under a claim that has run out
 	}

@@ -21,7 +21,7 @@ func (t Tick) apply(c *Core, _ *Reply) error {
 	c.link(c.reports.Expire()...)
 	c.pruneAwaitedSources()
 	demand, demandChanged := c.reports.Demand()
-	gangs := c.gangs.Show(demand.Gangs, demandChanged)
+	demand.Gangs = c.gangs.Show(demand.Gangs, demandChanged)
 	c.reports.SettleUsage()
 	c.events = append(c.events, c.ledger.TakeEvents()...)
 	c.sweep()
@@ -30,6 +30,7 @@ func (t Tick) apply(c *Core, _ *Reply) error {
 		c.clock.Wake(c.clock.Now().Add(time.Second)) // the next tick sets the timers of the states just entered
 	}
 	nodes := c.showNodes()
+	requests, gangs := c.checkWaiting(demand, nodes)
 
 	if c.clock.Tick() >= c.reservedTick {
 		c.reserveTicks()
@@ -50,7 +51,7 @@ func (t Tick) apply(c *Core, _ *Reply) error {
 		ConfigDigest:    c.settings.Digest(),
 		ConfigUnsettled: c.settings.Unsettled(),
 		Nodes:           nodes,
-		Demand:          c.withReplacements(demand.Requests),
+		Demand:          c.withReplacements(requests),
 		Gangs:           gangs,
 		Minimum:         demand.Minimum,
 		Availability:    c.types.Availability(),

@@ -46,6 +46,7 @@ func (c *Core) warnings() []*apiv1.Warning {
 	}
 	c.reports.Warn(&w)
 	c.types.Warn(&w, c.settings.Config(), func(name string) int64 { return c.ledger.Count(name, isQueued) })
+	c.misses.Warn(&w)
 	c.warnOfInstances(&w)
 	for _, t := range c.invalidTransitions {
 		if c.clock.Now().Sub(t.at) < invalidTransitionShows {

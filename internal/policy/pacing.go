@@ -57,6 +57,10 @@ func queuesOf(snapshot *apiv1.Snapshot) map[string]*typeQueue {
 		case q == nil || n.GetHead():
 		case n.GetState() == Running:
 			q.running++
+			if state := snapshot.GetTypeStates()[n.GetNodeType()]; state.GetDiedYoung() &&
+				n.GetInstance().GetJoinedAt().AsTime().After(state.GetFailedAt().AsTime()) {
+				q.onTheWay++ // it has yet to show that it lasts
+			}
 		case Pending(n.GetState()) && launch != nil:
 			q.onTheWay++
 			if launch.GetAttemptedAt().AsTime().After(roundBegan) {

@@ -9,7 +9,8 @@ func Price(nodeType *apiv1.NodeType) float64 {
 	}
 	has := nodeType.GetResources()
 	// The conversions forbid fused multiply-adds, which would give another price on another processor.
-	return float64(0.04*has["CPU"]) + float64(0.005*has["memory"])/(1<<30) + has["GPU"] + has["TPU"] + has["neuron_cores"]
+	host := float64(0.04*has["CPU"]) + float64(0.005*has["memory"])/(1<<30) + has["GPU"] + has["TPU"] + has["neuron_cores"]
+	return float64(host * float64(max(1, nodeType.GetHostsPerNode())))
 }
 
 // NodePrice returns what a node costs an hour: its type's price today or, once the type has left the config, its

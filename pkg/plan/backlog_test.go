@@ -107,7 +107,7 @@ func TestPinnedTasksAreServedJustWhereTheirNodeHasRoom(t *testing.T) {
 		}
 		for _, row := range p.GetUnmet() {
 			node := "such as n" + strings.TrimPrefix(row.GetRequest(), "demand/") + ","
-			if row.GetCause() != apiv1.Unmet_LIMIT || !strings.Contains(row.GetReason(), node) {
+			if row.GetCause() != apiv1.Unmet_NODES_FULL || !strings.Contains(row.GetReason(), node) {
 				t.Errorf("%s is unmet as %v: %s", row.GetRequest(), row.GetCause(), row.GetReason())
 			}
 		}

@@ -44,7 +44,7 @@ import (
 // MaxPlacements is the most placements that a plan lists.
 const MaxPlacements = arrange.MaxPlacements
 
-// Options ask for the parts of a plan that the scheduler does not need.
+// Options ask for the optional parts of a plan.
 type Options struct {
 	// Placements says where each served request would go. Past MaxPlacements rows, none is given.
 	Placements bool
@@ -53,6 +53,8 @@ type Options struct {
 	// Hurry, once it is closed, makes the rest of the packing greedy. The plan is as valid, comes sooner, and may cost a
 	// few percent more. If it is nil, or closed from the start, the plan is repeatable.
 	Hurry <-chan struct{}
+	// Awaited lists the waiting work that has room on running nodes, so that the ledger can see whether it starts.
+	Awaited bool
 }
 
 // Decide plans one snapshot under its own config. It leaves the snapshot unchanged, and the plan may point into it.
@@ -61,7 +63,7 @@ func Decide(snapshot *apiv1.Snapshot, options Options) *apiv1.Plan {
 	world := input.Read(snapshot)
 	fates := disrupt.Enforce(world)
 	world = world.Ending(fates.Ended())
-	outcome := arrange.Steadily(world, options.Hurry).Outcome()
+	outcome := arrange.Steadily(world, options.Hurry).AsPlaced().Outcome()
 	fates.EndSpare(outcome)
 
 	writer := reasons.NewWriter(world, outcome, fates)
@@ -69,6 +71,9 @@ func Decide(snapshot *apiv1.Snapshot, options Options) *apiv1.Plan {
 	result.Launch, result.LaunchPricePerHour = writer.Launches()
 	if options.Placements {
 		result.Placements, result.PlacementsOmitted = outcome.Placements()
+	}
+	if options.Awaited {
+		result.Awaited = outcome.Awaited()
 	}
 	if options.Explain {
 		result.Kept = writer.Kept()

@@ -13,7 +13,7 @@ import (
 const GangHold = input.GangHold
 
 // NextChange returns the first moment after the snapshot's time at which the clock alone may change its plan: a node
-// is idle past its time-out, a gang's hold lapses or its retry falls due, or a schedule begins or ends. It returns the
+// is idle past its time-out, a gang's hold lapses or a retry falls due, or a schedule begins or ends. It returns the
 // zero time if there is no such moment.
 func NextChange(snapshot *apiv1.Snapshot) time.Time {
 	now, config := snapshot.GetTime().AsTime(), snapshot.GetConfig()
@@ -29,6 +29,11 @@ func NextChange(snapshot *apiv1.Snapshot) time.Time {
 			if timeout := policy.IdleTimeout(config, node.GetNodeType()); timeout != policy.Never {
 				passes(since.AsTime().Add(timeout))
 			}
+		}
+	}
+	for _, state := range snapshot.GetTypeStates() {
+		if at := state.GetLesson().GetRetryAt(); at != nil {
+			passes(at.AsTime())
 		}
 	}
 	for _, gang := range snapshot.GetGangs() {

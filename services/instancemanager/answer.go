@@ -74,9 +74,7 @@ func (a *answer) addMachine(call provider.Call, key string, m *apiv1.Machine, ke
 }
 
 func (a *answer) addFailure(key string, f *apiv1.Failure) {
-	f = repairedFailure(f)
-	result := provider.Failed(key, f.GetClass(), f.GetMessage())
-	if provider.Definite(f) {
+	if result := failedResult(key, f); provider.Definite(result.GetFailure()) {
 		a.refused = append(a.refused, result)
 	} else {
 		a.open = append(a.open, result)

@@ -11,7 +11,6 @@ import (
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
 
 const (
@@ -160,8 +159,7 @@ func (l *lister) scale(ctx context.Context, snap *apiv1.Snapshot) {
 	byCall := map[string][]*apiv1.LaunchResult{}
 	for _, r := range givenUp {
 		if id, _, ok := policy.ParseLaunchKey(r.GetKey()); ok {
-			f := repairedFailure(r.GetFailure())
-			byCall[id] = append(byCall[id], provider.Failed(r.GetKey(), f.GetClass(), f.GetMessage()))
+			byCall[id] = append(byCall[id], failedResult(r.GetKey(), r.GetFailure()))
 		}
 	}
 	var steps []*internalv1.Step

@@ -2,6 +2,7 @@ package instancemanager
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,6 +14,7 @@ const (
 	maxName       = 512
 	maxMessage    = 2000
 	maxParameters = 8192
+	maxNodeTypes  = 10_000
 	maxMachines   = 200_000
 )
 
@@ -56,7 +58,12 @@ func repairedFailure(f *apiv1.Failure) *apiv1.Failure {
 	if _, known := apiv1.Failure_Class_name[int32(class)]; !known {
 		class = apiv1.Failure_UNKNOWN_OUTCOME
 	}
-	return &apiv1.Failure{Class: class, Message: text(f.GetMessage())}
+	shared := slices.DeleteFunc(slices.Clone(f.GetSharedWith()), func(name string) bool { return !validID(name) })
+	return &apiv1.Failure{Class: class, Message: text(f.GetMessage()), SharedWith: shared[:min(len(shared), maxNodeTypes)]}
+}
+
+func failedResult(key string, f *apiv1.Failure) *apiv1.LaunchResult {
+	return &apiv1.LaunchResult{Key: key, Outcome: &apiv1.LaunchResult_Failure{Failure: repairedFailure(f)}}
 }
 
 // usableMachines drops only what cannot be named: the ledger takes a machine that a list lacks for gone.

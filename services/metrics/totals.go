@@ -22,9 +22,11 @@ func (s scrape) totals(types []*apiv1.TypeStatus) {
 	launches := s.counter("tickscale_launches_total", "Instances sent to the provider.", "node_type")
 	failures := s.counter("tickscale_failures_total", "Instances that failed.", "node_type", "class")
 	terminations := s.counter("tickscale_terminations_total", "Instances that were ended.", "node_type", "cause")
+	misses := s.counter("tickscale_misses_total", "Nodes that were lost soon after they joined, or on which waiting work did not start.", "node_type")
 	classes, causes := failureClasses(), enumNames(apiv1.Termination_Cause_name)
 	for name, t := range byType {
 		launches(float64(t.GetLaunches()), name)
+		misses(float64(t.GetMisses()), name)
 		failures.each(over(zeros(classes), t.GetFailures()), name)
 		terminations.each(over(zeros(causes), t.GetTerminations()), name)
 	}

@@ -104,7 +104,7 @@ func (u *upkeep) describe(ctx context.Context, seen *sight) error {
 		_ = json.Unmarshal([]byte(text), &metadata) // the version is for display only
 		u.version = view.Clip(metadata.Version, 64)
 	}
-	return u.reporter.Update(client.View{Framework: &apiv1.Framework{Name: Source, Version: u.version, SessionName: seen.reading.Session}})
+	return u.reporter.Update(client.View{Framework: framework(u.version, seen.reading.Session)})
 }
 
 func (u *upkeep) checkFlag(ctx context.Context) error {

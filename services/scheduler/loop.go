@@ -100,7 +100,7 @@ func decide(ctx context.Context, snapshot *apiv1.Snapshot, patience time.Duratio
 	start := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	decided = plan.Decide(snapshot, plan.Options{Hurry: ctx.Done()})
+	decided = plan.Decide(snapshot, plan.Options{Hurry: ctx.Done(), Awaited: true})
 	decided.PlanningSeconds = time.Since(start).Seconds()
 	return decided, nil
 }

@@ -33,6 +33,8 @@ type Options struct {
 	StateFile string
 	// Fate, if set, takes the place of the scenario's boot time and failures.
 	Fate func(nodeType string) simworld.Fate
+	// Placement is how the framework chooses nodes.
+	Placement simworld.Placement
 	// Observe is told of all that happens in the world.
 	Observe func(simworld.Event)
 	// OnCall is given the request of each call to the provider, before it takes effect.
@@ -59,7 +61,7 @@ func New(opts Options) (*Service, error) {
 	}
 	s := &Service{opts: opts, wake: make(chan struct{}, 1), player: player{scenario: opts.Scenario}}
 	var err error
-	s.world, err = loadWorld(opts.StateFile, simworld.Options{Fate: opts.Fate, Observe: s.observe})
+	s.world, err = loadWorld(opts.StateFile, simworld.Options{Fate: opts.Fate, Observe: s.observe, Placement: opts.Placement})
 	if err != nil {
 		return nil, err
 	}

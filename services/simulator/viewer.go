@@ -6,7 +6,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tickscale/tickscale/internal/sim/simworld"
-	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 )
 
@@ -22,7 +21,7 @@ func (v *viewer) news(w *simworld.World, now time.Time) *client.View {
 	view := &client.View{Nodes: &client.Nodes{List: changed, Removed: removed, Partial: true}}
 	if v.asOf.IsZero() {
 		view.Nodes = &client.Nodes{List: w.Nodes()}
-		view.Framework = &apiv1.Framework{Name: Source}
+		view.Framework = w.Framework(Source)
 	} else if len(changed)+len(removed) == 0 && v.demand == w.DemandVersion() {
 		return nil
 	}

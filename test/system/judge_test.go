@@ -24,6 +24,7 @@ const (
 	keepsScaling promise = "4: one bad thing is set aside and reported"
 	converges    promise = "5: the cluster converges"
 	agrees       promise = "the ledger applies a plan or shows why not"
+	wastesLittle promise = "6: waste is bounded, and work that can run starts"
 	obeys        promise = "the operator's controls hold"
 )
 
@@ -63,8 +64,9 @@ type judge struct {
 	// What was bought.
 	calls         map[string]*apiv1.LaunchRequest
 	sent          map[string]time.Time // by key: when the call that the cloud is serving was made
-	backoff       backoff              // of the broken type
-	reservedSpent time.Time            // until when the reserved type could not be had
+	waste         waste
+	backoff       backoff   // of the broken type
+	reservedSpent time.Time // until when the reserved type could not be had
 }
 
 // record is a stored instance, and its past.
@@ -134,6 +136,7 @@ func exists(s apiv1.Node_State) bool { return counts(s) || s == apiv1.Node_STOPP
 func (j *judge) observe(e simworld.Event) {
 	j.note("%v", e)
 	j.noteChange()
+	j.waste.observe(e)
 	switch e.Kind {
 	case simworld.Launched:
 		j.checkLaunch(e.Machine)
@@ -192,7 +195,9 @@ func (j *judge) stored(change *internalv1.Change) {
 		}
 	}
 	j.checkStandstill(transitions)
-	j.checkPurchase(transitions)
+	if j.truths == nil { // what is needed is then not what the config says, and promise 6 takes over
+		j.checkPurchase(transitions)
+	}
 	j.checkForce(transitions)
 }
 

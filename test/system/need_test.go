@@ -88,6 +88,7 @@ func (j *judge) checkNeed(nodeType string, bought []*record) {
 			return
 		}
 	}
+	j.note("it was bought %s", bought[0].GetInstance().GetReason())
 	j.fail(launchesOnce, "%d %s were bought, and fewer would have done for %v", len(bought), nodeType, j.world.Demand())
 }
 

@@ -184,7 +184,7 @@ func TestATypeWhoseMachinesNeverJoinIsTriedOneMachineAtATime(t *testing.T) {
 		r.expect(keepsScaling, metered, 1, 0)
 		r.expectWarning("type_on_trial")
 		r.setFate(simworld.Fate{Boot: bootTime})
-		r.sleep(17 * time.Minute)
+		r.sleep(37 * time.Minute) // the rest of this try, and the 16 minutes that follow a fourth
 		r.expect(converges, metered, 10, 10)
 	})
 }

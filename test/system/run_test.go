@@ -83,7 +83,7 @@ func (r *run) startWorld(t *testing.T) {
 	r.judge, r.fate = newJudge(r), r.cloudFate(newDice(r.seed, "fate"))
 	var err error
 	r.sim, err = simulator.New(simulator.Options{
-		State: &r.reporter, Log: quiet, Observe: r.judge.observe, OnCall: r.judge.called,
+		State: &r.reporter, Log: quiet, Observe: r.judge.observe, OnCall: r.judge.called, Placement: r.placement,
 		Fate: func(nodeType string) simworld.Fate { return r.fate(nodeType) },
 	})
 	if err != nil {

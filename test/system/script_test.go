@@ -11,12 +11,14 @@ import (
 
 // script is all that a seed decides before a run begins.
 type script struct {
-	seed     uint64
-	faults   map[fault]bool
-	rate     float64 // of each fault that strikes calls
-	settings settings
-	work     []arrival
-	minimum  int // pieces of minimumCPUs
+	placement simworld.Placement
+	truths    map[string]truth // by type; nil unless the config's picture of the types is under test
+	seed      uint64
+	faults    map[fault]bool
+	rate      float64 // of each fault that strikes calls
+	settings  settings
+	work      []arrival
+	minimum   int // pieces of minimumCPUs
 	// brokenAs is how launches of the broken type fail. Without a class, its machines never join.
 	brokenAs apiv1.Failure_Class
 	// queueHasNode gives the second source a node of its own.

@@ -7,8 +7,9 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/core/clock"
 	"github.com/tickscale/tickscale/internal/core/dirty"
@@ -25,8 +26,8 @@ const (
 	recovery = 10 * time.Minute
 	// scoreSteps keeps a rising score from changing with every tick.
 	scoreSteps = 20
-	// probeEvery is how often a resting type is tried for a request that nothing else can serve.
-	probeEvery = time.Minute
+	// promptTries is how many wasted tries in a row are followed by no more than an ordinary rest.
+	promptTries = 2
 )
 
 // Types is what has been learnt about the node types.
@@ -40,7 +41,12 @@ type typeState struct {
 	failure                       *apiv1.Failure
 	failedAt, restUntil, probedAt time.Time
 	failures                      int32
-	sizes
+	wasted                        int32     // tries in a row that were paid for in vain
+	wastedAt                      time.Time // when the last of them was counted
+	diedYoung                     bool      // a node was lost soon after it joined, and none has lasted since
+	byHearsay                     bool      // the failure was another type's
+	nextTryAt                     time.Time
+	learnt                        *apiv1.TypeState // its observed resources and lesson; replaced, never modified
 }
 
 // NewTypes resumes from stored states.
@@ -59,7 +65,10 @@ func (ts *Types) Merge(stored map[string]*apiv1.TypeState) {
 				failedAt:  clock.TimeOr(state.GetFailedAt(), time.Time{}),
 				restUntil: clock.TimeOr(state.GetRestUntil(), time.Time{}),
 				failures:  state.GetFailures(),
-				sizes:     sizes{observed: state.GetObservedResources()},
+				wasted:    state.GetWastedTries(),
+				wastedAt:  clock.TimeOr(state.GetFailedAt(), time.Time{}),
+				diedYoung: state.GetDiedYoung(),
+				learnt:    storedLesson(state, ts.clock.Now()),
 			}
 		}
 	}
@@ -68,14 +77,15 @@ func (ts *Types) Merge(stored map[string]*apiv1.TypeState) {
 func (t *typeState) message() *apiv1.TypeState {
 	return &apiv1.TypeState{
 		Failure: t.failure, FailedAt: clock.Stamp(t.failedAt), RestUntil: clock.Stamp(t.restUntil),
-		Failures: t.failures, ObservedResources: t.observed,
+		Failures: t.failures, WastedTries: t.wasted, DiedYoung: t.diedYoung, NextTryAt: clock.Stamp(t.nextTryAt),
+		ObservedResources: t.learnt.GetObservedResources(), Lesson: t.learnt.GetLesson(),
 	}
 }
 
-func (t *typeState) clearFailure() { *t = typeState{sizes: t.sizes} }
+func (t *typeState) clearFailure() { *t = typeState{learnt: t.learnt} }
 
 // blank says whether there is nothing to store or show.
-func (t *typeState) blank() bool { return t.failure == nil && len(t.observed) == 0 }
+func (t *typeState) blank() bool { return t.failure == nil && t.learnt == nil }
 
 func (ts *Types) edit(name string) *typeState {
 	if ts.states[name] == nil {
@@ -122,26 +132,76 @@ func (ts *Types) Availability() (scores map[string]float64) {
 	return scores
 }
 
-// Rest takes a type out of use because a launch failed before its node joined. timeout is the one that the launch
-// ran into, if it did: a type that fails so slowly rests for three of them.
-func (ts *Types) Rest(name string, launchedAt time.Time, cause *apiv1.Failure, timeout time.Duration) {
+// Try is a launch that came to nothing.
+type Try struct {
+	LaunchedAt time.Time
+	Cause      *apiv1.Failure
+	// Timeout is the one that it ran into, if it did. A type that fails so slowly rests for three of them.
+	Timeout time.Duration
+	// HadMachine says that a machine was started, and Joined that its node had come too.
+	HadMachine, Joined bool
+}
+
+// Rest takes a type out of use because a launch gave no node, or one that was soon lost.
+func (ts *Types) Rest(name string, try Try) {
 	const longestTimeout = 50 * 365 * 24 * time.Hour // three longer ones could overflow
 	t, now := ts.edit(name), ts.clock.Now()
+	t.diedYoung = t.diedYoung || try.Joined
 	// A batch fails many times over; only a launch begun since the last failure is new evidence.
-	isNew := launchedAt.After(t.failedAt)
-	if !isNew && ts.Resting(name) {
+	isNew := try.LaunchedAt.After(t.failedAt)
+	isNewWaste := try.LaunchedAt.After(t.wastedAt) && try.HadMachine && !policy.LacksCapacity(try.Cause.GetClass())
+	if isNewWaste {
+		t.wasted, t.wastedAt = t.wasted+1, now
+	}
+	if try.Joined && t.wasted == 1 { // one such loss may be bad luck
+		ts.LowerScore(name, try.Cause)
+		return
+	}
+	if !isNew && !isNewWaste && ts.Resting(name) && !t.byHearsay {
 		return
 	}
 	if isNew || t.failures == 0 {
 		t.failures++
 	}
-	rest := max(min(firstRest<<min(t.failures-1, 10), longestRest), 3*min(timeout, longestTimeout))
-	t.failure, t.failedAt, t.restUntil = cause, now, now.Add(rest)
+	t.failure, t.byHearsay = &apiv1.Failure{Class: try.Cause.GetClass(), Message: try.Cause.GetMessage()}, false
+	rest := max(min(firstRest<<min(t.failures-1, 10), longestRest), 3*min(try.Timeout, longestTimeout))
+	t.failedAt, t.restUntil = now, now.Add(max(rest, t.leastRest()))
+}
+
+// leastRest is the part of a rest that no probe may cut short. It grows fast once several tries have been paid for in
+// vain, which bounds the machines that a broken type can cost.
+func (t *typeState) leastRest() time.Duration {
+	if t.wasted <= promptTries || policy.LacksCapacity(t.failure.GetClass()) {
+		return 0
+	}
+	return policy.RetryAfter(t.wasted - promptTries - 1)
+}
+
+// RetrySoon cuts short the long waits that follow wasted machines, for an operator who has mended their cause.
+func (ts *Types) RetrySoon() {
+	now := ts.clock.Now()
+	for name, t := range ts.states {
+		if t.wasted > promptTries {
+			ts.edit(name).wasted = promptTries
+			t.restUntil = slices.MinFunc([]time.Time{t.restUntil, now.Add(longestRest)}, time.Time.Compare)
+		}
+		if t.learnt.GetLesson().GetRetryAt().AsTime().After(now) {
+			ts.edit(name).learnt = proto.CloneOf(t.learnt)
+			t.learnt.Lesson.RetryAt, t.learnt.Lesson.Retries = clock.Stamp(now), 0
+		}
+	}
+}
+
+// Lasted makes a type whose nodes died young fully available, since one has now outlived its youth.
+func (ts *Types) Lasted(name string) {
+	if t := ts.states[name]; t != nil && t.diedYoung {
+		ts.edit(name).clearFailure()
+	}
 }
 
 // LowerScore makes the type of a lost node less preferred, without resting it.
 func (ts *Types) LowerScore(name string, cause *apiv1.Failure) {
-	if !ts.Resting(name) {
+	if t := ts.states[name]; !ts.Resting(name) && (t == nil || t.wasted <= 1) {
 		t, now := ts.edit(name), ts.clock.Now()
 		t.failure, t.failedAt, t.restUntil = cause, now, now
 	}
@@ -149,7 +209,7 @@ func (ts *Types) LowerScore(name string, cause *apiv1.Failure) {
 
 // Joined makes a type fully available if the launch that joined began after its last failure.
 func (ts *Types) Joined(name string, launchedAt time.Time) {
-	if t := ts.states[name]; t != nil && t.failure != nil && launchedAt.After(t.failedAt) {
+	if t := ts.states[name]; t != nil && t.failure != nil && !t.diedYoung && launchedAt.After(t.failedAt) {
 		ts.edit(name).clearFailure()
 	}
 }
@@ -161,52 +221,18 @@ func (ts *Types) ForgetOldFailures(beingTried func(name string, since time.Time)
 		if t.failure != nil && ts.clock.Elapsed(t.restUntil, recovery) && !beingTried(name, t.failedAt) {
 			ts.edit(name).clearFailure()
 		}
-		if t.blank() && !t.smallNodeSeenOnce {
+		if t.blank() {
 			delete(ts.states, name)
 		}
 	}
-}
-
-// Probe cuts short the rest of one type a minute for each request that has no other.
-func (ts *Types) Probe(unmet []*apiv1.Unmet) {
-	for _, row := range unmet {
-		if name, due := ts.nextProbe(row); due {
-			t := ts.edit(name)
-			t.restUntil, t.probedAt = ts.clock.Now(), ts.clock.Now()
-		}
-	}
-}
-
-// SetProbeTimers sets the timers for a new plan's unmet requests, without probing.
-func (ts *Types) SetProbeTimers(unmet []*apiv1.Unmet) {
-	for _, row := range unmet {
-		if _, due := ts.nextProbe(row); due {
-			ts.clock.Wake(ts.clock.Now().Add(time.Second))
-		}
-	}
-}
-
-// nextProbe returns the longest-rested type that could serve a request, and whether its turn has come.
-func (ts *Types) nextProbe(row *apiv1.Unmet) (longest string, due bool) {
-	var lastTried time.Time
-	for _, name := range row.GetRestingTypes() {
-		if !ts.Resting(name) {
-			return "", false // the plan is out of date
-		}
-		t := ts.states[name]
-		lastTried = clock.Later(lastTried, t.probedAt)
-		if longest == "" || t.failedAt.Before(ts.states[longest].failedAt) {
-			longest = name
-		}
-	}
-	return longest, longest != "" && ts.clock.Elapsed(clock.Later(lastTried, ts.states[longest].failedAt), probeEvery)
 }
 
 // ForgetChanged drops what was learnt about types that now launch something else.
 func (ts *Types) ForgetChanged(before, after *apiv1.Config) {
 	for name := range ts.states {
 		was, is := before.GetNodeTypes()[name], after.GetNodeTypes()[name]
-		if is == nil || was.GetLaunchDigest() != is.GetLaunchDigest() || !maps.Equal(was.GetResources(), is.GetResources()) {
+		if is == nil || was.GetLaunchDigest() != is.GetLaunchDigest() || !maps.Equal(was.GetResources(), is.GetResources()) ||
+			!maps.Equal(was.GetLabels(), is.GetLabels()) {
 			delete(ts.states, name)
 			ts.flags.Save()
 		}
@@ -215,7 +241,6 @@ func (ts *Types) ForgetChanged(before, after *apiv1.Config) {
 
 // Warn adds the warnings about types. queued counts a type's QUEUED instances.
 func (ts *Types) Warn(w *warnings.List, config *apiv1.Config, queued func(name string) int64) {
-	number := func(amount float64) string { return strconv.FormatFloat(amount, 'f', -1, 64) }
 	for _, name := range slices.Sorted(maps.Keys(ts.states)) {
 		t := ts.states[name]
 		if t.failure.GetClass() == apiv1.Failure_CONFIGURATION {
@@ -225,10 +250,10 @@ func (ts *Types) Warn(w *warnings.List, config *apiv1.Config, queued func(name s
 			w.Add("type_on_trial", name, "type %s is tried one machine or group at a time, and %d stay queued until one joins; "+
 				"it last failed because %s", name, n, t.failure.GetMessage())
 		}
-		for _, resource := range slices.Sorted(maps.Keys(t.observed)) {
-			stated := config.GetNodeTypes()[name].GetResources()[resource]
-			w.Add("type_smaller", name, "nodes of type %s join with %s %s, not the %s of the config, and are planned so; "+
-				"correct the config", name, number(t.observed[resource]), resource, number(stated))
+		if policy.LostYoung(t.message()) {
+			w.Add("type_short_lived", name, "a node of type %s was lost soon after it joined, and none has lasted since: %s",
+				name, t.failure.GetMessage())
 		}
+		warnOfLesson(w, name, config.GetNodeTypes()[name], t.learnt)
 	}
 }

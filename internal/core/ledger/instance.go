@@ -38,6 +38,10 @@ type Memory struct {
 	MachineEnding bool
 	// TerminateClaimedAt is when a call that ends its machine may last have been claimed.
 	TerminateClaimedAt time.Time
+	// Young says that it is a launch of ours that has joined, and has yet to show that it lasts.
+	Young bool
+	// FormerNode is the node that its machine had under an earlier instance, which is not its own.
+	FormerNode *reports.Node
 	// Counted says that its termination is in the totals, should its machine be listed again.
 	Counted bool
 	// IdleFloor is the earliest that its idle clock starts.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/tickscale/tickscale/internal/core/clock"
@@ -16,6 +17,8 @@ import (
 type Demand struct {
 	Requests, Minimum []*apiv1.Request
 	Gangs             []*apiv1.Gang
+	// RequestSources and GangSources name the source of each.
+	RequestSources, GangSources []string
 	// Pieces counts all of it, and GrewAt is when it last grew.
 	Pieces int64
 	GrewAt time.Time
@@ -128,6 +131,8 @@ func (r *Reports) Demand() (demand Demand, changed bool) {
 		d.Requests = append(d.Requests, src.demand.GetDemand()...)
 		d.Minimum = append(d.Minimum, src.demand.GetMinimum()...)
 		d.Gangs = append(d.Gangs, src.demand.GetGangs()...)
+		d.RequestSources = append(d.RequestSources, slices.Repeat([]string{src.name}, len(src.demand.GetDemand()))...)
+		d.GangSources = append(d.GangSources, slices.Repeat([]string{src.name}, len(src.demand.GetGangs()))...)
 	}
 	r.demand = d
 	return d, true

@@ -135,9 +135,10 @@ func (r *Reports) Empty() bool { return len(r.nodes) == 0 }
 func (r *Reports) Node(id string) *Node { return r.nodes[id] }
 
 // NodeOf picks a machine's node. After a restart of the node there are several; the one with most life in it counts.
-func (r *Reports) NodeOf(machine string) (best *Node) {
+// It passes over those that skip picks, if that is not nil.
+func (r *Reports) NodeOf(machine string, skip func(*Node) bool) (best *Node) {
 	for _, n := range r.byMachine[machine] {
-		if best == nil || n.life() >= best.life() {
+		if (skip == nil || !skip(n)) && (best == nil || n.life() >= best.life()) {
 			best = n
 		}
 	}
@@ -161,7 +162,7 @@ func (r *Reports) HasUnclaimedWorker() bool {
 func (r *Reports) SetClaimed(machine string, claimed bool) {
 	r.Touch(machine)
 	delete(r.unclaimed, machine)
-	if n := r.NodeOf(machine); !claimed && n.Alive() {
+	if n := r.NodeOf(machine, nil); !claimed && n.Alive() {
 		r.unclaimed[machine] = n
 	}
 }

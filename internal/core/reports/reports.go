@@ -178,6 +178,7 @@ func (r *Reports) Framework() *apiv1.Framework {
 func (r *Reports) Warn(w *warnings.List) {
 	for _, src := range r.sourcesByName() {
 		*w = append(*w, src.warnings...)
+		r.warnOfClock(w, src)
 		if src.demand == nil && !src.demandSeen.at.IsZero() {
 			w.Add("source_silent", src.name, "source %q has not reported its demand since %s, so that demand no longer counts",
 				src.name, clock.Format(src.demandSeen.at))

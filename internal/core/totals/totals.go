@@ -71,6 +71,9 @@ func (t *Totals) CountFailure(nodeType string, class apiv1.Failure_Class) {
 	increment(&t.editType(nodeType).Failures, class.String())
 }
 
+// CountMiss counts a node that died young, or on which work did not start.
+func (t *Totals) CountMiss(nodeType string) { t.editType(nodeType).Misses++ }
+
 // CountTermination counts an instance that has ended.
 func (t *Totals) CountTermination(nodeType string, cause apiv1.Termination_Cause) {
 	increment(&t.editType(nodeType).Terminations, cause.String())

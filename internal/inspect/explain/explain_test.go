@@ -61,7 +61,7 @@ func TestAnswers(t *testing.T) {
 		{"the cap on price", `"max_price_per_hour": 2,`, job, "job", []string{"1 unmet as PRICE_CAP: ", "price cap: 0.00 of 2.00 an hour"}},
 		{"resting types and their return", "", job + `, "availability": {"cheap": 0, "dear": 0},
 			"type_states": {"cheap": {"rest_until": "2030-01-01T12:00:40Z", "failure": {"class": "QUOTA", "message": "8 vCPUs"}}}`, "",
-			[]string{"5 unmet as UNAVAILABLE: ", "8 vCPUs", "cheap\n", "rests and returns in 40s, after QUOTA"}},
+			[]string{"5 unmet as UNAVAILABLE: ", "8 vCPUs", "cheap\n", "rests and is tried again in 40s, after QUOTA"}},
 		{"a stuck request", "", `"demand": [{"resources": {"GPU": 0.6}, "stuck": {"node_id": "ray-1", "remedy": "use --flag"}}],
 			"nodes": [{"id": "n", "framework_id": "ray-1", "node_type": "cheap", "used": {"GPU": 1.3}, "devices": [{"resource": "GPU", "used": [0.6, 0.7]}]}]`,
 			"demand/0", []string{"1 unmet as STUCK: held on node n, where the free share of each GPU is 0.4, 0.3", "use --flag"}},

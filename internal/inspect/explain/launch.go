@@ -58,9 +58,7 @@ func (e *explainer) nodeType(t *apiv1.TypeStatus) Type {
 	if t.GetPriority() != 0 {
 		facts = append(facts, fmt.Sprintf("has priority %d, which counts ahead of price", t.GetPriority()))
 	}
-	if observed := e.snapshot.GetTypeStates()[t.GetName()].GetObservedResources(); len(observed) > 0 {
-		facts = append(facts, "is planned with "+resources.Describe(observed)+", since its nodes joined with less than the config says")
-	}
+	facts = append(facts, e.lessons(t.GetName())...)
 	if text := status.DescribeAvailability(t); text != "" {
 		facts = append(facts, text)
 	}

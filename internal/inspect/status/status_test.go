@@ -84,7 +84,7 @@ spot       0     0        0     0-20      0.00  0.90  spot price history
   head: 1 head
 
 Failing types
-  spot rests and returns in 1m30s, after STOCK_OUT: none left
+  spot rests and is tried again in 1m30s, after STOCK_OUT: none left
 
 RESOURCE  USED  TOTAL  USE  PENDING  WAITING
 GPU        1.2      6  20%        2     12.6

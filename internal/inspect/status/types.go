@@ -96,8 +96,8 @@ func describeAvailability(t *apiv1.TypeStatus, snapshot *apiv1.Snapshot) {
 	t.Availability = &score
 	state := snapshot.GetTypeStates()[t.Name]
 	t.Failure = state.GetFailure()
-	if score == 0 && state.GetRestUntil() != nil {
-		t.RestRemaining = durationpb.New(max(0, state.GetRestUntil().AsTime().Sub(snapshot.GetTime().AsTime())))
+	if next := policy.NextTry(state); score == 0 && next != nil {
+		t.RestRemaining = durationpb.New(max(0, next.AsTime().Sub(snapshot.GetTime().AsTime())))
 	}
 }
 
@@ -143,7 +143,7 @@ func DescribeAvailability(t *apiv1.TypeStatus) string {
 	case t.GetAvailability() > 0:
 		text = fmt.Sprintf("is back at availability %.2f", max(t.GetAvailability(), 0.01))
 	case t.GetRestRemaining() != nil:
-		text = "rests and returns in " + render.Duration(t.GetRestRemaining().AsDuration())
+		text = "rests and is tried again in " + render.Duration(t.GetRestRemaining().AsDuration())
 	default:
 		text = "rests"
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -203,7 +204,7 @@ func TestProgressRisesAndCancellingStops(t *testing.T) {
 			cancel()
 		}
 	})
-	if !errors.Is(err, context.Canceled) || !cmp.Equal(told, []float64{0, 0.25, 0.5}) {
+	if !errors.Is(err, context.Canceled) || !cmp.Equal(slices.Compact(told), []float64{0, 0.25, 0.5}) {
 		t.Errorf("told %v, and returned %v", told, err)
 	}
 }
@@ -214,8 +215,8 @@ func TestATypeThatNeverJoinsIsTriedOneMachineAtATime(t *testing.T) {
 		s.BootTime = time.Hour // past the join time-out
 		return run(t, s, setup(t, "", ""))[0].NodeTypes["gpu"].Launches
 	}
-	// The first two batches are whole. From then on, nine tasks buy no more than three do.
-	if three, nine := launches("3"), launches("9"); three < 10 || nine != three+2*6 {
-		t.Errorf("three tasks bought %d machines and nine bought %d, want %d", three, nine, three+2*6)
+	// Two whole batches, and then single machines ever further apart, until the replay gives up after a day.
+	if three, nine := launches("3"), launches("9"); three != 2*3+5 || nine != 2*9+5 {
+		t.Errorf("three tasks bought %d machines and nine bought %d", three, nine)
 	}
 }

@@ -2,6 +2,7 @@ package simworld
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,6 +25,14 @@ type Fate struct {
 	NeverJoins bool
 	// Resources, if set, is what it really has, whatever its type says.
 	Resources map[string]float64
+	// Labels, if set, are those that its node really has.
+	Labels map[string]string
+	// FirstOnly names resources that only the first host of a group has.
+	FirstOnly []string
+	// Lifetime, if set, is how long after its join the cloud takes it back.
+	Lifetime time.Duration
+	// TakesNoWork makes the framework start nothing on it, for a reason that no report shows.
+	TakesNoWork bool
 	// ListDelay is the time until lists show it.
 	ListDelay time.Duration
 	// Shutdown is how long it lasts after it is terminated.
@@ -91,7 +100,14 @@ func (w *World) launchGroup(req *apiv1.LaunchRequest, keys []string) *apiv1.Fail
 		if req.GetType().GetGroupSize() > 1 {
 			m.Group = "group-" + keys[0]
 		}
+		if key != keys[0] && len(fate.FirstOnly) > 0 {
+			m.Resources = maps.Clone(m.Resources)
+			maps.DeleteFunc(m.Resources, func(name string, _ float64) bool { return slices.Contains(fate.FirstOnly, name) })
+		}
 		w.addMachine(m)
+		if fate.Lifetime > 0 {
+			w.at(m.JoinsAt.Add(fate.Lifetime), func() { w.shutDown(m, Reclaimed) })
+		}
 		w.emit(Event{Kind: Launched, Machine: m})
 	}
 	return nil
@@ -112,9 +128,16 @@ func (w *World) newMachine(req *apiv1.LaunchRequest, key string, fate Fate) *Mac
 		LaunchedAt:   w.now,
 		ListedAt:     w.now.Add(fate.ListDelay),
 		Shutdown:     fate.Shutdown,
+		takesNoWork:  fate.TakesNoWork,
 	}
 	if fate.Resources != nil {
 		m.Resources = fate.Resources
+	}
+	if fate.Labels != nil {
+		m.Labels = fate.Labels
+	}
+	if w.opts.Placement == AsRay {
+		m.Labels = withNodeGroup(m.Labels, m.NodeType)
 	}
 	if !fate.NeverJoins {
 		m.JoinsAt = w.now.Add(fate.Boot)

@@ -91,7 +91,7 @@ func (w *World) TakeChanges() (changed []*apiv1.ReportedNode, removed []string) 
 
 func (w *World) join(m *Machine) {
 	m.Phase = Alive
-	m.room = newRoom(m.Resources)
+	m.room, m.rank = newRoom(m.Resources), w.dice.Uint64()
 	m.idleSince = w.now
 	w.nodes[m.NodeID()] = m
 	w.open.add(m)

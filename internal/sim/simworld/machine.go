@@ -43,10 +43,12 @@ type Machine struct {
 	// Head is set for a node that was added as the cluster's head.
 	Head bool `json:"-"`
 
-	room      room
-	runs      []*run
-	idleSince time.Time
-	reported  *apiv1.ReportedNode // nil when out of date
+	takesNoWork bool
+	rank        uint64 // its place in Ray's order of nodes
+	room        room
+	runs        []*run
+	idleSince   time.Time
+	reported    *apiv1.ReportedNode // nil when out of date
 }
 
 // NodeID is the framework's name for the machine's node.

@@ -34,7 +34,11 @@ func (w *World) placeWaiting() {
 			candidates = w.open.all()
 		}
 		q.tried = true
-		w.placeQueue(q, candidates)
+		if w.opts.Placement == AsRay {
+			w.placeQueueAsRay(q, candidates)
+		} else {
+			w.placeQueue(q, candidates)
+		}
 	}
 }
 
@@ -79,6 +83,12 @@ func (j *job) couldUse(nodes []*Machine) bool {
 
 func (w *World) placeGang(j *job) {
 	j.tried = true
+	if w.opts.Placement == AsRay && j.gang.GetStrategy() != apiv1.Gang_STRICT_SPREAD {
+		for _, c := range w.placeGangAsRay(j) {
+			w.start(j, c.bundle, c.node, c.holds)
+		}
+		return
+	}
 	search := gangSearch{bundles: j.bundles, spread: j.gang.GetStrategy() == apiv1.Gang_STRICT_SPREAD}
 	if j.gang.GetStrategy() == apiv1.Gang_STRICT_PACK {
 		for _, m := range preferred(w.open.all(), j.bundles[0].shape) {

@@ -41,7 +41,7 @@ func newShape(req *apiv1.Request) (*shape, error) {
 }
 
 func (s *shape) fitsOn(m *Machine) bool {
-	return m.Phase == Alive && m.room.fits(s.needs, 1) > 0 && s.selector.Matches(m.Labels)
+	return m.Phase == Alive && !m.takesNoWork && m.room.fits(s.needs, 1) > 0 && s.selector.Matches(m.Labels)
 }
 
 // hardestFirst orders a gang's bundles so that the search for room seldom has to take a choice back.

@@ -1,6 +1,6 @@
 // Package simworld models a cloud and a framework that runs work on its machines.
 //
-// A World does no I/O, reads no clock and draws no random number: time comes with each call, and chance through
+// A World does no I/O and reads no clock: time comes with each call, and the cloud's luck through
 // Options.Fate. The same calls give the same history. It is not safe for concurrent use.
 //
 // The framework keeps its own accounts of room, as a real one does, so that it checks the planner rather than repeats it.
@@ -8,6 +8,7 @@ package simworld
 
 import (
 	"container/heap"
+	"math/rand/v2"
 	"time"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -19,6 +20,8 @@ type Options struct {
 	Fate func(nodeType string) Fate
 	// Observe is told of all that happens, in order.
 	Observe func(Event)
+	// Placement is how the framework chooses nodes.
+	Placement Placement
 }
 
 // World is a cloud and a framework. Every method that takes a time first advances the world to it.
@@ -49,12 +52,14 @@ type World struct {
 	demandVersion uint64
 	waiting       int64
 	running       int64
+	dice          *rand.Rand // for Ray's choices; always seeded alike
 }
 
 // New returns a world with no machines and no work.
 func New(opts Options) *World {
 	return &World{
 		opts:     opts,
+		dice:     rand.New(rand.NewPCG(1, 2)), //nolint:gosec // a repeatable model
 		machines: map[string]*Machine{},
 		byKey:    map[launchKey]*Machine{},
 		existing: map[string]int{},

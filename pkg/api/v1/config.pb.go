@@ -253,7 +253,10 @@ type NodeType struct {
 	// Nodes that are launched and ended together, such as the hosts of a TPU slice. Limits count nodes. Absent means 1.
 	GroupSize *int64 `protobuf:"varint,9,opt,name=group_size,json=groupSize,proto3,oneof" json:"group_size,omitempty"`
 	// A digest of the settings with which a machine is launched. A node launched under another has drifted.
-	LaunchDigest  string `protobuf:"bytes,10,opt,name=launch_digest,json=launchDigest,proto3" json:"launch_digest,omitempty"`
+	LaunchDigest string `protobuf:"bytes,10,opt,name=launch_digest,json=launchDigest,proto3" json:"launch_digest,omitempty"`
+	// Set if one node is several hosts and `resources` describes one of them, as with a TPU slice on GCP. The price that
+	// its size implies is that of all its hosts.
+	HostsPerNode  int64 `protobuf:"varint,20,opt,name=hosts_per_node,json=hostsPerNode,proto3" json:"hosts_per_node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -356,6 +359,13 @@ func (x *NodeType) GetLaunchDigest() string {
 		return x.LaunchDigest
 	}
 	return ""
+}
+
+func (x *NodeType) GetHostsPerNode() int64 {
+	if x != nil {
+		return x.HostsPerNode
+	}
+	return 0
 }
 
 // Timeouts bound the states that wait on the outside. None runs while the view is stale or paused.
@@ -581,7 +591,7 @@ const file_tickscale_v1_config_proto_rawDesc = "" +
 	"\f_max_workersB\x12\n" +
 	"\x10_upscaling_speedB\x15\n" +
 	"\x13_max_price_per_hourB\x14\n" +
-	"\x12_max_busy_draining\"\xa6\x06\n" +
+	"\x12_max_busy_draining\"\xdb\x06\n" +
 	"\bNodeType\x12n\n" +
 	"\tresources\x18\x01 \x03(\v2%.tickscale.v1.NodeType.ResourcesEntryB)\xbaH&\x9a\x01#\x10\x80\x80\x04\"\ar\x05\x10\x01\x18\x80\x04*\x14\x12\x12\x19\x00\x004&\xf5k\xfcB)\x00\x00\x00\x00\x00\x00\x00\x00R\tresources\x12V\n" +
 	"\x06labels\x18\x02 \x03(\v2\".tickscale.v1.NodeType.LabelsEntryB\x1a\xbaH\x17\x9a\x01\x14\x10\x80\b\"\ar\x05\x10\x01\x18\x80\x04*\x06r\x04\x18\x80\x80\x04R\x06labels\x124\n" +
@@ -597,7 +607,9 @@ const file_tickscale_v1_config_proto_rawDesc = "" +
 	"group_size\x18\t \x01(\x03B\n" +
 	"\xbaH\a\"\x05\x18\x90N(\x01H\x03R\tgroupSize\x88\x01\x01\x12-\n" +
 	"\rlaunch_digest\x18\n" +
-	" \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\flaunchDigest\x1a<\n" +
+	" \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\flaunchDigest\x123\n" +
+	"\x0ehosts_per_node\x18\x14 \x01(\x03B\r\xbaH\n" +
+	"\"\b\x18\x80\x80\x80\x80\x04(\x00R\fhostsPerNode\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a9\n" +

@@ -81,7 +81,7 @@ func (x Gang_Strategy) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Gang_Strategy.Descriptor instead.
 func (Gang_Strategy) EnumDescriptor() ([]byte, []int) {
-	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{3, 0}
+	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // Request is a number of identical pieces of work, each of which needs one node.
@@ -104,7 +104,9 @@ type Request struct {
 	// Whose the work is.
 	Owner *Owner `protobuf:"bytes,31,opt,name=owner,proto3" json:"owner,omitempty"`
 	// The id of the node on which this work still runs, and which is being emptied. Only the state-manager sets it.
-	Replaces      string `protobuf:"bytes,32,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	Replaces string `protobuf:"bytes,32,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	// Set on pieces that had room and did not start. The state-manager sets it; a reporter's value is ignored.
+	Miss          *Miss `protobuf:"bytes,20,opt,name=miss,proto3" json:"miss,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +204,86 @@ func (x *Request) GetReplaces() string {
 	return ""
 }
 
+func (x *Request) GetMiss() *Miss {
+	if x != nil {
+		return x.Miss
+	}
+	return nil
+}
+
+// Miss is what has been tried in vain for a request or a gang: it had room on running nodes, and did not start.
+type Miss struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many times in a row that happened.
+	Count int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// The nodes on which it did not start. They are no room for it.
+	AvoidNodes []string `protobuf:"bytes,2,rep,name=avoid_nodes,json=avoidNodes,proto3" json:"avoid_nodes,omitempty"`
+	// The types whose unused nodes it did not start on. They are no room for it, and are not launched for it.
+	AvoidTypes []string `protobuf:"bytes,3,rep,name=avoid_types,json=avoidTypes,proto3" json:"avoid_types,omitempty"`
+	// Set while nothing is launched for it: when the next try falls.
+	RetryAt       *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Miss) Reset() {
+	*x = Miss{}
+	mi := &file_tickscale_v1_demand_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Miss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Miss) ProtoMessage() {}
+
+func (x *Miss) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_demand_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Miss.ProtoReflect.Descriptor instead.
+func (*Miss) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Miss) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Miss) GetAvoidNodes() []string {
+	if x != nil {
+		return x.AvoidNodes
+	}
+	return nil
+}
+
+func (x *Miss) GetAvoidTypes() []string {
+	if x != nil {
+		return x.AvoidTypes
+	}
+	return nil
+}
+
+func (x *Miss) GetRetryAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RetryAt
+	}
+	return nil
+}
+
 // LabelConstraint is one condition on a node's labels.
 type LabelConstraint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -217,7 +299,7 @@ type LabelConstraint struct {
 
 func (x *LabelConstraint) Reset() {
 	*x = LabelConstraint{}
-	mi := &file_tickscale_v1_demand_proto_msgTypes[1]
+	mi := &file_tickscale_v1_demand_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -229,7 +311,7 @@ func (x *LabelConstraint) String() string {
 func (*LabelConstraint) ProtoMessage() {}
 
 func (x *LabelConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_demand_proto_msgTypes[1]
+	mi := &file_tickscale_v1_demand_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -242,7 +324,7 @@ func (x *LabelConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LabelConstraint.ProtoReflect.Descriptor instead.
 func (*LabelConstraint) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{1}
+	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *LabelConstraint) GetKey() string {
@@ -279,7 +361,7 @@ type Stuck struct {
 
 func (x *Stuck) Reset() {
 	*x = Stuck{}
-	mi := &file_tickscale_v1_demand_proto_msgTypes[2]
+	mi := &file_tickscale_v1_demand_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -291,7 +373,7 @@ func (x *Stuck) String() string {
 func (*Stuck) ProtoMessage() {}
 
 func (x *Stuck) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_demand_proto_msgTypes[2]
+	mi := &file_tickscale_v1_demand_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -304,7 +386,7 @@ func (x *Stuck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stuck.ProtoReflect.Descriptor instead.
 func (*Stuck) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{2}
+	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Stuck) GetNodeId() string {
@@ -336,6 +418,8 @@ type Gang struct {
 	// Until when nothing is launched for the gang, because it got only a part of its nodes and gave them back unused.
 	// The state-manager sets it; a reporter's value is ignored.
 	RetryAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
+	// Set if the gang had room and was not placed. The state-manager sets it; a reporter's value is ignored.
+	Miss *Miss `protobuf:"bytes,20,opt,name=miss,proto3" json:"miss,omitempty"`
 	// What its user calls the gang.
 	Name string `protobuf:"bytes,30,opt,name=name,proto3" json:"name,omitempty"`
 	// Whose it is.
@@ -346,7 +430,7 @@ type Gang struct {
 
 func (x *Gang) Reset() {
 	*x = Gang{}
-	mi := &file_tickscale_v1_demand_proto_msgTypes[3]
+	mi := &file_tickscale_v1_demand_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +442,7 @@ func (x *Gang) String() string {
 func (*Gang) ProtoMessage() {}
 
 func (x *Gang) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_demand_proto_msgTypes[3]
+	mi := &file_tickscale_v1_demand_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,7 +455,7 @@ func (x *Gang) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gang.ProtoReflect.Descriptor instead.
 func (*Gang) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{3}
+	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Gang) GetId() string {
@@ -409,6 +493,13 @@ func (x *Gang) GetRetryAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Gang) GetMiss() *Miss {
+	if x != nil {
+		return x.Miss
+	}
+	return nil
+}
+
 func (x *Gang) GetName() string {
 	if x != nil {
 		return x.Name
@@ -440,7 +531,7 @@ type Owner struct {
 
 func (x *Owner) Reset() {
 	*x = Owner{}
-	mi := &file_tickscale_v1_demand_proto_msgTypes[4]
+	mi := &file_tickscale_v1_demand_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +543,7 @@ func (x *Owner) String() string {
 func (*Owner) ProtoMessage() {}
 
 func (x *Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_demand_proto_msgTypes[4]
+	mi := &file_tickscale_v1_demand_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +556,7 @@ func (x *Owner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owner.ProtoReflect.Descriptor instead.
 func (*Owner) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{4}
+	return file_tickscale_v1_demand_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Owner) GetJob() string {
@@ -500,7 +591,7 @@ var File_tickscale_v1_demand_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_demand_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickscale/v1/demand.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x85\x05\n" +
+	"\x19tickscale/v1/demand.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xad\x05\n" +
 	"\aRequest\x12m\n" +
 	"\tresources\x18\x01 \x03(\v2$.tickscale.v1.Request.ResourcesEntryB)\xbaH&\x9a\x01#\x10\x80\x80\x04\"\ar\x05\x10\x01\x18\x80\x04*\x14\x12\x12\x19\x00\x004&\xf5k\xfcB)\x00\x00\x00\x00\x00\x00\x00\x00R\tresources\x12)\n" +
 	"\x05count\x18\x02 \x01(\x03B\x0e\xbaH\v\"\t\x18\x80\xa0\x94\xa5\x8d\x1d(\x00H\x00R\x05count\x88\x01\x01\x12[\n" +
@@ -510,14 +601,22 @@ const file_tickscale_v1_demand_proto_rawDesc = "" +
 	"\x05stuck\x18\x06 \x01(\v2\x13.tickscale.v1.StuckR\x05stuck\x12\x1c\n" +
 	"\x04name\x18\x1e \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x04name\x12)\n" +
 	"\x05owner\x18\x1f \x01(\v2\x13.tickscale.v1.OwnerR\x05owner\x12$\n" +
-	"\breplaces\x18  \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\breplaces\x1a<\n" +
+	"\breplaces\x18  \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\breplaces\x12&\n" +
+	"\x04miss\x18\x14 \x01(\v2\x12.tickscale.v1.MissR\x04miss\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
 	"\rSelectorEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
-	"\x06_count\"o\n" +
+	"\x06_count\"\xab\x01\n" +
+	"\x04Miss\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\x12*\n" +
+	"\vavoid_nodes\x18\x02 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\n" +
+	"avoidNodes\x12*\n" +
+	"\vavoid_types\x18\x03 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x90NR\n" +
+	"avoidTypes\x125\n" +
+	"\bretry_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\"o\n" +
 	"\x0fLabelConstraint\x12\x1c\n" +
 	"\x03key\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x03key\x12$\n" +
@@ -526,14 +625,15 @@ const file_tickscale_v1_demand_proto_rawDesc = "" +
 	"\x05Stuck\x12#\n" +
 	"\anode_id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x06nodeId\x12 \n" +
-	"\x06remedy\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x06remedy\"\xc0\x03\n" +
+	"\x06remedy\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x06remedy\"\xe8\x03\n" +
 	"\x04Gang\x12\x18\n" +
 	"\x02id\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x02id\x12A\n" +
 	"\bstrategy\x18\x02 \x01(\x0e2\x1b.tickscale.v1.Gang.StrategyB\b\xbaH\x05\x82\x01\x02\x10\x01R\bstrategy\x12;\n" +
 	"\abundles\x18\x03 \x03(\v2\x15.tickscale.v1.RequestB\n" +
 	"\xbaH\a\x92\x01\x04\x10\xa0\x8d\x06R\abundles\x12G\n" +
 	"\x11unavailable_since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x10unavailableSince\x125\n" +
-	"\bretry_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x1c\n" +
+	"\bretry_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12&\n" +
+	"\x04miss\x18\x14 \x01(\v2\x12.tickscale.v1.MissR\x04miss\x12\x1c\n" +
 	"\x04name\x18\x1e \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x04name\x12)\n" +
 	"\x05owner\x18\x1f \x01(\v2\x13.tickscale.v1.OwnerR\x05owner\"U\n" +
 	"\bStrategy\x12\x0f\n" +
@@ -565,36 +665,40 @@ func file_tickscale_v1_demand_proto_rawDescGZIP() []byte {
 }
 
 var file_tickscale_v1_demand_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tickscale_v1_demand_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_tickscale_v1_demand_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_tickscale_v1_demand_proto_goTypes = []any{
 	(Gang_Strategy)(0),            // 0: tickscale.v1.Gang.Strategy
 	(*Request)(nil),               // 1: tickscale.v1.Request
-	(*LabelConstraint)(nil),       // 2: tickscale.v1.LabelConstraint
-	(*Stuck)(nil),                 // 3: tickscale.v1.Stuck
-	(*Gang)(nil),                  // 4: tickscale.v1.Gang
-	(*Owner)(nil),                 // 5: tickscale.v1.Owner
-	nil,                           // 6: tickscale.v1.Request.ResourcesEntry
-	nil,                           // 7: tickscale.v1.Request.SelectorEntry
-	nil,                           // 8: tickscale.v1.Owner.MetadataEntry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*Miss)(nil),                  // 2: tickscale.v1.Miss
+	(*LabelConstraint)(nil),       // 3: tickscale.v1.LabelConstraint
+	(*Stuck)(nil),                 // 4: tickscale.v1.Stuck
+	(*Gang)(nil),                  // 5: tickscale.v1.Gang
+	(*Owner)(nil),                 // 6: tickscale.v1.Owner
+	nil,                           // 7: tickscale.v1.Request.ResourcesEntry
+	nil,                           // 8: tickscale.v1.Request.SelectorEntry
+	nil,                           // 9: tickscale.v1.Owner.MetadataEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_tickscale_v1_demand_proto_depIdxs = []int32{
-	6,  // 0: tickscale.v1.Request.resources:type_name -> tickscale.v1.Request.ResourcesEntry
-	7,  // 1: tickscale.v1.Request.selector:type_name -> tickscale.v1.Request.SelectorEntry
-	2,  // 2: tickscale.v1.Request.constraints:type_name -> tickscale.v1.LabelConstraint
-	3,  // 3: tickscale.v1.Request.stuck:type_name -> tickscale.v1.Stuck
-	5,  // 4: tickscale.v1.Request.owner:type_name -> tickscale.v1.Owner
-	0,  // 5: tickscale.v1.Gang.strategy:type_name -> tickscale.v1.Gang.Strategy
-	1,  // 6: tickscale.v1.Gang.bundles:type_name -> tickscale.v1.Request
-	9,  // 7: tickscale.v1.Gang.unavailable_since:type_name -> google.protobuf.Timestamp
-	9,  // 8: tickscale.v1.Gang.retry_at:type_name -> google.protobuf.Timestamp
-	5,  // 9: tickscale.v1.Gang.owner:type_name -> tickscale.v1.Owner
-	8,  // 10: tickscale.v1.Owner.metadata:type_name -> tickscale.v1.Owner.MetadataEntry
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	7,  // 0: tickscale.v1.Request.resources:type_name -> tickscale.v1.Request.ResourcesEntry
+	8,  // 1: tickscale.v1.Request.selector:type_name -> tickscale.v1.Request.SelectorEntry
+	3,  // 2: tickscale.v1.Request.constraints:type_name -> tickscale.v1.LabelConstraint
+	4,  // 3: tickscale.v1.Request.stuck:type_name -> tickscale.v1.Stuck
+	6,  // 4: tickscale.v1.Request.owner:type_name -> tickscale.v1.Owner
+	2,  // 5: tickscale.v1.Request.miss:type_name -> tickscale.v1.Miss
+	10, // 6: tickscale.v1.Miss.retry_at:type_name -> google.protobuf.Timestamp
+	0,  // 7: tickscale.v1.Gang.strategy:type_name -> tickscale.v1.Gang.Strategy
+	1,  // 8: tickscale.v1.Gang.bundles:type_name -> tickscale.v1.Request
+	10, // 9: tickscale.v1.Gang.unavailable_since:type_name -> google.protobuf.Timestamp
+	10, // 10: tickscale.v1.Gang.retry_at:type_name -> google.protobuf.Timestamp
+	2,  // 11: tickscale.v1.Gang.miss:type_name -> tickscale.v1.Miss
+	6,  // 12: tickscale.v1.Gang.owner:type_name -> tickscale.v1.Owner
+	9,  // 13: tickscale.v1.Owner.metadata:type_name -> tickscale.v1.Owner.MetadataEntry
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_demand_proto_init() }
@@ -609,7 +713,7 @@ func file_tickscale_v1_demand_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_demand_proto_rawDesc), len(file_tickscale_v1_demand_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -275,7 +275,9 @@ type Failure struct {
 	// The kind of failure.
 	Class Failure_Class `protobuf:"varint,1,opt,name=class,proto3,enum=tickscale.v1.Failure_Class" json:"class,omitempty"`
 	// The cause, in the provider's own words. It must hold no secret.
-	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// With a refusal, the other node types that would be refused too, such as those under one quota. They rest with it.
+	SharedWith    []string `protobuf:"bytes,3,rep,name=shared_with,json=sharedWith,proto3" json:"shared_with,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +326,13 @@ func (x *Failure) GetMessage() string {
 	return ""
 }
 
+func (x *Failure) GetSharedWith() []string {
+	if x != nil {
+		return x.SharedWith
+	}
+	return nil
+}
+
 var File_tickscale_v1_machine_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_machine_proto_rawDesc = "" +
@@ -343,10 +352,12 @@ const file_tickscale_v1_machine_proto_rawDesc = "" +
 	"\vUNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"INSTALLING\x10\x01\x12\x0f\n" +
-	"\vTERMINATING\x10\x02\"\x8e\x02\n" +
+	"\vTERMINATING\x10\x02\"\xba\x02\n" +
 	"\aFailure\x121\n" +
 	"\x05class\x18\x01 \x01(\x0e2\x1b.tickscale.v1.Failure.ClassR\x05class\x12\"\n" +
-	"\amessage\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80@R\amessage\"\xab\x01\n" +
+	"\amessage\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80@R\amessage\x12*\n" +
+	"\vshared_with\x18\x03 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x90NR\n" +
+	"sharedWith\"\xab\x01\n" +
 	"\x05Class\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSTOCK_OUT\x10\x01\x12\b\n" +

@@ -96,7 +96,7 @@ func (x Termination_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Termination_Cause.Descriptor instead.
 func (Termination_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{2, 0}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // Cause is what stands in the way.
@@ -115,6 +115,12 @@ const (
 	Unmet_STUCK Unmet_Cause = 4
 	// The cap on price per hour is reached.
 	Unmet_PRICE_CAP Unmet_Cause = 5
+	// Only running nodes could hold it, they are full, and no type is known to be like them.
+	Unmet_NODES_FULL Unmet_Cause = 6
+	// It had room and did not start, so less is bought for it. See `Miss`.
+	Unmet_MISSED Unmet_Cause = 7
+	// Its node is bought once a gang has been placed, since the framework would give that node to the gang.
+	Unmet_DEFERRED Unmet_Cause = 8
 )
 
 // Enum value maps for Unmet_Cause.
@@ -126,6 +132,9 @@ var (
 		3: "UNAVAILABLE",
 		4: "STUCK",
 		5: "PRICE_CAP",
+		6: "NODES_FULL",
+		7: "MISSED",
+		8: "DEFERRED",
 	}
 	Unmet_Cause_value = map[string]int32{
 		"UNSPECIFIED": 0,
@@ -134,6 +143,9 @@ var (
 		"UNAVAILABLE": 3,
 		"STUCK":       4,
 		"PRICE_CAP":   5,
+		"NODES_FULL":  6,
+		"MISSED":      7,
+		"DEFERRED":    8,
 	}
 )
 
@@ -161,7 +173,7 @@ func (x Unmet_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Unmet_Cause.Descriptor instead.
 func (Unmet_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{3, 0}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // Reason is what stands in the way.
@@ -254,7 +266,7 @@ func (x Hold_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Hold_Reason.Descriptor instead.
 func (Hold_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{6, 0}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{7, 0}
 }
 
 // Plan is what the planner makes of one snapshot.
@@ -277,8 +289,10 @@ type Plan struct {
 	LaunchPricePerHour *float64 `protobuf:"fixed64,7,opt,name=launch_price_per_hour,json=launchPricePerHour,proto3,oneof" json:"launch_price_per_hour,omitempty"`
 	// Placements were asked for and are left out, because there would be more than a million.
 	PlacementsOmitted bool `protobuf:"varint,8,opt,name=placements_omitted,json=placementsOmitted,proto3" json:"placements_omitted,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Waiting work that has room on running nodes, and so should start. Only the scheduler asks for it.
+	Awaited       []*Awaited `protobuf:"bytes,9,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
@@ -367,6 +381,86 @@ func (x *Plan) GetPlacementsOmitted() bool {
 	return false
 }
 
+func (x *Plan) GetAwaited() []*Awaited {
+	if x != nil {
+		return x.Awaited
+	}
+	return nil
+}
+
+// Awaited is waiting work that a plan puts on running nodes.
+type Awaited struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of a request, or of a gang's first bundle.
+	Request string `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// That request.
+	Shape *Request `protobuf:"bytes,2,opt,name=shape,proto3" json:"shape,omitempty"`
+	// The gang's id, if it is a bundle.
+	GangId string `protobuf:"bytes,3,opt,name=gang_id,json=gangId,proto3" json:"gang_id,omitempty"`
+	// The ids of some of the nodes.
+	Nodes         []string `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Awaited) Reset() {
+	*x = Awaited{}
+	mi := &file_tickscale_v1_plan_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Awaited) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Awaited) ProtoMessage() {}
+
+func (x *Awaited) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_plan_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Awaited.ProtoReflect.Descriptor instead.
+func (*Awaited) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Awaited) GetRequest() string {
+	if x != nil {
+		return x.Request
+	}
+	return ""
+}
+
+func (x *Awaited) GetShape() *Request {
+	if x != nil {
+		return x.Shape
+	}
+	return nil
+}
+
+func (x *Awaited) GetGangId() string {
+	if x != nil {
+		return x.GangId
+	}
+	return ""
+}
+
+func (x *Awaited) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
 // Launch is a number of new nodes of one type.
 type Launch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -384,7 +478,7 @@ type Launch struct {
 
 func (x *Launch) Reset() {
 	*x = Launch{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[1]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +490,7 @@ func (x *Launch) String() string {
 func (*Launch) ProtoMessage() {}
 
 func (x *Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[1]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +503,7 @@ func (x *Launch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Launch.ProtoReflect.Descriptor instead.
 func (*Launch) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{1}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Launch) GetNodeType() string {
@@ -455,7 +549,7 @@ type Termination struct {
 
 func (x *Termination) Reset() {
 	*x = Termination{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[2]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +561,7 @@ func (x *Termination) String() string {
 func (*Termination) ProtoMessage() {}
 
 func (x *Termination) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[2]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +574,7 @@ func (x *Termination) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Termination.ProtoReflect.Descriptor instead.
 func (*Termination) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Termination) GetId() string {
@@ -531,7 +625,7 @@ type Unmet struct {
 
 func (x *Unmet) Reset() {
 	*x = Unmet{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[3]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -543,7 +637,7 @@ func (x *Unmet) String() string {
 func (*Unmet) ProtoMessage() {}
 
 func (x *Unmet) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[3]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -556,7 +650,7 @@ func (x *Unmet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unmet.ProtoReflect.Descriptor instead.
 func (*Unmet) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Unmet) GetRequest() string {
@@ -639,7 +733,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[4]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +745,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[4]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +758,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{4}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Placement) GetNode() string {
@@ -708,7 +802,7 @@ type Kept struct {
 
 func (x *Kept) Reset() {
 	*x = Kept{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[5]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +814,7 @@ func (x *Kept) String() string {
 func (*Kept) ProtoMessage() {}
 
 func (x *Kept) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[5]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +827,7 @@ func (x *Kept) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kept.ProtoReflect.Descriptor instead.
 func (*Kept) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{5}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Kept) GetId() string {
@@ -763,7 +857,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +869,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +882,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Hold) GetId() string {
@@ -828,7 +922,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[7]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +934,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[7]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +947,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{7}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Decision) GetTick() uint64 {
@@ -909,7 +1003,7 @@ var File_tickscale_v1_plan_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickscale/v1/plan.proto\x12\ftickscale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\"\xa5\x03\n" +
+	"\x17tickscale/v1/plan.proto\x12\ftickscale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\"\xd6\x03\n" +
 	"\x04Plan\x12,\n" +
 	"\x06launch\x18\x01 \x03(\v2\x14.tickscale.v1.LaunchR\x06launch\x127\n" +
 	"\tterminate\x18\x02 \x03(\v2\x19.tickscale.v1.TerminationR\tterminate\x12)\n" +
@@ -920,8 +1014,14 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\x10planning_seconds\x18\x05 \x01(\x01R\x0fplanningSeconds\x12&\n" +
 	"\x04kept\x18\x06 \x03(\v2\x12.tickscale.v1.KeptR\x04kept\x126\n" +
 	"\x15launch_price_per_hour\x18\a \x01(\x01H\x00R\x12launchPricePerHour\x88\x01\x01\x12-\n" +
-	"\x12placements_omitted\x18\b \x01(\bR\x11placementsOmittedB\x18\n" +
-	"\x16_launch_price_per_hour\"\x82\x01\n" +
+	"\x12placements_omitted\x18\b \x01(\bR\x11placementsOmitted\x12/\n" +
+	"\aawaited\x18\t \x03(\v2\x15.tickscale.v1.AwaitedR\aawaitedB\x18\n" +
+	"\x16_launch_price_per_hour\"\x7f\n" +
+	"\aAwaited\x12\x18\n" +
+	"\arequest\x18\x01 \x01(\tR\arequest\x12+\n" +
+	"\x05shape\x18\x02 \x01(\v2\x15.tickscale.v1.RequestR\x05shape\x12\x17\n" +
+	"\agang_id\x18\x03 \x01(\tR\x06gangId\x12\x14\n" +
+	"\x05nodes\x18\x04 \x03(\tR\x05nodes\"\x82\x01\n" +
 	"\x06Launch\x12\x1b\n" +
 	"\tnode_type\x18\x01 \x01(\tR\bnodeType\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x03H\x00R\x05count\x88\x01\x01\x12\x16\n" +
@@ -945,7 +1045,7 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\aDRIFTED\x10\x06\x12\v\n" +
 	"\aRETIRED\x10\a\x12\n" +
 	"\n" +
-	"\x06FAILED\x10\b\"\x94\x03\n" +
+	"\x06FAILED\x10\b\"\xbf\x03\n" +
 	"\x05Unmet\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x03H\x00R\x05count\x88\x01\x01\x12/\n" +
@@ -955,7 +1055,7 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\x05shape\x18\x06 \x01(\v2\x15.tickscale.v1.RequestR\x05shape\x12\x17\n" +
 	"\agang_id\x18\a \x01(\tR\x06gangId\x12#\n" +
 	"\rresting_types\x18\b \x03(\tR\frestingTypes\x12(\n" +
-	"\x10gives_back_nodes\x18\t \x01(\bR\x0egivesBackNodes\"^\n" +
+	"\x10gives_back_nodes\x18\t \x01(\bR\x0egivesBackNodes\"\x88\x01\n" +
 	"\x05Cause\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -963,7 +1063,12 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\x05LIMIT\x10\x02\x12\x0f\n" +
 	"\vUNAVAILABLE\x10\x03\x12\t\n" +
 	"\x05STUCK\x10\x04\x12\r\n" +
-	"\tPRICE_CAP\x10\x05B\b\n" +
+	"\tPRICE_CAP\x10\x05\x12\x0e\n" +
+	"\n" +
+	"NODES_FULL\x10\x06\x12\n" +
+	"\n" +
+	"\x06MISSED\x10\a\x12\f\n" +
+	"\bDEFERRED\x10\bB\b\n" +
 	"\x06_count\"\x86\x01\n" +
 	"\tPlacement\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
@@ -1020,40 +1125,43 @@ func file_tickscale_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_tickscale_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tickscale_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_tickscale_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_tickscale_v1_plan_proto_goTypes = []any{
 	(Termination_Cause)(0),        // 0: tickscale.v1.Termination.Cause
 	(Unmet_Cause)(0),              // 1: tickscale.v1.Unmet.Cause
 	(Hold_Reason)(0),              // 2: tickscale.v1.Hold.Reason
 	(*Plan)(nil),                  // 3: tickscale.v1.Plan
-	(*Launch)(nil),                // 4: tickscale.v1.Launch
-	(*Termination)(nil),           // 5: tickscale.v1.Termination
-	(*Unmet)(nil),                 // 6: tickscale.v1.Unmet
-	(*Placement)(nil),             // 7: tickscale.v1.Placement
-	(*Kept)(nil),                  // 8: tickscale.v1.Kept
-	(*Hold)(nil),                  // 9: tickscale.v1.Hold
-	(*Decision)(nil),              // 10: tickscale.v1.Decision
-	(*Request)(nil),               // 11: tickscale.v1.Request
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*Awaited)(nil),               // 4: tickscale.v1.Awaited
+	(*Launch)(nil),                // 5: tickscale.v1.Launch
+	(*Termination)(nil),           // 6: tickscale.v1.Termination
+	(*Unmet)(nil),                 // 7: tickscale.v1.Unmet
+	(*Placement)(nil),             // 8: tickscale.v1.Placement
+	(*Kept)(nil),                  // 9: tickscale.v1.Kept
+	(*Hold)(nil),                  // 10: tickscale.v1.Hold
+	(*Decision)(nil),              // 11: tickscale.v1.Decision
+	(*Request)(nil),               // 12: tickscale.v1.Request
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 }
 var file_tickscale_v1_plan_proto_depIdxs = []int32{
-	4,  // 0: tickscale.v1.Plan.launch:type_name -> tickscale.v1.Launch
-	5,  // 1: tickscale.v1.Plan.terminate:type_name -> tickscale.v1.Termination
-	6,  // 2: tickscale.v1.Plan.unmet:type_name -> tickscale.v1.Unmet
-	7,  // 3: tickscale.v1.Plan.placements:type_name -> tickscale.v1.Placement
-	8,  // 4: tickscale.v1.Plan.kept:type_name -> tickscale.v1.Kept
-	0,  // 5: tickscale.v1.Termination.cause:type_name -> tickscale.v1.Termination.Cause
-	1,  // 6: tickscale.v1.Unmet.cause:type_name -> tickscale.v1.Unmet.Cause
-	11, // 7: tickscale.v1.Unmet.shape:type_name -> tickscale.v1.Request
-	2,  // 8: tickscale.v1.Hold.reason:type_name -> tickscale.v1.Hold.Reason
-	12, // 9: tickscale.v1.Decision.time:type_name -> google.protobuf.Timestamp
-	3,  // 10: tickscale.v1.Decision.plan:type_name -> tickscale.v1.Plan
-	9,  // 11: tickscale.v1.Decision.refused:type_name -> tickscale.v1.Hold
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	5,  // 0: tickscale.v1.Plan.launch:type_name -> tickscale.v1.Launch
+	6,  // 1: tickscale.v1.Plan.terminate:type_name -> tickscale.v1.Termination
+	7,  // 2: tickscale.v1.Plan.unmet:type_name -> tickscale.v1.Unmet
+	8,  // 3: tickscale.v1.Plan.placements:type_name -> tickscale.v1.Placement
+	9,  // 4: tickscale.v1.Plan.kept:type_name -> tickscale.v1.Kept
+	4,  // 5: tickscale.v1.Plan.awaited:type_name -> tickscale.v1.Awaited
+	12, // 6: tickscale.v1.Awaited.shape:type_name -> tickscale.v1.Request
+	0,  // 7: tickscale.v1.Termination.cause:type_name -> tickscale.v1.Termination.Cause
+	1,  // 8: tickscale.v1.Unmet.cause:type_name -> tickscale.v1.Unmet.Cause
+	12, // 9: tickscale.v1.Unmet.shape:type_name -> tickscale.v1.Request
+	2,  // 10: tickscale.v1.Hold.reason:type_name -> tickscale.v1.Hold.Reason
+	13, // 11: tickscale.v1.Decision.time:type_name -> google.protobuf.Timestamp
+	3,  // 12: tickscale.v1.Decision.plan:type_name -> tickscale.v1.Plan
+	10, // 13: tickscale.v1.Decision.refused:type_name -> tickscale.v1.Hold
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_plan_proto_init() }
@@ -1063,17 +1171,17 @@ func file_tickscale_v1_plan_proto_init() {
 	}
 	file_tickscale_v1_demand_proto_init()
 	file_tickscale_v1_plan_proto_msgTypes[0].OneofWrappers = []any{}
-	file_tickscale_v1_plan_proto_msgTypes[1].OneofWrappers = []any{}
-	file_tickscale_v1_plan_proto_msgTypes[3].OneofWrappers = []any{}
+	file_tickscale_v1_plan_proto_msgTypes[2].OneofWrappers = []any{}
 	file_tickscale_v1_plan_proto_msgTypes[4].OneofWrappers = []any{}
-	file_tickscale_v1_plan_proto_msgTypes[7].OneofWrappers = []any{}
+	file_tickscale_v1_plan_proto_msgTypes[5].OneofWrappers = []any{}
+	file_tickscale_v1_plan_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_plan_proto_rawDesc), len(file_tickscale_v1_plan_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,6 +24,55 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Placement is how a framework finds nodes for a gang's bundles.
+type Framework_Placement int32
+
+const (
+	// It finds a placement if there is one.
+	Framework_UNSPECIFIED Framework_Placement = 0
+	// As Ray does: the largest bundle first, on the node that it leaves emptiest, and with no going back.
+	Framework_GREEDY Framework_Placement = 1
+)
+
+// Enum value maps for Framework_Placement.
+var (
+	Framework_Placement_name = map[int32]string{
+		0: "UNSPECIFIED",
+		1: "GREEDY",
+	}
+	Framework_Placement_value = map[string]int32{
+		"UNSPECIFIED": 0,
+		"GREEDY":      1,
+	}
+)
+
+func (x Framework_Placement) Enum() *Framework_Placement {
+	p := new(Framework_Placement)
+	*p = x
+	return p
+}
+
+func (x Framework_Placement) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Framework_Placement) Descriptor() protoreflect.EnumDescriptor {
+	return file_tickscale_v1_snapshot_proto_enumTypes[0].Descriptor()
+}
+
+func (Framework_Placement) Type() protoreflect.EnumType {
+	return &file_tickscale_v1_snapshot_proto_enumTypes[0]
+}
+
+func (x Framework_Placement) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Framework_Placement.Descriptor instead.
+func (Framework_Placement) EnumDescriptor() ([]byte, []int) {
+	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{4, 0}
+}
+
 // Snapshot is the whole cluster at one tick. It never changes.
 type Snapshot struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -281,8 +330,16 @@ type TypeState struct {
 	Failures int32 `protobuf:"varint,4,opt,name=failures,proto3" json:"failures,omitempty"`
 	// Resources of which its nodes joined with less than the config says. New nodes are planned with these amounts.
 	ObservedResources map[string]float64 `protobuf:"bytes,5,rep,name=observed_resources,json=observedResources,proto3" json:"observed_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// What else its nodes have shown. Absent until one has joined.
+	Lesson *Lesson `protobuf:"bytes,6,opt,name=lesson,proto3" json:"lesson,omitempty"`
+	// While it rests and work waits for it, when it is tried next. That may be before `rest_until`.
+	NextTryAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=next_try_at,json=nextTryAt,proto3" json:"next_try_at,omitempty"`
+	// A node was lost soon after it joined, and none has lasted since.
+	DiedYoung bool `protobuf:"varint,8,opt,name=died_young,json=diedYoung,proto3" json:"died_young,omitempty"`
+	// How many tries in a row were paid for and gave no node that lasted. A refusal costs nothing, and does not count.
+	WastedTries   int32 `protobuf:"varint,9,opt,name=wasted_tries,json=wastedTries,proto3" json:"wasted_tries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TypeState) Reset() {
@@ -350,6 +407,125 @@ func (x *TypeState) GetObservedResources() map[string]float64 {
 	return nil
 }
 
+func (x *TypeState) GetLesson() *Lesson {
+	if x != nil {
+		return x.Lesson
+	}
+	return nil
+}
+
+func (x *TypeState) GetNextTryAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NextTryAt
+	}
+	return nil
+}
+
+func (x *TypeState) GetDiedYoung() bool {
+	if x != nil {
+		return x.DiedYoung
+	}
+	return false
+}
+
+func (x *TypeState) GetWastedTries() int32 {
+	if x != nil {
+		return x.WastedTries
+	}
+	return 0
+}
+
+// Lesson is how a type's nodes differ from what the config says, beside `observed_resources`. New nodes are planned so.
+type Lesson struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Resources of which its nodes have more than the config says, or which the config does not list.
+	ExtraResources map[string]float64 `protobuf:"bytes,1,rep,name=extra_resources,json=extraResources,proto3" json:"extra_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// Labels that its nodes have with another value than the config says, or which the config does not list.
+	Labels map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Labels of the config that its nodes lack.
+	AbsentLabels []string `protobuf:"bytes,3,rep,name=absent_labels,json=absentLabels,proto3" json:"absent_labels,omitempty"`
+	// Labels that the config does not list and that differ from node to node, so that none can be counted on.
+	VaryingLabels []string `protobuf:"bytes,4,rep,name=varying_labels,json=varyingLabels,proto3" json:"varying_labels,omitempty"`
+	// If the nodes fall short of the config: when one more may be launched, for work that needs what the config says.
+	RetryAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
+	// How many such tries have fallen short too. Each lengthens the wait.
+	Retries       int32 `protobuf:"varint,6,opt,name=retries,proto3" json:"retries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lesson) Reset() {
+	*x = Lesson{}
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lesson) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lesson) ProtoMessage() {}
+
+func (x *Lesson) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lesson.ProtoReflect.Descriptor instead.
+func (*Lesson) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Lesson) GetExtraResources() map[string]float64 {
+	if x != nil {
+		return x.ExtraResources
+	}
+	return nil
+}
+
+func (x *Lesson) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Lesson) GetAbsentLabels() []string {
+	if x != nil {
+		return x.AbsentLabels
+	}
+	return nil
+}
+
+func (x *Lesson) GetVaryingLabels() []string {
+	if x != nil {
+		return x.VaryingLabels
+	}
+	return nil
+}
+
+func (x *Lesson) GetRetryAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RetryAt
+	}
+	return nil
+}
+
+func (x *Lesson) GetRetries() int32 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
+}
+
 // Warning is something that an operator should know.
 type Warning struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -365,7 +541,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[2]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +553,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[2]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +566,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{2}
+	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Warning) GetCode() string {
@@ -422,14 +598,20 @@ type Framework struct {
 	// Its version.
 	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	// Its name for this run of the cluster.
-	SessionName   string `protobuf:"bytes,3,opt,name=session_name,json=sessionName,proto3" json:"session_name,omitempty"`
+	SessionName string `protobuf:"bytes,3,opt,name=session_name,json=sessionName,proto3" json:"session_name,omitempty"`
+	// How it places gangs.
+	Placement Framework_Placement `protobuf:"varint,4,opt,name=placement,proto3,enum=tickscale.v1.Framework_Placement" json:"placement,omitempty"`
+	// Its nodes report all their labels, so one that a node does not list is absent, whatever the node's type says.
+	ListsAllLabels bool `protobuf:"varint,5,opt,name=lists_all_labels,json=listsAllLabels,proto3" json:"lists_all_labels,omitempty"`
+	// Its nodes detect their memory, and all their resources if given no CPUs, so a type's size may be unknown.
+	DetectsSize   bool `protobuf:"varint,6,opt,name=detects_size,json=detectsSize,proto3" json:"detects_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Framework) Reset() {
 	*x = Framework{}
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[3]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +623,7 @@ func (x *Framework) String() string {
 func (*Framework) ProtoMessage() {}
 
 func (x *Framework) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[3]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +636,7 @@ func (x *Framework) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Framework.ProtoReflect.Descriptor instead.
 func (*Framework) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Framework) GetName() string {
@@ -478,6 +660,27 @@ func (x *Framework) GetSessionName() string {
 	return ""
 }
 
+func (x *Framework) GetPlacement() Framework_Placement {
+	if x != nil {
+		return x.Placement
+	}
+	return Framework_UNSPECIFIED
+}
+
+func (x *Framework) GetListsAllLabels() bool {
+	if x != nil {
+		return x.ListsAllLabels
+	}
+	return false
+}
+
+func (x *Framework) GetDetectsSize() bool {
+	if x != nil {
+		return x.DetectsSize
+	}
+	return false
+}
+
 // Totals are counted since the ledger began.
 type Totals struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -495,7 +698,7 @@ type Totals struct {
 
 func (x *Totals) Reset() {
 	*x = Totals{}
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[4]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +710,7 @@ func (x *Totals) String() string {
 func (*Totals) ProtoMessage() {}
 
 func (x *Totals) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[4]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +723,7 @@ func (x *Totals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Totals.ProtoReflect.Descriptor instead.
 func (*Totals) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Totals) GetTypes() map[string]*TypeTotals {
@@ -559,14 +762,16 @@ type TypeTotals struct {
 	// The name of a `Failure.Class` to the instances that failed so.
 	Failures map[string]int64 `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The name of a `Termination.Cause` to the instances that were ended so.
-	Terminations  map[string]int64 `protobuf:"bytes,3,rep,name=terminations,proto3" json:"terminations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Terminations map[string]int64 `protobuf:"bytes,3,rep,name=terminations,proto3" json:"terminations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Nodes that were lost soon after they joined, or that had room for waiting work which did not start.
+	Misses        int64 `protobuf:"varint,4,opt,name=misses,proto3" json:"misses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TypeTotals) Reset() {
 	*x = TypeTotals{}
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[5]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -578,7 +783,7 @@ func (x *TypeTotals) String() string {
 func (*TypeTotals) ProtoMessage() {}
 
 func (x *TypeTotals) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[5]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,7 +796,7 @@ func (x *TypeTotals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypeTotals.ProtoReflect.Descriptor instead.
 func (*TypeTotals) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TypeTotals) GetLaunches() int64 {
@@ -615,6 +820,13 @@ func (x *TypeTotals) GetTerminations() map[string]int64 {
 	return nil
 }
 
+func (x *TypeTotals) GetMisses() int64 {
+	if x != nil {
+		return x.Misses
+	}
+	return 0
+}
+
 // Histogram counts durations in seconds, as Prometheus does.
 type Histogram struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -632,7 +844,7 @@ type Histogram struct {
 
 func (x *Histogram) Reset() {
 	*x = Histogram{}
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[6]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +856,7 @@ func (x *Histogram) String() string {
 func (*Histogram) ProtoMessage() {}
 
 func (x *Histogram) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[6]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +869,7 @@ func (x *Histogram) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Histogram.ProtoReflect.Descriptor instead.
 func (*Histogram) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Histogram) GetBounds() []float64 {
@@ -709,7 +921,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[7]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +933,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_snapshot_proto_msgTypes[7]
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +946,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Delta) GetBaseTick() uint64 {
@@ -819,25 +1031,50 @@ const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1aV\n" +
 	"\x0fTypeStatesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
-	"\x05value\x18\x02 \x01(\v2\x17.tickscale.v1.TypeStateR\x05value:\x028\x01\"\x9d\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.tickscale.v1.TypeStateR\x05value:\x028\x01\"\xc9\x04\n" +
 	"\tTypeState\x12/\n" +
 	"\afailure\x18\x01 \x01(\v2\x15.tickscale.v1.FailureR\afailure\x127\n" +
 	"\tfailed_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bfailedAt\x129\n" +
 	"\n" +
 	"rest_until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\trestUntil\x12\x1a\n" +
 	"\bfailures\x18\x04 \x01(\x05R\bfailures\x12\x88\x01\n" +
-	"\x12observed_resources\x18\x05 \x03(\v2..tickscale.v1.TypeState.ObservedResourcesEntryB)\xbaH&\x9a\x01#\x10\x80\x80\x04\"\ar\x05\x10\x01\x18\x80\x04*\x14\x12\x12\x19\x00\x004&\xf5k\xfcB)\x00\x00\x00\x00\x00\x00\x00\x00R\x11observedResources\x1aD\n" +
+	"\x12observed_resources\x18\x05 \x03(\v2..tickscale.v1.TypeState.ObservedResourcesEntryB)\xbaH&\x9a\x01#\x10\x80\x80\x04\"\ar\x05\x10\x01\x18\x80\x04*\x14\x12\x12\x19\x00\x004&\xf5k\xfcB)\x00\x00\x00\x00\x00\x00\x00\x00R\x11observedResources\x12,\n" +
+	"\x06lesson\x18\x06 \x01(\v2\x14.tickscale.v1.LessonR\x06lesson\x12:\n" +
+	"\vnext_try_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tnextTryAt\x12\x1d\n" +
+	"\n" +
+	"died_young\x18\b \x01(\bR\tdiedYoung\x12!\n" +
+	"\fwasted_tries\x18\t \x01(\x05R\vwastedTries\x1aD\n" +
 	"\x16ObservedResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"o\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xdb\x03\n" +
+	"\x06Lesson\x12|\n" +
+	"\x0fextra_resources\x18\x01 \x03(\v2(.tickscale.v1.Lesson.ExtraResourcesEntryB)\xbaH&\x9a\x01#\x10\x80\x80\x04\"\ar\x05\x10\x01\x18\x80\x04*\x14\x12\x12\x19\x00\x004&\xf5k\xfcB)\x00\x00\x00\x00\x00\x00\x00\x00R\x0eextraResources\x128\n" +
+	"\x06labels\x18\x02 \x03(\v2 .tickscale.v1.Lesson.LabelsEntryR\x06labels\x12#\n" +
+	"\rabsent_labels\x18\x03 \x03(\tR\fabsentLabels\x12%\n" +
+	"\x0evarying_labels\x18\x04 \x03(\tR\rvaryingLabels\x125\n" +
+	"\bretry_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x18\n" +
+	"\aretries\x18\x06 \x01(\x05R\aretries\x1aA\n" +
+	"\x13ExtraResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"o\n" +
 	"\aWarning\x12\x1c\n" +
 	"\x04code\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x04code\x12\"\n" +
 	"\asubject\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\asubject\x12\"\n" +
-	"\amessage\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80@R\amessage\"z\n" +
+	"\amessage\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80@R\amessage\"\xb2\x02\n" +
 	"\tFramework\x12\x1c\n" +
 	"\x04name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x04name\x12\"\n" +
 	"\aversion\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\aversion\x12+\n" +
-	"\fsession_name\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\vsessionName\"\xca\x02\n" +
+	"\fsession_name\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\vsessionName\x12?\n" +
+	"\tplacement\x18\x04 \x01(\x0e2!.tickscale.v1.Framework.PlacementR\tplacement\x12(\n" +
+	"\x10lists_all_labels\x18\x05 \x01(\bR\x0elistsAllLabels\x12!\n" +
+	"\fdetects_size\x18\x06 \x01(\bR\vdetectsSize\"(\n" +
+	"\tPlacement\x12\x0f\n" +
+	"\vUNSPECIFIED\x10\x00\x12\n" +
+	"\n" +
+	"\x06GREEDY\x10\x01\"\xca\x02\n" +
 	"\x06Totals\x125\n" +
 	"\x05types\x18\x01 \x03(\v2\x1f.tickscale.v1.Totals.TypesEntryR\x05types\x123\n" +
 	"\bplanning\x18\x02 \x01(\v2\x17.tickscale.v1.HistogramR\bplanning\x12A\n" +
@@ -846,12 +1083,13 @@ const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"TypesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.tickscale.v1.TypeTotalsR\x05value:\x028\x01\"\xcc\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.tickscale.v1.TypeTotalsR\x05value:\x028\x01\"\xe4\x02\n" +
 	"\n" +
 	"TypeTotals\x12\x1f\n" +
 	"\blaunches\x18\x01 \x01(\x03H\x00R\blaunches\x88\x01\x01\x12B\n" +
 	"\bfailures\x18\x02 \x03(\v2&.tickscale.v1.TypeTotals.FailuresEntryR\bfailures\x12N\n" +
-	"\fterminations\x18\x03 \x03(\v2*.tickscale.v1.TypeTotals.TerminationsEntryR\fterminations\x1a;\n" +
+	"\fterminations\x18\x03 \x03(\v2*.tickscale.v1.TypeTotals.TerminationsEntryR\fterminations\x12\x16\n" +
+	"\x06misses\x18\x04 \x01(\x03R\x06misses\x1a;\n" +
 	"\rFailuresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a?\n" +
@@ -884,65 +1122,76 @@ func file_tickscale_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_tickscale_v1_snapshot_proto_rawDescData
 }
 
-var file_tickscale_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_tickscale_v1_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_tickscale_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_tickscale_v1_snapshot_proto_goTypes = []any{
-	(*Snapshot)(nil),              // 0: tickscale.v1.Snapshot
-	(*TypeState)(nil),             // 1: tickscale.v1.TypeState
-	(*Warning)(nil),               // 2: tickscale.v1.Warning
-	(*Framework)(nil),             // 3: tickscale.v1.Framework
-	(*Totals)(nil),                // 4: tickscale.v1.Totals
-	(*TypeTotals)(nil),            // 5: tickscale.v1.TypeTotals
-	(*Histogram)(nil),             // 6: tickscale.v1.Histogram
-	(*Delta)(nil),                 // 7: tickscale.v1.Delta
-	nil,                           // 8: tickscale.v1.Snapshot.AvailabilityEntry
-	nil,                           // 9: tickscale.v1.Snapshot.TypeStatesEntry
-	nil,                           // 10: tickscale.v1.TypeState.ObservedResourcesEntry
-	nil,                           // 11: tickscale.v1.Totals.TypesEntry
-	nil,                           // 12: tickscale.v1.TypeTotals.FailuresEntry
-	nil,                           // 13: tickscale.v1.TypeTotals.TerminationsEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Config)(nil),                // 15: tickscale.v1.Config
-	(*Node)(nil),                  // 16: tickscale.v1.Node
-	(*Request)(nil),               // 17: tickscale.v1.Request
-	(*Gang)(nil),                  // 18: tickscale.v1.Gang
-	(*Decision)(nil),              // 19: tickscale.v1.Decision
-	(*Failure)(nil),               // 20: tickscale.v1.Failure
-	(*fieldmaskpb.FieldMask)(nil), // 21: google.protobuf.FieldMask
+	(Framework_Placement)(0),      // 0: tickscale.v1.Framework.Placement
+	(*Snapshot)(nil),              // 1: tickscale.v1.Snapshot
+	(*TypeState)(nil),             // 2: tickscale.v1.TypeState
+	(*Lesson)(nil),                // 3: tickscale.v1.Lesson
+	(*Warning)(nil),               // 4: tickscale.v1.Warning
+	(*Framework)(nil),             // 5: tickscale.v1.Framework
+	(*Totals)(nil),                // 6: tickscale.v1.Totals
+	(*TypeTotals)(nil),            // 7: tickscale.v1.TypeTotals
+	(*Histogram)(nil),             // 8: tickscale.v1.Histogram
+	(*Delta)(nil),                 // 9: tickscale.v1.Delta
+	nil,                           // 10: tickscale.v1.Snapshot.AvailabilityEntry
+	nil,                           // 11: tickscale.v1.Snapshot.TypeStatesEntry
+	nil,                           // 12: tickscale.v1.TypeState.ObservedResourcesEntry
+	nil,                           // 13: tickscale.v1.Lesson.ExtraResourcesEntry
+	nil,                           // 14: tickscale.v1.Lesson.LabelsEntry
+	nil,                           // 15: tickscale.v1.Totals.TypesEntry
+	nil,                           // 16: tickscale.v1.TypeTotals.FailuresEntry
+	nil,                           // 17: tickscale.v1.TypeTotals.TerminationsEntry
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*Config)(nil),                // 19: tickscale.v1.Config
+	(*Node)(nil),                  // 20: tickscale.v1.Node
+	(*Request)(nil),               // 21: tickscale.v1.Request
+	(*Gang)(nil),                  // 22: tickscale.v1.Gang
+	(*Decision)(nil),              // 23: tickscale.v1.Decision
+	(*Failure)(nil),               // 24: tickscale.v1.Failure
+	(*fieldmaskpb.FieldMask)(nil), // 25: google.protobuf.FieldMask
 }
 var file_tickscale_v1_snapshot_proto_depIdxs = []int32{
-	14, // 0: tickscale.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
-	15, // 1: tickscale.v1.Snapshot.config:type_name -> tickscale.v1.Config
-	16, // 2: tickscale.v1.Snapshot.nodes:type_name -> tickscale.v1.Node
-	17, // 3: tickscale.v1.Snapshot.demand:type_name -> tickscale.v1.Request
-	18, // 4: tickscale.v1.Snapshot.gangs:type_name -> tickscale.v1.Gang
-	17, // 5: tickscale.v1.Snapshot.minimum:type_name -> tickscale.v1.Request
-	8,  // 6: tickscale.v1.Snapshot.availability:type_name -> tickscale.v1.Snapshot.AvailabilityEntry
-	9,  // 7: tickscale.v1.Snapshot.type_states:type_name -> tickscale.v1.Snapshot.TypeStatesEntry
-	19, // 8: tickscale.v1.Snapshot.last_decision:type_name -> tickscale.v1.Decision
-	19, // 9: tickscale.v1.Snapshot.recent_decisions:type_name -> tickscale.v1.Decision
-	4,  // 10: tickscale.v1.Snapshot.totals:type_name -> tickscale.v1.Totals
-	2,  // 11: tickscale.v1.Snapshot.warnings:type_name -> tickscale.v1.Warning
-	3,  // 12: tickscale.v1.Snapshot.framework:type_name -> tickscale.v1.Framework
-	20, // 13: tickscale.v1.TypeState.failure:type_name -> tickscale.v1.Failure
-	14, // 14: tickscale.v1.TypeState.failed_at:type_name -> google.protobuf.Timestamp
-	14, // 15: tickscale.v1.TypeState.rest_until:type_name -> google.protobuf.Timestamp
-	10, // 16: tickscale.v1.TypeState.observed_resources:type_name -> tickscale.v1.TypeState.ObservedResourcesEntry
-	11, // 17: tickscale.v1.Totals.types:type_name -> tickscale.v1.Totals.TypesEntry
-	6,  // 18: tickscale.v1.Totals.planning:type_name -> tickscale.v1.Histogram
-	6,  // 19: tickscale.v1.Totals.demand_to_launch:type_name -> tickscale.v1.Histogram
-	6,  // 20: tickscale.v1.Totals.demand_to_join:type_name -> tickscale.v1.Histogram
-	12, // 21: tickscale.v1.TypeTotals.failures:type_name -> tickscale.v1.TypeTotals.FailuresEntry
-	13, // 22: tickscale.v1.TypeTotals.terminations:type_name -> tickscale.v1.TypeTotals.TerminationsEntry
-	21, // 23: tickscale.v1.Delta.replaced:type_name -> google.protobuf.FieldMask
-	0,  // 24: tickscale.v1.Delta.values:type_name -> tickscale.v1.Snapshot
-	16, // 25: tickscale.v1.Delta.changed_nodes:type_name -> tickscale.v1.Node
-	1,  // 26: tickscale.v1.Snapshot.TypeStatesEntry.value:type_name -> tickscale.v1.TypeState
-	5,  // 27: tickscale.v1.Totals.TypesEntry.value:type_name -> tickscale.v1.TypeTotals
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	18, // 0: tickscale.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
+	19, // 1: tickscale.v1.Snapshot.config:type_name -> tickscale.v1.Config
+	20, // 2: tickscale.v1.Snapshot.nodes:type_name -> tickscale.v1.Node
+	21, // 3: tickscale.v1.Snapshot.demand:type_name -> tickscale.v1.Request
+	22, // 4: tickscale.v1.Snapshot.gangs:type_name -> tickscale.v1.Gang
+	21, // 5: tickscale.v1.Snapshot.minimum:type_name -> tickscale.v1.Request
+	10, // 6: tickscale.v1.Snapshot.availability:type_name -> tickscale.v1.Snapshot.AvailabilityEntry
+	11, // 7: tickscale.v1.Snapshot.type_states:type_name -> tickscale.v1.Snapshot.TypeStatesEntry
+	23, // 8: tickscale.v1.Snapshot.last_decision:type_name -> tickscale.v1.Decision
+	23, // 9: tickscale.v1.Snapshot.recent_decisions:type_name -> tickscale.v1.Decision
+	6,  // 10: tickscale.v1.Snapshot.totals:type_name -> tickscale.v1.Totals
+	4,  // 11: tickscale.v1.Snapshot.warnings:type_name -> tickscale.v1.Warning
+	5,  // 12: tickscale.v1.Snapshot.framework:type_name -> tickscale.v1.Framework
+	24, // 13: tickscale.v1.TypeState.failure:type_name -> tickscale.v1.Failure
+	18, // 14: tickscale.v1.TypeState.failed_at:type_name -> google.protobuf.Timestamp
+	18, // 15: tickscale.v1.TypeState.rest_until:type_name -> google.protobuf.Timestamp
+	12, // 16: tickscale.v1.TypeState.observed_resources:type_name -> tickscale.v1.TypeState.ObservedResourcesEntry
+	3,  // 17: tickscale.v1.TypeState.lesson:type_name -> tickscale.v1.Lesson
+	18, // 18: tickscale.v1.TypeState.next_try_at:type_name -> google.protobuf.Timestamp
+	13, // 19: tickscale.v1.Lesson.extra_resources:type_name -> tickscale.v1.Lesson.ExtraResourcesEntry
+	14, // 20: tickscale.v1.Lesson.labels:type_name -> tickscale.v1.Lesson.LabelsEntry
+	18, // 21: tickscale.v1.Lesson.retry_at:type_name -> google.protobuf.Timestamp
+	0,  // 22: tickscale.v1.Framework.placement:type_name -> tickscale.v1.Framework.Placement
+	15, // 23: tickscale.v1.Totals.types:type_name -> tickscale.v1.Totals.TypesEntry
+	8,  // 24: tickscale.v1.Totals.planning:type_name -> tickscale.v1.Histogram
+	8,  // 25: tickscale.v1.Totals.demand_to_launch:type_name -> tickscale.v1.Histogram
+	8,  // 26: tickscale.v1.Totals.demand_to_join:type_name -> tickscale.v1.Histogram
+	16, // 27: tickscale.v1.TypeTotals.failures:type_name -> tickscale.v1.TypeTotals.FailuresEntry
+	17, // 28: tickscale.v1.TypeTotals.terminations:type_name -> tickscale.v1.TypeTotals.TerminationsEntry
+	25, // 29: tickscale.v1.Delta.replaced:type_name -> google.protobuf.FieldMask
+	1,  // 30: tickscale.v1.Delta.values:type_name -> tickscale.v1.Snapshot
+	20, // 31: tickscale.v1.Delta.changed_nodes:type_name -> tickscale.v1.Node
+	2,  // 32: tickscale.v1.Snapshot.TypeStatesEntry.value:type_name -> tickscale.v1.TypeState
+	7,  // 33: tickscale.v1.Totals.TypesEntry.value:type_name -> tickscale.v1.TypeTotals
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_snapshot_proto_init() }
@@ -955,19 +1204,20 @@ func file_tickscale_v1_snapshot_proto_init() {
 	file_tickscale_v1_machine_proto_init()
 	file_tickscale_v1_node_proto_init()
 	file_tickscale_v1_plan_proto_init()
-	file_tickscale_v1_snapshot_proto_msgTypes[5].OneofWrappers = []any{}
+	file_tickscale_v1_snapshot_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_snapshot_proto_rawDesc), len(file_tickscale_v1_snapshot_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   14,
+			NumEnums:      1,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_tickscale_v1_snapshot_proto_goTypes,
 		DependencyIndexes: file_tickscale_v1_snapshot_proto_depIdxs,
+		EnumInfos:         file_tickscale_v1_snapshot_proto_enumTypes,
 		MessageInfos:      file_tickscale_v1_snapshot_proto_msgTypes,
 	}.Build()
 	File_tickscale_v1_snapshot_proto = out.File

@@ -23,6 +23,9 @@ type Layout struct {
 	spent      float64
 	summed     bool
 
+	// deferred is the shapes for which nothing is bought until the gangs have been placed.
+	deferred map[*input.Shape]bool
+
 	// Limits that are set aside, to learn what stands in a gang's way.
 	ignoreRests, ignorePrice bool
 
@@ -43,6 +46,7 @@ type bin struct {
 	forMinWorkers *input.Type // launched for min_workers, whatever else happens
 	offer         *offer
 	count         int64
+	first         bool      // each of its new nodes is the first host of a group
 	room          pack.Node // the room that the load leaves on each
 	load          pack.Load // its items are shapes
 	epoch         int       // if the layout's, the bin is in the journal and owns its memory
@@ -69,8 +73,12 @@ func newLayout(world *input.World, m *market, effort *effort) *Layout {
 		}
 	}
 	for i, count := range m.minWorkerLaunches {
-		if count > 0 {
-			l.bins = slices.Insert(l.bins, firstIdle, bin{forMinWorkers: world.Types[i], count: count, room: world.Types[i].Empty})
+		if t := world.Types[i]; count > 0 {
+			if groups := count / t.GroupSize; t.First != nil {
+				l.bins = slices.Insert(l.bins, firstIdle, bin{forMinWorkers: t, count: groups, room: *t.First, first: true})
+				count -= groups
+			}
+			l.bins = slices.Insert(l.bins, firstIdle, bin{forMinWorkers: t, count: count, room: t.Empty})
 		}
 	}
 	return l
@@ -249,6 +257,9 @@ func (l *Layout) capacity(s *input.Shape, most int64) int64 {
 	for _, o := range l.market.offers {
 		if nodes := l.buyable(o, slots, funds); left > 0 && nodes > 0 {
 			count(&o.Empty, nodes)
+		}
+		if left > 0 && o.First != nil {
+			count(o.First, l.buyable(o, slots, funds)/o.GroupSize)
 		}
 	}
 	for at := 0; left > 0; at++ {

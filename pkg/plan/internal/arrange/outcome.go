@@ -16,8 +16,9 @@ type Outcome struct {
 	Shortfalls []Shortfall
 
 	layout *Layout
-	served []int64     // by request
-	loads  []pack.Load // by host; nil if none has a load
+	probes map[*input.Host]bool // the pending hosts that will show whether their types can hold some work
+	served []int64              // by request
+	loads  []pack.Load          // by host; nil if none has a load
 }
 
 // Purchase is some new nodes of one type with the same load, whose items are indexes of shapes.
@@ -25,6 +26,10 @@ type Purchase struct {
 	Load          pack.Load
 	Count         int64
 	ForMinWorkers bool
+	// First marks the first hosts of groups.
+	First bool
+	// Probe is the shape for which an unloaded node is bought, to learn whether its type can hold that.
+	Probe *input.Shape
 }
 
 // Shortfall is the part of one request that is unmet.
@@ -49,11 +54,11 @@ func (l *Layout) Outcome() *Outcome {
 		case r.Gang != nil && l.admitted[r.Gang.Index]:
 			o.served[i] = r.Wanted
 		case r.Gang == nil && r.Shape != nil:
-			o.served[i] = min(r.Wanted, placed[r.Shape.Index])
+			o.served[i] = min(r.Packed(), placed[r.Shape.Index])
 			placed[r.Shape.Index] -= o.served[i]
 		}
 		if o.served[i] != r.Wanted {
-			o.Shortfalls = append(o.Shortfalls, Shortfall{r, max(1, r.Wanted-o.served[i]), judge.verdictOn(r)})
+			o.Shortfalls = append(o.Shortfalls, Shortfall{r, max(1, r.Wanted-o.served[i]), judge.verdictOn(r, o.served[i])})
 		}
 	}
 	for i := range l.bins {
@@ -65,6 +70,7 @@ func (l *Layout) Outcome() *Outcome {
 		}
 	}
 	o.Purchases = l.purchases()
+	o.probe()
 	return o
 }
 
@@ -101,11 +107,11 @@ func (l *Layout) purchases() [][]Purchase {
 		switch {
 		case b.count == 0 || b.host != nil:
 		case b.forMinWorkers != nil:
-			byType[b.forMinWorkers.Index] = append(byType[b.forMinWorkers.Index], Purchase{b.load, b.count, true})
+			byType[b.forMinWorkers.Index] = append(byType[b.forMinWorkers.Index], Purchase{Load: b.load, Count: b.count, ForMinWorkers: true, First: b.first})
 		default:
 			for _, t := range b.offer.members {
 				if count := min(b.count, shares[t.Index]); count > 0 {
-					byType[t.Index] = append(byType[t.Index], Purchase{b.load, count, false})
+					byType[t.Index] = append(byType[t.Index], Purchase{Load: b.load, Count: count, First: b.first})
 					b.count, shares[t.Index] = b.count-count, shares[t.Index]-count
 				}
 			}

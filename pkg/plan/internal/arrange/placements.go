@@ -34,7 +34,7 @@ func (o *Outcome) Placements() (rows []*apiv1.Placement, omitted bool) {
 		var number int64
 		for _, p := range purchases {
 			for n := int64(0); n < p.Count && len(p.Load) > 0 && len(w.rows) <= MaxPlacements; n++ {
-				w.place("new/"+t.Name+"/"+strconv.FormatInt(number+n, 10), &t.Empty, p.Load)
+				w.place("new/"+t.Name+"/"+strconv.FormatInt(number+n, 10), new(newRoom(t, p.First)), p.Load)
 			}
 			number += p.Count
 		}

@@ -16,6 +16,7 @@ func (l *Layout) serve(pieces []input.Pieces, optional input.Rank) []input.Piece
 	if l.firstFitAll(pieces) {
 		return nil
 	}
+	pieces = l.buyFirstHosts(pieces)
 	if !l.market.hasPriorities() {
 		return l.buy(pieces, optional, l.market.offers)
 	}

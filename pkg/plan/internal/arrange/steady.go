@@ -137,7 +137,9 @@ func (l *Layout) servesAll() bool {
 }
 
 func (l *Layout) anyHolds(s *pack.Shape) bool {
-	return slices.ContainsFunc(l.world.Types, func(t *input.Type) bool { return t.Max > 0 && t.Empty.Fit(s, 1) > 0 })
+	return slices.ContainsFunc(l.world.Types, func(t *input.Type) bool {
+		return t.Max > 0 && (t.Empty.Fit(s, 1) > 0 || t.First != nil && t.First.Fit(s, 1) > 0)
+	})
 }
 
 func (l *Layout) cost() (cost float64) {

@@ -26,6 +26,10 @@ const (
 	HostsFull
 	// Blocked means that Types hold the work, and that a limit or a rest keeps enough of them from being launched.
 	Blocked
+	// Missed means that the request had room and did not start, and is kept from where that happened.
+	Missed
+	// Deferred means that its node is bought once the gangs have been placed.
+	Deferred
 )
 
 // Verdict is why something is unmet.
@@ -37,6 +41,9 @@ type Verdict struct {
 	// Types has first those that the cause is about, and may name a type twice.
 	Types   []*input.Type
 	Resting []*input.Type
+	// Doubted is a type that might hold Shape after all, and Probing says that a node of it is on its way.
+	Doubted *input.Type
+	Probing bool
 	// WouldUse is the spare hosts that an UNAVAILABLE gang would use once the resting types return.
 	WouldUse []*input.Host
 }
@@ -53,7 +60,16 @@ type judge struct {
 	emptiedIndex *input.Index
 }
 
-func (j *judge) verdictOn(r *input.Request) *Verdict {
+// verdictOn judges a request of which so many pieces are served.
+func (j *judge) verdictOn(r *input.Request, served int64) *Verdict {
+	v := j.sharedVerdictOn(r)
+	if r.Miss().GetCount() > 0 && (served > 0 || v.Finding == FitsNowhere || v.Finding == HostsFull) {
+		return &Verdict{Cause: apiv1.Unmet_MISSED, Finding: Missed}
+	}
+	return v
+}
+
+func (j *judge) sharedVerdictOn(r *input.Request) *Verdict {
 	if j.byShape == nil {
 		j.byShape, j.byGang, j.byTypes = map[*input.Shape]*Verdict{}, map[string]*Verdict{}, map[string]*Verdict{}
 	}
@@ -79,7 +95,7 @@ func (j *judge) verdictOn(r *input.Request) *Verdict {
 // holders returns the types that could ever be launched for any of some pieces.
 func (j *judge) holders(pieces ...input.Pieces) (types []*input.Type) {
 	for _, t := range j.world.Types {
-		if t.Launchable() && holdsAny(&t.Empty, pieces) {
+		if t.Launchable() && holds(t, pieces...) {
 			types = append(types, t)
 		}
 	}
@@ -87,6 +103,9 @@ func (j *judge) holders(pieces ...input.Pieces) (types []*input.Type) {
 }
 
 func (j *judge) judgeShape(s *input.Shape) *Verdict {
+	if j.deferred[s] {
+		return &Verdict{Cause: apiv1.Unmet_DEFERRED, Finding: Deferred}
+	}
 	types := j.holders(s.Times(1))
 	if len(types) == 0 {
 		return j.judgeUnlaunchable(s)
@@ -133,7 +152,11 @@ func (j *judge) judgeUnlaunchable(s *input.Shape) *Verdict {
 	}
 	for at := j.emptiedIndex.Next(s, 0); at < len(j.emptied); at = j.emptiedIndex.Next(s, at+1) {
 		if j.emptied[at].Fit(&s.Piece, 1) > 0 {
-			return &Verdict{Cause: apiv1.Unmet_LIMIT, Finding: HostsFull, Shape: s, Host: j.world.Rooms[at]}
+			v := &Verdict{Cause: apiv1.Unmet_NODES_FULL, Finding: HostsFull, Shape: s, Host: j.world.Rooms[at]}
+			if slices.ContainsFunc(j.world.Types, func(t *input.Type) bool { return holds(t, s.Times(1)) }) {
+				v.Cause = apiv1.Unmet_LIMIT // a type would hold it, but for its max_workers
+			}
+			return v
 		}
 	}
 	return &Verdict{Cause: apiv1.Unmet_INFEASIBLE, Finding: FitsNowhere, Shape: s}

@@ -16,7 +16,9 @@ const settlesWithin = time.Minute
 // reserves them or min_workers needs them.
 func (f *Fates) EndSpare(outcome *arrange.Outcome) {
 	f.reserve(outcome.Shortfalls)
-	unneeded := func(h *input.Host) bool { return h.Spare() && len(outcome.LoadOn(h)) == 0 && !f.Of(h).Settled() }
+	unneeded := func(h *input.Host) bool {
+		return h.Spare() && len(outcome.LoadOn(h)) == 0 && !f.Of(h).Settled() && !outcome.Probes(h) && !outcome.Backs(h)
+	}
 	waiting := map[*input.Type]int64{} // held for now, and as good as gone
 	for _, h := range f.victims(unneeded) {
 		t, unit := h.Type, f.cluster.Unit(h)

@@ -1,7 +1,6 @@
 package input
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -26,10 +25,12 @@ type Cluster struct {
 
 // Type is a node type of the config.
 type Type struct {
-	Name         string
-	Index        int // in Cluster.Types
-	Spec         *apiv1.NodeType
-	Resources    map[string]float64 // of a new node: as configured, or as its nodes were seen to join
+	Name  string
+	Index int // in Cluster.Types
+	Spec  *apiv1.NodeType
+	// Picture is that of a new node: as configured, or as its nodes were seen to join.
+	policy.Picture
+	State        *apiv1.TypeState
 	Price        float64
 	Availability float64 // 0 while it rests
 	Unproven     bool    // its last launch failed
@@ -43,6 +44,9 @@ type Type struct {
 	// With no shapes, neither is set.
 	Empty pack.Node
 	Key   string
+	// First is the room on a group's first host, and Hoped the most that a new node might turn out to have. Each is nil
+	// unless it differs from Empty.
+	First, Hoped *pack.Node
 }
 
 // Launchable says whether the type's max_workers could ever allow a launch.
@@ -82,9 +86,10 @@ func readCluster(snapshot *apiv1.Snapshot) (*Cluster, *policy.Usage) {
 func (c *Cluster) readTypes() {
 	types := make([]Type, 0, len(c.Config.GetNodeTypes()))
 	c.Types = make([]*Type, 0, cap(types))
+	states := policy.TypeStates(c.Snapshot)
 	for name, spec := range c.Config.GetNodeTypes() {
 		t := Type{
-			Name: name, Spec: spec, Resources: spec.GetResources(), Availability: 1,
+			Name: name, Spec: spec, Availability: 1,
 			Max:         min(max(0, policy.MaxWorkers(c.Config, name)), Unlimited),
 			GroupSize:   min(policy.GroupSize(spec), Unlimited),
 			IdleTimeout: policy.IdleTimeout(c.Config, name).Seconds(),
@@ -96,12 +101,9 @@ func (c *Cluster) readTypes() {
 		if score, listed := c.Snapshot.GetAvailability()[name]; listed && score < 1 {
 			t.Availability = max(0, score)
 		}
+		t.State = states(name)
 		t.Unproven = policy.Unproven(c.Snapshot.GetTypeStates()[name])
-		if observed := c.Snapshot.GetTypeStates()[name].GetObservedResources(); len(observed) > 0 {
-			t.Resources = make(map[string]float64, len(t.Resources))
-			maps.Copy(t.Resources, spec.GetResources())
-			maps.Copy(t.Resources, observed)
-		}
+		t.Picture = policy.Stated(name, spec).Corrected(t.State)
 		types = append(types, t)
 		c.Types = append(c.Types, &types[len(types)-1])
 	}

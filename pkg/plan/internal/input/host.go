@@ -31,6 +31,8 @@ type Host struct {
 	Idle     float64 // for how many seconds; 0 if it is busy or pending
 	Tier     Tier
 	Room     pack.Node // set only if it is room and there are shapes
+
+	assumed map[string]float64 // its resources, if it stands for its group's first host
 }
 
 // Endable says whether any rule may end the host.
@@ -48,6 +50,9 @@ func (h *Host) Spare() bool {
 func (h *Host) Size() map[string]float64 {
 	if len(h.GetTotal()) > 0 || h.Type == nil {
 		return h.GetTotal()
+	}
+	if h.assumed != nil {
+		return h.assumed
 	}
 	return h.Type.Resources
 }

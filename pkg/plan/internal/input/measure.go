@@ -2,10 +2,10 @@ package input
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 	"strings"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 )
 
@@ -22,14 +22,7 @@ func (w *World) measure() {
 		}
 	}
 	for _, t := range w.Types {
-		t.Empty = w.emptyNode(t.Resources, w.conditions.labelsOf(nil, t.Spec.GetLabels()))
-		w.key = t.Empty.Rooms[pack.Work].AppendKey(w.key[:0])
-		for i, f := range filters { // labels that no whole selector tells apart make no difference
-			if f.Passes(&t.Empty.Labels) {
-				w.key = binary.AppendUvarint(w.key, uint64(i))
-			}
-		}
-		t.Key = string(w.key)
+		w.measureType(t, filters)
 	}
 	w.Rooms = make([]*Host, 0, len(w.Hosts))
 	for _, h := range w.Hosts {
@@ -60,12 +53,17 @@ func (w *World) emptyNode(total map[string]float64, labels pack.Labels) pack.Nod
 }
 
 func (w *World) measureHost(h *Host) {
-	var typeLabels map[string]string
+	var picture policy.Picture
+	var first bool
 	if h.Type != nil {
-		h.Room, typeLabels = h.Type.Empty, h.Type.Spec.GetLabels()
+		if picture, first = w.pictureOf(h); first {
+			h.Room, h.assumed = *h.Type.First, picture.Resources
+		} else {
+			h.Room = h.Type.Empty
+		}
 	}
-	if h.Type == nil || len(h.GetLabels()) > 0 {
-		h.Room.Labels = w.conditions.labelsOf(h.GetLabels(), typeLabels)
+	if h.Type == nil || len(h.GetLabels()) > 0 || w.hasMisses {
+		h.Room.Labels = w.conditions.labelsOf(w.labelsOf(h, picture))
 	}
 	if h.Type != nil && len(h.GetTotal())+len(h.GetUsed())+len(h.GetDevices())+len(h.GetGangs()) == 0 {
 		return

@@ -44,6 +44,7 @@ type Workload struct {
 	Gangs      []*Gang
 	conditions conditions
 	scales     []scale // for an Index
+	hasMisses  bool    // some request is kept from where it has missed
 	hasMinimum bool    // some shape is of the layer Floor
 
 	byKey      map[string]*Shape
@@ -94,7 +95,7 @@ func readWorkload(snapshot *apiv1.Snapshot) *Workload {
 	w.byKey, w.Shapes = make(map[string]*Shape, len(w.Requests)), make([]*Shape, 0, len(w.Requests))
 	for _, a := range w.Requests {
 		if a.Gang == nil && a.Invalid == nil && !a.IsStuck() {
-			w.merge(a, a.Wanted, w.space.Need(a.GetResources()))
+			w.merge(a, a.Packed(), w.space.Need(a.GetResources()))
 		}
 	}
 	for _, g := range w.Gangs {
@@ -125,7 +126,7 @@ func (w *Workload) addRequests(r Rank, g *Gang, requests []*apiv1.Request) {
 			continue
 		}
 		if a.Invalid = resources.ValidateRequest(request); a.Invalid == nil {
-			a.Conditions, a.Invalid = resources.SelectorOf(request)
+			a.Conditions, a.Invalid = resources.SelectorOf(w.withMiss(a))
 		}
 		w.Requests = append(w.Requests, a)
 	}

@@ -30,6 +30,9 @@ func (r *Writer) comparison(t *input.Type, purchases []arrange.Purchase) string 
 			sample = p
 		}
 	}
+	if purchases[0].Probe != nil {
+		return "it is the most favoured of the types that might"
+	}
 	if sample.Count == 0 {
 		return "min_workers names this type"
 	}

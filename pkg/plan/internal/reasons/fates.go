@@ -101,6 +101,10 @@ func (r *Writer) whyNeeded(h *input.Host) string {
 		return describeUse(h)
 	case len(load) > 0:
 		return "it is needed for " + r.describeShape(r.world.Shapes[load[0].Item])
+	case r.outcome.Probes(h):
+		return "it will show whether " + t.Name + " can hold work that waits"
+	case r.outcome.Backs(h):
+		return "a gang that was not placed on it is getting one more node, and may need both"
 	case h.Pending() && !h.Spare():
 		return "it is starting; if nothing uses it, it goes after its idle time-out"
 	case t == nil:

@@ -14,9 +14,9 @@ import (
 func (r *Writer) whyUnlaunchable(v *arrange.Verdict) string {
 	if v.Finding == arrange.HostsFull {
 		return "fits no type that may be launched, and the nodes that could hold it, such as " + v.Host.GetId() +
-			", have no room left"
+			", have no room left" + r.doubtNote(v)
 	}
-	return r.whyInfeasible(v.Shape)
+	return r.whyInfeasible(v.Shape) + r.doubtNote(v)
 }
 
 func (r *Writer) whyInfeasible(s *input.Shape) string {
@@ -27,7 +27,7 @@ func (r *Writer) whyInfeasible(s *input.Shape) string {
 			if allowed = append(allowed, t); t.Empty.Admits(&s.Piece) {
 				admitted = append(admitted, t)
 			}
-		case t.Empty.Fit(&s.Piece, 1) > 0 && t.GroupSize > 1:
+		case t.GroupSize > 1 && (t.Empty.Fit(&s.Piece, 1) > 0 || t.First != nil && t.First.Fit(&s.Piece, 1) > 0):
 			return fmt.Sprintf("fits only %s, whose max_workers of %d is less than a group of %d", t.Name, t.Max, t.GroupSize)
 		case t.Empty.Fit(&s.Piece, 1) > 0:
 			return fmt.Sprintf("fits only %s, whose max_workers is 0", t.Name)

@@ -37,6 +37,9 @@ func (r *Writer) whyLaunched(t *input.Type, purchases []arrange.Purchase) string
 		if p.ForMinWorkers && clauses == nil {
 			clauses = append(clauses, fmt.Sprintf("to reach its min_workers of %d", t.Min))
 		}
+		if p.Probe != nil {
+			clauses = append(clauses, "to learn whether it can hold "+r.describeShape(p.Probe))
+		}
 		for _, step := range p.Load {
 			pieces = append(pieces, r.world.Shapes[step.Item].Times(step.Count*p.Count))
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -53,11 +52,14 @@ func (r *Writer) describeCap() string {
 func (r *Writer) describeRest(t *input.Type) string {
 	text := t.Name + " is resting after a failed launch"
 	state := r.world.Snapshot.GetTypeStates()[t.Name]
+	if policy.LostYoung(state) {
+		text = t.Name + " is resting since a node was lost soon after it joined"
+	}
 	if message := state.GetFailure().GetMessage(); message != "" {
 		text += fmt.Sprintf(" (%.120s)", message)
 	}
-	if until := state.GetRestUntil(); until != nil {
-		text += ", until " + until.AsTime().Format(time.TimeOnly) + " UTC"
+	if next := policy.NextTry(state); next != nil {
+		text += ", and is tried again at " + timeOfDay(next)
 	}
 	return text
 }

@@ -1,0 +1,105 @@
+package arrange
+
+import (
+	"slices"
+
+	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan/internal/input"
+)
+
+// probe buys one node, or group, of a type that might hold work which its picture does not: its size is unknown, or
+// its nodes fell short of the config and its next try is due. The work stays unmet until that node has joined.
+func (o *Outcome) probe() {
+	l := o.layout
+	doubted := slices.DeleteFunc(slices.Clone(l.world.Types), func(t *input.Type) bool { return t.Hoped == nil || !t.Launchable() })
+	if len(doubted) == 0 {
+		return
+	}
+	slices.SortStableFunc(doubted, compareTypes)
+	p := prober{Outcome: o, doubted: doubted, pending: map[*input.Type][]*input.Host{}}
+	for _, h := range l.world.Rooms {
+		if h.Pending() && h.Type != nil && h.Type.Hoped != nil {
+			p.pending[h.Type] = append(p.pending[h.Type], h)
+		}
+	}
+	judged := map[*Verdict]bool{}
+	for _, s := range o.Shortfalls {
+		if v := s.Verdict; !judged[v] && (v.Finding == FitsNowhere || v.Finding == HostsFull) {
+			judged[v] = true
+			v.Doubted, v.Probing = p.probeFor(v.Shape, func(*input.Type) bool { return true })
+			if v.Probing || v.Doubted != nil && v.Doubted.State.GetLesson() == nil && l.world.MayProbe(v.Doubted) {
+				v.Cause = apiv1.Unmet_UNAVAILABLE
+			}
+		} else if shape := s.Request.Shape; v.Finding == Blocked && shape != nil {
+			p.probeFor(shape, func(*input.Type) bool { return true })
+		}
+	}
+	// A type that fell short must not be written off for good just because a dearer one serves.
+	for _, b := range l.bins {
+		if chosen := b.newType(); chosen != nil && b.count > 0 {
+			for _, step := range b.load {
+				p.probeFor(l.world.Shapes[step.Item], func(t *input.Type) bool {
+					return t.State.GetLesson() != nil && compareTypes(t, chosen) < 0
+				})
+			}
+		}
+	}
+}
+
+// newType returns the type of a bin's nodes, if they are yet to join.
+func (b *bin) newType() *input.Type {
+	switch {
+	case b.offer != nil:
+		return b.offer.Type
+	case b.host != nil && b.host.Pending():
+		return b.host.Type
+	}
+	return nil
+}
+
+type prober struct {
+	*Outcome
+	doubted []*input.Type // the most favoured first
+	pending map[*input.Type][]*input.Host
+	bought  bool // one probe a plan keeps the limits easy to check, and the next plan follows at once
+}
+
+// probeFor returns a wanted type that might hold a shape, and whether a node of it is on its way.
+func (p *prober) probeFor(s *input.Shape, wanted func(*input.Type) bool) (t *input.Type, probing bool) {
+	var candidates []*input.Type
+	for _, t := range p.doubted {
+		if wanted(t) && t.Hoped.Fit(&s.Piece, 1) > 0 && !holds(t, s.Times(1)) {
+			candidates = append(candidates, t)
+		}
+	}
+	for _, t := range candidates {
+		if hosts := p.pending[t]; len(hosts) > 0 {
+			if p.probes == nil {
+				p.probes = map[*input.Host]bool{}
+			}
+			p.probes[hosts[0]] = true
+			return t, true
+		}
+		if p.Purchases != nil && len(p.Purchases[t.Index]) > 0 {
+			return t, true
+		}
+	}
+	for _, t := range candidates {
+		allowed := p.Allowance(t).Admit(t.GroupSize, t.Price) == policy.NoLimit
+		if !p.bought && allowed && t.Availability > 0 && p.layout.world.MayProbe(t) {
+			if p.Purchases == nil {
+				p.Purchases = make([][]Purchase, len(p.layout.world.Types))
+			}
+			p.Purchases[t.Index], p.bought = []Purchase{{Count: t.GroupSize, Probe: s}}, true
+			return t, true
+		}
+	}
+	if len(candidates) == 0 {
+		return nil, false
+	}
+	return candidates[0], false
+}
+
+// Probes says whether a pending host is needed to learn what its type can hold.
+func (o *Outcome) Probes(h *input.Host) bool { return o.probes[h] }
