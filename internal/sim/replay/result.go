@@ -92,7 +92,7 @@ func (r *run) result(name string) Result {
 	for _, misfit := range r.misfits.all {
 		out.Unmet = append(out.Unmet, *misfit)
 	}
-	for _, unmet := range r.plan.GetUnmet() {
+	for _, unmet := range r.unmet() {
 		if isWork(unmet) {
 			out.Unmet = append(out.Unmet, Unmet{
 				Name: cmp.Or(unmet.GetGangId(), unmet.GetId()), Needs: resources.DescribeRequest(unmet.GetShape()),

@@ -10,7 +10,6 @@ import (
 	"github.com/tickscale/tickscale/internal/core"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
@@ -30,16 +29,17 @@ type run struct {
 	meter    *meter
 	misfits  misfits
 
-	now        time.Time
-	arrived    int // jobs
-	serial     int
-	snapshot   *apiv1.Snapshot
-	plan       *apiv1.Plan
-	version    uint64 // of the nodes section
-	answers    []*apiv1.DrainAnswer
-	listed     bool      // the ledger knows the cloud's machines
-	wakeAt     time.Time // the core's next timer
-	unfinished bool      // the last instant ended with something left to do
+	now         time.Time
+	arrived     int // jobs
+	serial      int
+	snapshot    *apiv1.Snapshot
+	plan        *apiv1.Plan
+	planIsWhole bool   // it lists the unmet work
+	version     uint64 // of the nodes section
+	answers     []*apiv1.DrainAnswer
+	listed      bool      // the ledger knows the cloud's machines
+	wakeAt      time.Time // the core's next timer
+	unfinished  bool      // the last instant ended with something left to do
 }
 
 func newRun(scenario Scenario, config *apiv1.Config) (*run, error) {
@@ -154,7 +154,7 @@ func (r *run) tick() error {
 	if drained, ended, launched := r.answerDrains(), r.terminate(), r.launch(); drained || ended || launched {
 		return nil
 	}
-	r.plan = plan.Decide(r.snapshot, plan.Options{})
+	r.plan, r.planIsWhole = decide(r.snapshot)
 	reply, err := r.core.Step(r.now, core.Commit{Tick: r.snapshot.GetTick(), Plan: r.plan})
 	r.unfinished, r.wakeAt = reply.OldestTick > r.snapshot.GetTick(), r.core.Ready().WakeAt
 	return err

@@ -15,6 +15,8 @@ type queue struct {
 	shape   *shape
 	jobs    []*job
 	waiting int64
+	// request is what Demand last said of the queue, or nil if that no longer holds.
+	request *apiv1.Request
 	// tried means that no node had room when all were last looked at. Only a node that has gained room since can have any.
 	tried bool
 }
@@ -27,14 +29,19 @@ func (w *World) SetMinimum(now time.Time, minimum []*apiv1.Request) {
 }
 
 // Demand returns the work that waits, one request for each shape, without an as_of.
+// Later calls share the requests that have not changed, so the caller must not change them.
 func (w *World) Demand() *apiv1.DemandSection {
 	section := &apiv1.DemandSection{Minimum: w.minimum}
+	section.Demand = slices.Grow(section.Demand, len(w.queues))
 	for _, q := range w.queues {
-		r := q.shape.request
-		section.Demand = append(section.Demand, &apiv1.Request{
-			Resources: r.GetResources(), Selector: r.GetSelector(), Constraints: r.GetConstraints(),
-			Count: proto.Int64(q.waiting), Id: q.jobs[0].name,
-		})
+		if q.request == nil {
+			r := q.shape.request
+			q.request = &apiv1.Request{
+				Resources: r.GetResources(), Selector: r.GetSelector(), Constraints: r.GetConstraints(),
+				Count: proto.Int64(q.waiting), Id: q.jobs[0].name,
+			}
+		}
+		section.Demand = append(section.Demand, q.request)
 	}
 	for _, j := range w.gangs {
 		section.Gangs = append(section.Gangs, j.gang)
@@ -98,7 +105,7 @@ func (w *World) addWaiting(j *job, count int64) {
 		return
 	}
 	q := w.queueOf[j.bundles[0].shape.key]
-	q.waiting += count
+	q.waiting, q.request = q.waiting+count, nil
 	if j.waiting == 0 {
 		q.jobs = removeByAge(q.jobs, j)
 	}

@@ -1,0 +1,66 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/plan"
+)
+
+// longBacklog is how many waiting requests make it worth asking whether they matter to a plan.
+const longBacklog = 16
+
+// decide returns a plan with the snapshot's own actions. If `whole` is false, it leaves out the work that is unmet.
+//
+// A backlog behind a limit would be planned again at every event, only to find again that it waits. Work can do no
+// more than launch nodes and keep them, so if nothing may be launched, and nothing would end even without the work,
+// then the work changes no action.
+func decide(snapshot *apiv1.Snapshot) (decided *apiv1.Plan, whole bool) {
+	if len(snapshot.GetDemand())+len(snapshot.GetGangs()) >= longBacklog && !mayLaunch(snapshot) &&
+		!slices.ContainsFunc(snapshot.GetGangs(), hasTimer) {
+		if decided = plan.Decide(withoutWork(snapshot), plan.Options{}); len(decided.GetTerminate()) == 0 {
+			return decided, false
+		}
+	}
+	return plan.Decide(snapshot, plan.Options{}), true
+}
+
+// withoutWork returns a snapshot that shares all but the demand and gangs with another.
+func withoutWork(snapshot *apiv1.Snapshot) *apiv1.Snapshot {
+	other := &apiv1.Snapshot{}
+	for field, value := range snapshot.ProtoReflect().Range {
+		other.ProtoReflect().Set(field, value)
+	}
+	other.Demand, other.Gangs = nil, nil
+	return other
+}
+
+// mayLaunch says whether the limits leave room for a launch of any type.
+func mayLaunch(snapshot *apiv1.Snapshot) bool {
+	usage := policy.NewUsage(snapshot.GetConfig())
+	for _, node := range snapshot.GetNodes() {
+		if policy.IsWorker(node) {
+			usage.Add(node, 1)
+		}
+	}
+	for name, nodeType := range snapshot.GetConfig().GetNodeTypes() {
+		if usage.Admit(name, policy.GroupSize(nodeType)) == policy.NoLimit {
+			return true
+		}
+	}
+	return false
+}
+
+// hasTimer says whether the ledger follows what each plan says of a gang.
+func hasTimer(gang *apiv1.Gang) bool {
+	return gang.GetRetryAt() != nil || gang.GetUnavailableSince() != nil
+}
+
+// unmet returns all that the last plan leaves unmet.
+func (r *run) unmet() []*apiv1.Unmet {
+	if r.planIsWhole {
+		return r.plan.GetUnmet()
+	}
+	return plan.Decide(r.snapshot, plan.Options{}).GetUnmet()
+}
