@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"time"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/core/clock"
 	"github.com/tickscale/tickscale/internal/core/ledger"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -33,7 +35,7 @@ func (req Restore) apply(c *Core, reply *Reply) error {
 	if meta.GetLedgerId() != c.ledgerID {
 		c.restoreHistory(req.Ledger)
 	}
-	reply.Restored = c.restoreInstances(req.Ledger.GetInstances())
+	reply.Restored = c.restoreInstances(req.Ledger.GetInstances(), clock.TimeOr(meta.GetDeadlinesCountedTo(), c.clock.Now()))
 	return nil
 }
 
@@ -52,7 +54,7 @@ func (c *Core) restoreHistory(backup *internalv1.Ledger) {
 }
 
 // restoreInstances takes the instances that the ledger lacks or has only adopted, and the protections of the rest.
-func (c *Core) restoreInstances(records []*apiv1.Node) int64 {
+func (c *Core) restoreInstances(records []*apiv1.Node, backedUpAt time.Time) int64 {
 	var taken []*instance
 	replaced := map[*instance]bool{}
 	for _, record := range ledger.InOrderOfCreation(records) {
@@ -66,7 +68,8 @@ func (c *Core) restoreInstances(records []*apiv1.Node) int64 {
 				taken = append(taken, in)
 			}
 		case current.ID() != in.ID() && current.Adopted() && policy.Live(current.State()) && policy.Live(in.State()):
-			c.ledger.Edit(in).Retiring = current.Info().GetRetiring() // the backup's may have been cancelled since
+			info := c.ledger.Edit(in) // the backup's retirement may have been cancelled since
+			info.Retiring, info.RetireWithin = current.Info().GetRetiring(), current.Info().GetRetireWithin()
 			c.ledger.SetProtected(in, in.Protected() || current.Protected())
 			replaced[current], taken = true, append(taken, in)
 		case in.Protected() && !current.Protected() && policy.Live(current.State()):
@@ -77,6 +80,7 @@ func (c *Core) restoreInstances(records []*apiv1.Node) int64 {
 	for _, in := range taken {
 		in.Evidence.Suspect(c.clock.Now()) // it may have joined since the backup
 		c.ledger.Add(in)
+		c.postpone(in, c.clock.Now().Sub(backedUpAt))
 		c.link(in.Info().GetMachineId())
 	}
 	return int64(len(taken))

@@ -46,6 +46,7 @@ func (c *Core) commit(req Commit) {
 	if !c.opts.DryRun {
 		launched = c.queueLaunches(req)
 		terminated, decision.Refused = c.beginTerminations(req.Tick, req.Plan.GetTerminate())
+		c.noteRooms(req.Plan.GetRooms())
 	}
 	c.misses.Note(req.Plan)
 	c.decisions.Record(decision, c.opts.DryRun)

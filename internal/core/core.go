@@ -77,6 +77,7 @@ type Core struct {
 	totals    *totals.Totals
 	listing   listing
 	awaited   awaitedSources
+	deadlines deadlineCount
 	shown     shown
 
 	sweptAt            time.Time // zero if the time-outs stood still at the last tick
@@ -105,6 +106,7 @@ func New(stored *internalv1.Ledger, now time.Time, opts Options) *Core {
 		decisions:    decisions.New(clk, flags, meta.GetRecentDecisions()),
 		types:        backoff.NewTypes(clk, flags, meta.GetTypeStates()),
 		totals:       totals.New(flags, meta.GetTotals()),
+		deadlines:    deadlineCount{to: clock.TimeOr(meta.GetDeadlinesCountedTo(), time.Time{})},
 		shown:        shown{unclaimedIDs: map[string]string{}},
 	}
 	c.misses = misses.New(clk, c.reports)
@@ -142,6 +144,7 @@ type Reply struct {
 	Spared       []string
 	Ledger       *internalv1.Ledger
 	Restored     int64
+	Nodes        []*apiv1.Node
 }
 
 // Step applies one input at the given time. Call Ready before acknowledging it.
@@ -218,15 +221,16 @@ func (c *Core) takeChange() *internalv1.Change {
 
 func (c *Core) meta() *internalv1.Meta {
 	return &internalv1.Meta{
-		LedgerId:        c.ledgerID,
-		ReservedTick:    c.reservedTick,
-		Paused:          c.paused,
-		PauseReason:     c.pauseReason,
-		TypeStates:      c.types.States(),
-		Totals:          c.totals.Share(),
-		RecentDecisions: c.decisions.Recent(),
-		HeadReported:    c.headReported,
-		HeadSource:      c.headSource,
-		ConfigChangedAt: clock.Stamp(c.settings.ChangedAt()),
+		LedgerId:           c.ledgerID,
+		ReservedTick:       c.reservedTick,
+		Paused:             c.paused,
+		PauseReason:        c.pauseReason,
+		TypeStates:         c.types.States(),
+		Totals:             c.totals.Share(),
+		RecentDecisions:    c.decisions.Recent(),
+		HeadReported:       c.headReported,
+		HeadSource:         c.headSource,
+		ConfigChangedAt:    clock.Stamp(c.settings.ChangedAt()),
+		DeadlinesCountedTo: clock.Stamp(c.deadlines.to),
 	}
 }

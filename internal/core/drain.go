@@ -4,8 +4,6 @@ import (
 	"strconv"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -22,7 +20,7 @@ const (
 func (c *Core) setDrain(in *instance, force bool, reason string) {
 	drain := &apiv1.Drain{Id: in.ID() + "@" + strconv.FormatUint(c.clock.NextTick(), 10), Force: force, Reason: reason}
 	if force {
-		drain.Deadline = timestamppb.New(c.clock.Now().Add(c.settings.Timeouts().Drain))
+		drain.Deadline = c.newDeadline(in)
 	}
 	c.ledger.SetDrain(in, drain)
 }
@@ -64,12 +62,6 @@ func (c *Core) recallUnansweredDrain(in *instance) bool {
 	c.ledger.SetDrain(in, old.GetDrain())
 	c.ledger.SetEndCause(in, old.GetEndCause(), old.GetEndReason())
 	return true
-}
-
-// overdue says whether the deadline of a forced drain has passed.
-func (c *Core) overdue(in *instance) bool {
-	deadline := in.Info().GetDrain().GetDeadline()
-	return deadline != nil && c.clock.Reached(deadline.AsTime())
 }
 
 func (c *Core) timeOutDrain(in *instance) {

@@ -61,7 +61,7 @@ func TestABusyNodeIsEndedOnlyAtItsDeadline(t *testing.T) {
 	r.restart()
 	r.tick()
 	r.want(id, policy.Stopping)
-	r.pass(time.Minute)
+	r.pass(75 * time.Second)
 	r.want(id, policy.Terminating)
 }
 

@@ -50,6 +50,8 @@ func (c *Core) holdOf(in *instance, reportsView evidence.View) apiv1.Hold_Reason
 	switch {
 	case in.State() == policy.Running && !c.clock.Reached(in.AskAgainAt):
 		return apiv1.Hold_DRAIN_REFUSED
+	case in.State() == policy.Running && in.Node.Idle() && !c.clock.Reached(in.AwaitsWorkUntil):
+		return apiv1.Hold_AWAITS_WORK
 	case expected(in):
 		return apiv1.Hold_UNSEEN
 	case !policy.Booting(in.State()):

@@ -37,6 +37,7 @@ type Pause struct{ *apiv1.PauseRequest }
 type Protect struct{ *apiv1.ProtectRequest }
 
 // Retire marks nodes, and the rest of their groups, to be drained and ended as the disruption budget allows.
+// It is answered with those Nodes.
 type Retire struct{ *apiv1.RetireRequest }
 
 // Backup is answered with the whole Ledger.

@@ -162,7 +162,7 @@ func (c *Core) followMachine(in *instance, m *apiv1.Machine) {
 		}
 	case policy.Booting(state):
 		c.fail(in, policy.Stop, cause)
-	case (state == policy.Running || state == policy.StopRequested) && (in.MachineEnding || interrupted):
+	case policy.TakesWork(state) && (in.MachineEnding || interrupted):
 		in.MachineEnding = true
 		c.interrupt(in, cause)
 		c.move(in, policy.Drain)

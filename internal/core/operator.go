@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tickscale/tickscale/internal/core/ledger"
 	"github.com/tickscale/tickscale/internal/policy"
@@ -27,7 +28,7 @@ func (req Protect) apply(c *Core, _ *Reply) error {
 	}
 	protect := !req.GetUnprotect()
 	for _, in := range found {
-		if protect && !policy.Live(in.State()) && !in.Protected() {
+		if protect && !policy.Live(in.State()) && in.State() != policy.Replacing && !in.Protected() {
 			return fmt.Errorf("%w: %s is already %v, which cannot be undone", ErrPrecondition, in.ID(), in.State())
 		}
 	}
@@ -37,7 +38,10 @@ func (req Protect) apply(c *Core, _ *Reply) error {
 	return nil
 }
 
-func (req Retire) apply(c *Core, _ *Reply) error {
+// mostRetiredShown bounds the nodes in the answer to a retirement.
+const mostRetiredShown = 100
+
+func (req Retire) apply(c *Core, reply *Reply) error {
 	found, err := c.find(req.GetNodeIds())
 	if err != nil {
 		return err
@@ -52,11 +56,20 @@ func (req Retire) apply(c *Core, _ *Reply) error {
 			return fmt.Errorf("%w: %s is protected; unprotect it first", ErrPrecondition, in.ID())
 		}
 	}
+	var retired []*instance
 	for _, in := range found {
-		if policy.Exists(in.State()) {
-			c.ledger.Edit(in).Retiring = true
+		if !policy.Exists(in.State()) {
+			continue
+		}
+		c.ledger.Edit(in).Retiring = true
+		if req.GetDeadline() != nil {
+			c.giveTime(in, req.GetDeadline())
+		}
+		if len(retired) < mostRetiredShown && !slices.Contains(retired, in) {
+			retired = append(retired, in)
 		}
 	}
+	reply.Nodes = c.renderNow(retired...)
 	return nil
 }
 

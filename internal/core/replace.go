@@ -1,10 +1,10 @@
 package core
 
 import (
-	"maps"
-	"math"
 	"slices"
 	"sync"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/core/reports"
 	"github.com/tickscale/tickscale/internal/policy"
@@ -12,86 +12,99 @@ import (
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
-func isStopping(s policy.State) bool { return s == policy.Stopping }
-
-// withReplacements adds to the reported demand room for the work on each node that is being taken away. That work
-// does not wait yet, and would otherwise wait a whole boot once its node is gone.
-func (c *Core) withReplacements(requests []*apiv1.Request) []*apiv1.Request {
-	if c.ledger.CountAll(isStopping) == 0 {
-		return requests
+// withReplacements adds to the reported demand the work on each node that is being emptied. That work does not wait
+// yet, and would otherwise wait a whole boot once its node is gone.
+func (c *Core) withReplacements(requests []*apiv1.Request, gangs []*apiv1.Gang) ([]*apiv1.Request, []*apiv1.Gang) {
+	if c.ledger.CountAll(policy.Leaving) == 0 {
+		return requests, gangs
 	}
-	requests, usage := slices.Clip(requests), sync.OnceValue(c.usage)
+	requests, gangs = slices.Clip(requests), slices.Clip(gangs)
+	supply := sync.OnceValue(c.supply)
 	for _, in := range c.ledger.All() {
-		interrupted := in.State() == policy.Stopping && in.Info().GetFailure().GetClass() == apiv1.Failure_INTERRUPTED
-		if !interrupted || !in.Node.Alive() || len(requests) >= reports.MaxRequests {
+		if !asksForRoom(in) {
 			continue
 		}
-		if needs := c.replacementNeeds(in); len(needs) > 0 {
-			c.narrowReplacementLabels(in, needs, usage())
-			request := &apiv1.Request{Resources: needs, Id: "replacement for " + in.ID()}
-			for _, key := range slices.Sorted(maps.Keys(in.ReplacementLabels)) {
-				constraint := &apiv1.LabelConstraint{Key: key, Values: []string{in.ReplacementLabels[key]}}
-				request.Constraints = append(request.Constraints, constraint)
+		own, ownGangs := piecesOf(in)
+		if lump := c.lumpOf(in, supply); lump != nil {
+			own = append(own, lump)
+		}
+		if len(requests)+len(own) <= reports.MaxRequests && len(gangs)+len(ownGangs) <= reports.MaxRequests {
+			requests, gangs = append(requests, own...), append(gangs, ownGangs...)
+		}
+	}
+	return requests, gangs
+}
+
+func asksForRoom(in *instance) bool {
+	switch {
+	case !policy.Leaving(in.State()) || !in.Node.Alive():
+		return false
+	case in.State() == policy.Replacing:
+		return true
+	case in.Node.BehindDemand():
+		return false
+	case in.Info().GetFailure().GetClass() == apiv1.Failure_INTERRUPTED:
+		return true
+	}
+	return in.Info().GetDrain().GetForce() && in.Node.ListsWork() && !in.Protected()
+}
+
+// piecesOf returns requests for an instance's listed work, with equal pieces as one.
+func piecesOf(in *instance) (requests []*apiv1.Request, gangs []*apiv1.Gang) {
+	alike, gangByID := map[string]*apiv1.Request{}, map[string]*apiv1.Gang{}
+	for _, piece := range settledWork(in.Node) {
+		request := &apiv1.Request{
+			Id: replacementID(in), Replaces: in.ID(), Name: piece.GetName(), Owner: piece.GetOwner(),
+			Resources: piece.GetResources(), Selector: piece.GetSelector(),
+		}
+		if strategy := piece.GetGangStrategy(); strategy == apiv1.Gang_STRICT_PACK || strategy == apiv1.Gang_STRICT_SPREAD {
+			gang := gangByID[piece.GetGang()]
+			if gang == nil {
+				gang = &apiv1.Gang{Id: piece.GetGang(), Strategy: strategy, Name: piece.GetName(), Owner: piece.GetOwner()}
+				gangByID[piece.GetGang()], gangs = gang, append(gangs, gang)
 			}
-			requests = append(requests, request)
-		}
-	}
-	return requests
-}
-
-func (c *Core) replacementNeeds(in *instance) map[string]float64 {
-	needs := map[string]float64{}
-	for name, amount := range in.Node.RunningOnly() {
-		// Other resources, such as the node's own address, no new node would have.
-		if amount <= 0 || c.settings.Type(in.Type()).GetResources()[name] <= 0 {
+			gang.Bundles = append(gang.Bundles, request)
 			continue
 		}
-		if resources.IsDevice(name) && amount > 1 {
-			amount = math.Ceil(amount - policy.SizeSlack)
-		}
-		needs[name] = amount
-	}
-	return needs
-}
-
-// narrowReplacementLabels decides which labels a replacement must have. The node's work may select on any label of
-// its type, so at first it must have them all. While no such node can be had, it keeps those of the most alike type
-// that can. Labels are never added back, or a second replacement would be bought when the first type returns.
-func (c *Core) narrowReplacementLabels(in *instance, needs map[string]float64, usage *policy.Usage) {
-	if in.ReplacementLabels == nil {
-		in.ReplacementLabels = map[string]string{}
-		maps.Copy(in.ReplacementLabels, c.settings.Type(in.Type()).GetLabels())
-	}
-	if len(in.ReplacementLabels) == 0 {
-		return
-	}
-	var best map[string]string
-	types := c.settings.Config().GetNodeTypes()
-	for _, name := range slices.Sorted(maps.Keys(types)) {
-		t := types[name]
-		launchable := !c.types.Resting(name) && usage.Admit(name, policy.GroupSize(t)) == policy.NoLimit
-		if (!launchable && c.ledger.Count(name, policy.Pending) == 0) || !covers(t.GetResources(), needs) {
+		// Marshalling fails only on invalid UTF-8, which no decoded message holds.
+		key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(request)
+		if first := alike[string(key)]; first != nil {
+			*first.Count++
 			continue
 		}
-		shared := maps.Clone(in.ReplacementLabels)
-		maps.DeleteFunc(shared, func(key, value string) bool {
-			theirs, has := t.GetLabels()[key]
-			return !has || theirs != value
-		})
-		if best == nil || len(shared) > len(best) {
-			best = shared
-		}
+		request.Count = new(int64(1))
+		alike[string(key)], requests = request, append(requests, request)
 	}
-	if best != nil {
-		in.ReplacementLabels = best
-	}
+	return requests, gangs
 }
 
-func covers(has, needs map[string]float64) bool {
+func replacementID(in *instance) string { return "replacement for " + in.ID() }
+
+// settledWork returns the pieces that need room, less those that began so lately that the demand may still hold them.
+func settledWork(n *reports.Node) (pieces []*apiv1.Work) {
+	recent := map[string]resources.Amount{}
+	for name, amount := range n.Report().GetUsed() {
+		recent[name] = resources.FromFloat(amount) - resources.FromFloat(n.Settled()[name])
+	}
+	youngestFirst := slices.Clone(n.Report().GetWork())
+	slices.SortStableFunc(youngestFirst, func(a, b *apiv1.Work) int { return b.GetStartedAt().AsTime().Compare(a.GetStartedAt().AsTime()) })
+	for _, piece := range youngestFirst {
+		if policy.NeedsRoom(piece) && !takeFrom(recent, piece.GetResources()) {
+			pieces = append(pieces, piece)
+		}
+	}
+	return pieces
+}
+
+// takeFrom takes a piece's amounts off, if there are any and all are there.
+func takeFrom(left map[string]resources.Amount, needs map[string]float64) bool {
 	for name, amount := range needs {
-		if has[name] < amount {
+		if left[name] < resources.FromFloat(amount) {
 			return false
 		}
 	}
-	return true
+	for name, amount := range needs {
+		left[name] -= resources.FromFloat(amount)
+	}
+	return len(needs) > 0
 }

@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -37,7 +38,7 @@ func (req Report) apply(c *Core, reply *Reply) error {
 	}
 	for _, machine := range effects.NewSpell {
 		if in := c.ledger.ByMachine(machine); in != nil {
-			in.ActivityTick = c.clock.NextTick()
+			in.ActivityTick, in.AwaitsWorkUntil = c.clock.NextTick(), time.Time{}
 		}
 	}
 	c.link(effects.Machines...)
@@ -85,7 +86,7 @@ func (c *Core) followLife(in *instance) {
 	if policy.Booting(in.State()) || c.canCancelTermination(in) {
 		c.join(in)
 	}
-	if !in.Node.Draining() || (in.State() != policy.Running && in.State() != policy.StopRequested) {
+	if !in.Node.Draining() || !policy.TakesWork(in.State()) {
 		return
 	}
 	if in.State() == policy.Running && !c.recallUnansweredDrain(in) {

@@ -67,6 +67,7 @@ func (c *Core) derive(in *instance, reportsView evidence.View) ledger.Derived {
 		Hold:            c.holdOf(in, reportsView),
 		UnansweredDrain: c.unansweredDrain(in).GetDrain(),
 		EarlyNode:       c.shown.early[in],
+		Room:            in.Room,
 	}
 }
 
@@ -78,7 +79,7 @@ func render(in *instance, derived ledger.Derived) *apiv1.Node {
 	switch {
 	case policy.Active(in.State()) && in.Node != nil:
 		in.Node.Fill(out)
-		out.IdleSince = clock.Stamp(in.IdleSince())
+		out.IdleSince, out.Room = clock.Stamp(in.IdleSince()), derived.Room
 	case derived.Expected:
 		// A report from before its join still has its work as waiting, so it counts as empty. It is not idle.
 		out.Missing, out.Busy = false, true

@@ -26,8 +26,10 @@ func (c *Core) sweep() {
 	c.observe()
 	if c.mayAct() != nil {
 		c.sweptAt = time.Time{}
+		c.noteRooms(nil) // no plan keeps them true
 		return
 	}
+	c.countDeadlines()
 	since := cmp.Or(c.sweptAt, c.clock.Now())
 	c.sweptAt = c.clock.Now()
 	c.trimQueue()
@@ -37,6 +39,7 @@ func (c *Core) sweep() {
 	}
 	groups, gate := c.ledger.Groups(), sync.OnceValue(c.gate)
 	c.retire(groups, gate)
+	c.advanceReplacing(groups)
 	c.endBrokenGroups(groups, gate)
 	c.releaseMachines(groups)
 	c.types.Probe(c.restingNeeds())

@@ -101,9 +101,7 @@ func (c *Core) endIfAllowed(gate *policy.Gate, unit []*instance, cause apiv1.Ter
 	hold := gate.Hold(nodes, cause)
 	if hold == apiv1.Hold_UNSPECIFIED {
 		gate.Begin(nodes)
-		for _, in := range unit {
-			c.end(in, cause, reason)
-		}
+		c.empty(unit, cause, reason)
 	}
 	return hold
 }

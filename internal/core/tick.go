@@ -31,6 +31,7 @@ func (t Tick) apply(c *Core, _ *Reply) error {
 	}
 	nodes := c.showNodes()
 	requests, gangs := c.checkWaiting(demand, nodes)
+	requests, gangs = c.withReplacements(requests, gangs)
 
 	if c.clock.Tick() >= c.reservedTick {
 		c.reserveTicks()
@@ -51,7 +52,7 @@ func (t Tick) apply(c *Core, _ *Reply) error {
 		ConfigDigest:    c.settings.Digest(),
 		ConfigUnsettled: c.settings.Unsettled(),
 		Nodes:           nodes,
-		Demand:          c.withReplacements(requests),
+		Demand:          requests,
 		Gangs:           gangs,
 		Minimum:         demand.Minimum,
 		Availability:    c.types.Availability(),

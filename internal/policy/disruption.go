@@ -17,6 +17,8 @@ type rule struct {
 	countsWorkers bool
 	// byOperator marks a cause that no half-written config can have brought about, and that may end a missing node.
 	byOperator bool
+	// canWait marks a cause that is called off, rather than drain a node whose work still waits for room.
+	canWait bool
 }
 
 func always(*apiv1.Config) bool { return true }
@@ -29,6 +31,7 @@ var rules = map[apiv1.Termination_Cause]rule{
 	apiv1.Termination_DRIFTED: {
 		drainsBusy:    func(c *apiv1.Config) bool { return c.GetReplaceDrifted() == apiv1.Config_WITHIN_BUDGET },
 		defaultBudget: 1,
+		canWait:       true,
 	},
 }
 
@@ -39,6 +42,9 @@ func Budget(config *apiv1.Config, cause apiv1.Termination_Cause) int64 {
 	}
 	return cmp.Or(rules[cause].defaultBudget, math.MaxInt64)
 }
+
+// CanWait says whether a cause is called off when the room for a node's work does not come in time.
+func CanWait(cause apiv1.Termination_Cause) bool { return rules[cause].canWait }
 
 // UsesBudget says whether a node counts against the disruption budget: tickscale has forced a drain on it. A node
 // that the cloud takes back does not count, since holding other drains would not save its work.
@@ -176,6 +182,7 @@ var holdClauses = map[apiv1.Hold_Reason]string{
 	apiv1.Hold_BUDGET_SPENT:      "it is busy and waits for the disruption budget",
 	apiv1.Hold_CONFIG_UNSETTLED:  "it is busy, so it drains once the config has stood for 2 minutes",
 	apiv1.Hold_BOOTING:           "it is drained once it has joined",
+	apiv1.Hold_AWAITS_WORK:       "it holds the room for work that is leaving another node",
 	apiv1.Hold_OVERTAKEN:         "the cluster has changed since it was picked",
 }
 

@@ -17,6 +17,7 @@ const (
 	Allocated        = apiv1.Node_ALLOCATED
 	Installing       = apiv1.Node_INSTALLING
 	Running          = apiv1.Node_RUNNING
+	Replacing        = apiv1.Node_REPLACING
 	StopRequested    = apiv1.Node_STOP_REQUESTED
 	Stopping         = apiv1.Node_STOPPING
 	Stopped          = apiv1.Node_STOPPED
@@ -36,8 +37,9 @@ const (
 	Deny      Event = "deny"      // the provider gives no machine
 	Install   Event = "install"   // the machine sets itself up
 	Join      Event = "join"      // its node is reported alive
+	MakeRoom  Event = "make room" // its work needs room elsewhere before it is drained
 	AskToStop Event = "ask"       // the framework is asked to drain the node
-	Resume    Event = "resume"    // the drain is refused, or comes to nothing
+	Resume    Event = "resume"    // the drain is refused or called off, or comes to nothing
 	Drain     Event = "drain"     // the node takes no more work
 	Stop      Event = "stop"      // the node is dead, overdue or given up
 	Terminate Event = "terminate" // the machine may be ended
@@ -50,7 +52,8 @@ var transitions = map[State]map[Event]State{
 	Requested:        {Send: Requested, Allocate: Allocated, Deny: AllocationFailed, Withdraw: Terminated},
 	Allocated:        {Install: Installing, Join: Running, Stop: Stopped, Vanish: Terminated},
 	Installing:       {Join: Running, Stop: Stopped, Vanish: Terminated},
-	Running:          {AskToStop: StopRequested, Drain: Stopping, Stop: Stopped, Vanish: Terminated},
+	Running:          {MakeRoom: Replacing, AskToStop: StopRequested, Drain: Stopping, Stop: Stopped, Vanish: Terminated},
+	Replacing:        {AskToStop: StopRequested, Resume: Running, Drain: Stopping, Stop: Stopped, Vanish: Terminated},
 	StopRequested:    {Resume: Running, Drain: Stopping, Stop: Stopped, Vanish: Terminated},
 	Stopping:         {Resume: Running, Stop: Stopped, Vanish: Terminated},
 	Stopped:          {Join: Running, Terminate: Terminating, Vanish: Terminated},

@@ -3,7 +3,9 @@ package policy
 import apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 
 // ExistingStates lists the states in which an instance Exists, in the order in which it passes them.
-var ExistingStates = []State{Queued, Requested, Allocated, Installing, Running, StopRequested, Stopping, Stopped, Terminating}
+var ExistingStates = []State{
+	Queued, Requested, Allocated, Installing, Running, Replacing, StopRequested, Stopping, Stopped, Terminating,
+}
 
 // StateOf returns a node's state. A snapshot file may leave it out, which means RUNNING.
 func StateOf(node *apiv1.Node) State {
@@ -23,13 +25,19 @@ func Booting(s State) bool { return s == Allocated || s == Installing }
 func Live(s State) bool { return Pending(s) || s == Running }
 
 // Active says whether the instance has a node that may hold work.
-func Active(s State) bool { return s == Running || s == StopRequested || s == Stopping }
+func Active(s State) bool { return s == Running || Leaving(s) }
+
+// Leaving says whether the instance has a node that is being emptied.
+func Leaving(s State) bool { return s == Replacing || s == StopRequested || s == Stopping }
+
+// TakesWork says whether the instance has a node that is not known to drain.
+func TakesWork(s State) bool { return Active(s) && s != Stopping }
 
 // Down says whether the instance's node is dead or never came, and its machine is still there.
 func Down(s State) bool { return s == Stopped || s == Terminating }
 
 // HoldsSlot says whether the instance counts against max_workers. One that is only asked to stop may come back.
-func HoldsSlot(s State) bool { return Live(s) || s == StopRequested }
+func HoldsSlot(s State) bool { return Pending(s) || TakesWork(s) }
 
 // Ended says whether the instance has no machine and will get none.
 func Ended(s State) bool { return s == Terminated || s == AllocationFailed }

@@ -48,3 +48,9 @@ func IdleTimeout(config *apiv1.Config, typeName string) time.Duration {
 		return timeout.AsDuration()
 	}
 }
+
+// clockSkew is how far a node's clock may trail ours. Ray retries a task for free only if its node ends after the deadline.
+const clockSkew = 2 * time.Second
+
+// EndOf returns when the machine of a forced drain is ended, whatever still runs on it.
+func EndOf(drain *apiv1.Drain) time.Time { return drain.GetDeadline().AsTime().Add(clockSkew) }

@@ -67,7 +67,7 @@ func Decide(snapshot *apiv1.Snapshot, options Options) *apiv1.Plan {
 	fates.EndSpare(outcome)
 
 	writer := reasons.NewWriter(world, outcome, fates)
-	result := &apiv1.Plan{Terminate: writer.Terminations(), Unmet: writer.Unmet()}
+	result := &apiv1.Plan{Terminate: writer.Terminations(), Unmet: writer.Unmet(), Rooms: outcome.Rooms()}
 	result.Launch, result.LaunchPricePerHour = writer.Launches()
 	if options.Placements {
 		result.Placements, result.PlacementsOmitted = outcome.Placements()

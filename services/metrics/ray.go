@@ -16,7 +16,7 @@ func (s scrape) ray(types []*apiv1.TypeStatus) {
 			cluster(float64(count(t)), session, version, t.GetName())
 		}
 	}
-	nodes("autoscaler_active_nodes", "ray_cluster_active_nodes", "Nodes in RUNNING, STOP_REQUESTED or STOPPING.",
+	nodes("autoscaler_active_nodes", "ray_cluster_active_nodes", "Nodes in RUNNING, REPLACING, STOP_REQUESTED or STOPPING.",
 		func(t *apiv1.TypeStatus) int64 { return t.GetActive() + t.GetHeads() })
 	nodes("autoscaler_pending_nodes", "ray_cluster_pending_nodes", "Nodes in QUEUED, REQUESTED, ALLOCATED or INSTALLING.",
 		(*apiv1.TypeStatus).GetPending)

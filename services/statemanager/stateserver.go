@@ -126,5 +126,5 @@ func (s stateServer) Retire(ctx context.Context, req *apiv1.RetireRequest) (*api
 	if err != nil {
 		return nil, err
 	}
-	return &apiv1.RetireResponse{Tick: reply.Tick}, nil
+	return &apiv1.RetireResponse{Tick: reply.Tick, Nodes: reply.Nodes}, nil
 }

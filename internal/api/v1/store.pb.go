@@ -110,9 +110,11 @@ type Meta struct {
 	// A report has listed the head, so one that lists no node at all is not the truth.
 	HeadReported bool `protobuf:"varint,9,opt,name=head_reported,json=headReported,proto3" json:"head_reported,omitempty"`
 	// The source that last reported a head, which a new leader waits for. Empty if none has, or an earlier version stored this.
-	HeadSource    string `protobuf:"bytes,10,opt,name=head_source,json=headSource,proto3" json:"head_source,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HeadSource string `protobuf:"bytes,10,opt,name=head_source,json=headSource,proto3" json:"head_source,omitempty"`
+	// Time has counted against the deadlines of drains until then. Absent if an earlier version stored this.
+	DeadlinesCountedTo *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=deadlines_counted_to,json=deadlinesCountedTo,proto3" json:"deadlines_counted_to,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Meta) Reset() {
@@ -215,6 +217,13 @@ func (x *Meta) GetHeadSource() string {
 	return ""
 }
 
+func (x *Meta) GetDeadlinesCountedTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DeadlinesCountedTo
+	}
+	return nil
+}
+
 // Change is one atomic write to the ledger.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -296,7 +305,7 @@ const file_tickscale_internal_v1_store_proto_rawDesc = "" +
 	"\x06Ledger\x12/\n" +
 	"\x04meta\x18\x01 \x01(\v2\x1b.tickscale.internal.v1.MetaR\x04meta\x120\n" +
 	"\tinstances\x18\x02 \x03(\v2\x12.tickscale.v1.NodeR\tinstances\x12,\n" +
-	"\x06config\x18\x03 \x01(\v2\x14.tickscale.v1.ConfigR\x06config\"\xa8\x04\n" +
+	"\x06config\x18\x03 \x01(\v2\x14.tickscale.v1.ConfigR\x06config\"\xf6\x04\n" +
 	"\x04Meta\x12\x1b\n" +
 	"\tledger_id\x18\x01 \x01(\tR\bledgerId\x12#\n" +
 	"\rreserved_tick\x18\x02 \x01(\x04R\freservedTick\x12\x16\n" +
@@ -310,7 +319,8 @@ const file_tickscale_internal_v1_store_proto_rawDesc = "" +
 	"\rhead_reported\x18\t \x01(\bR\fheadReported\x12\x1f\n" +
 	"\vhead_source\x18\n" +
 	" \x01(\tR\n" +
-	"headSource\x1aV\n" +
+	"headSource\x12L\n" +
+	"\x14deadlines_counted_to\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x12deadlinesCountedTo\x1aV\n" +
 	"\x0fTypeStatesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
 	"\x05value\x18\x02 \x01(\v2\x17.tickscale.v1.TypeStateR\x05value:\x028\x01\"\xa5\x01\n" +
@@ -353,15 +363,16 @@ var file_tickscale_internal_v1_store_proto_depIdxs = []int32{
 	6,  // 4: tickscale.internal.v1.Meta.totals:type_name -> tickscale.v1.Totals
 	7,  // 5: tickscale.internal.v1.Meta.recent_decisions:type_name -> tickscale.v1.Decision
 	8,  // 6: tickscale.internal.v1.Meta.config_changed_at:type_name -> google.protobuf.Timestamp
-	1,  // 7: tickscale.internal.v1.Change.meta:type_name -> tickscale.internal.v1.Meta
-	5,  // 8: tickscale.internal.v1.Change.config:type_name -> tickscale.v1.Config
-	4,  // 9: tickscale.internal.v1.Change.put:type_name -> tickscale.v1.Node
-	9,  // 10: tickscale.internal.v1.Meta.TypeStatesEntry.value:type_name -> tickscale.v1.TypeState
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	8,  // 7: tickscale.internal.v1.Meta.deadlines_counted_to:type_name -> google.protobuf.Timestamp
+	1,  // 8: tickscale.internal.v1.Change.meta:type_name -> tickscale.internal.v1.Meta
+	5,  // 9: tickscale.internal.v1.Change.config:type_name -> tickscale.v1.Config
+	4,  // 10: tickscale.internal.v1.Change.put:type_name -> tickscale.v1.Node
+	9,  // 11: tickscale.internal.v1.Meta.TypeStatesEntry.value:type_name -> tickscale.v1.TypeState
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_internal_v1_store_proto_init() }

@@ -52,8 +52,14 @@ type Memory struct {
 	AskAgainAt time.Time
 	// HeldBackBy is the limit for which the last repeat of its launch was refused.
 	HeldBackBy policy.Limit
-	// ReplacementLabels are those that the replacement for an interrupted node is asked to have. Nil until needed.
+	// ReplacementLabels are those asked for with the usage that its listed work does not explain, and ReplacementSlices
+	// is into how many pieces that usage is cut. Both are unset until needed.
 	ReplacementLabels map[string]string
+	ReplacementSlices int64
+	// Room is the last plan's word on its work, while it is being emptied.
+	Room *apiv1.Room
+	// AwaitsWorkUntil is how long it is kept, if idle, for work that is leaving another node.
+	AwaitsWorkUntil time.Time
 	// Shown is what the last snapshot derived for it.
 	Shown Derived
 }
@@ -64,6 +70,7 @@ type Derived struct {
 	Drifted, Expected bool
 	Hold              apiv1.Hold_Reason
 	UnansweredDrain   *apiv1.Drain
+	Room              *apiv1.Room
 	// EarlyNode is a node that joined before the launch call returned, and is likely this instance's.
 	EarlyNode *reports.Node
 }

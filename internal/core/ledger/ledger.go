@@ -133,6 +133,9 @@ func (l *Ledger) Move(in *Instance, event policy.Event) error {
 	info.StateSince, info.StateTick = timestamppb.New(l.clock.Now()), l.clock.NextTick()
 	l.tally(in, -1)
 	in.state, in.Waited = to, 0
+	if !policy.Leaving(to) {
+		in.Room, in.ReplacementLabels, in.ReplacementSlices = nil, nil, 0
+	}
 	l.tally(in, 1)
 	l.events = append(l.events, Event{From: from, Node: in.Record()})
 	return nil
@@ -157,7 +160,9 @@ func (l *Ledger) SetLaunch(in *Instance, call *apiv1.LaunchCall, index int32) {
 // SetProtected protects an instance, which cancels its retirement, or lifts that.
 func (l *Ledger) SetProtected(in *Instance, protected bool) {
 	info := l.Edit(in)
-	in.protected, info.Retiring = protected, info.GetRetiring() && !protected
+	if in.protected = protected; protected {
+		info.Retiring, info.RetireWithin = false, nil
+	}
 }
 
 // SetEndCause records the rule that ends an instance, unless one does already.

@@ -53,14 +53,15 @@ func (n *Node) Draining() bool { return n.report.GetStatus() == apiv1.ReportedNo
 // Head says whether there is a node, and it is the head.
 func (n *Node) Head() bool { return n != nil && n.report.GetHead() }
 
-// RunningOnly returns the usage that is sure not to be waiting as well. That is none while its source's demand has
-// grown since it last listed its nodes, since the demand may have seen this node die first.
-func (n *Node) RunningOnly() map[string]float64 {
-	if n.source.grewAsOf.After(n.source.nodesSeen.asOf) {
-		return nil
-	}
-	return n.settled.used
-}
+// Settled returns the least usage since the demand was observed.
+func (n *Node) Settled() map[string]float64 { return n.settled.used }
+
+// BehindDemand says whether its source's demand has grown since it last listed its nodes. The demand may then have
+// seen this node die, and hold its work already.
+func (n *Node) BehindDemand() bool { return n.source.grewAsOf.After(n.source.nodesSeen.asOf) }
+
+// ListsWork says whether there is a node, and its source is one that lists work.
+func (n *Node) ListsWork() bool { return n != nil && n.source.listsWork }
 
 // Fill copies what the framework says of the node into a snapshot's.
 func (n *Node) Fill(out *apiv1.Node) {

@@ -87,7 +87,7 @@ func (r *run) noteNodes(a *agenda, workWaits bool) {
 			boot := min(policy.TimeoutsOf(r.config).Join, r.scenario.BootTimeOf(node.GetNodeType()))
 			a.await(node.GetInstance().GetStateSince().AsTime().Add(boot), matters)
 		case state == policy.Stopping && node.GetInstance().GetDrain().GetDeadline() != nil:
-			a.await(node.GetInstance().GetDrain().GetDeadline().AsTime(), true)
+			a.await(policy.EndOf(node.GetInstance().GetDrain()), true)
 		case state == policy.Running && node.GetIdleSince() != nil:
 			timeout := min(policy.IdleTimeout(r.config, node.GetNodeType()), maxSpan)
 			a.await(node.GetIdleSince().AsTime().Add(timeout), matters)

@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -51,6 +52,8 @@ const (
 	Node_TERMINATED Node_State = 10
 	// The provider gave no machine.
 	Node_ALLOCATION_FAILED Node_State = 11
+	// The node must go, and room is being made for its work. It is drained after that, and until then may go back to RUNNING.
+	Node_REPLACING Node_State = 30
 )
 
 // Enum value maps for Node_State.
@@ -68,6 +71,7 @@ var (
 		9:  "TERMINATING",
 		10: "TERMINATED",
 		11: "ALLOCATION_FAILED",
+		30: "REPLACING",
 	}
 	Node_State_value = map[string]int32{
 		"UNSPECIFIED":       0,
@@ -82,6 +86,7 @@ var (
 		"TERMINATING":       9,
 		"TERMINATED":        10,
 		"ALLOCATION_FAILED": 11,
+		"REPLACING":         30,
 	}
 )
 
@@ -157,12 +162,14 @@ type Node struct {
 	Instance *Instance `protobuf:"bytes,20,opt,name=instance,proto3" json:"instance,omitempty"`
 	// Usage device by device in the newest report, if that differs from `devices`.
 	DevicesNow []*Devices `protobuf:"bytes,21,rep,name=devices_now,json=devicesNow,proto3" json:"devices_now,omitempty"`
-	// What only the ledger knows to keep the node from being ended: UNSEEN, UNLINKED or DRAIN_REFUSED.
+	// What only the ledger knows to keep the node from being ended: UNSEEN, UNLINKED, DRAIN_REFUSED or AWAITS_WORK.
 	Hold Hold_Reason `protobuf:"varint,22,opt,name=hold,proto3,enum=tickscale.v1.Hold_Reason" json:"hold,omitempty"`
 	// A drain that came to nothing in the last 2 minutes and may yet take effect. A forced one uses the disruption budget.
 	UnansweredDrain *Drain `protobuf:"bytes,23,opt,name=unanswered_drain,json=unansweredDrain,proto3" json:"unanswered_drain,omitempty"`
 	// The pieces that run here, in the newest report.
-	Work          []*Work `protobuf:"bytes,30,rep,name=work,proto3" json:"work,omitempty"`
+	Work []*Work `protobuf:"bytes,30,rep,name=work,proto3" json:"work,omitempty"`
+	// While the node is being emptied, whether its work has room elsewhere. Absent until a plan has said.
+	Room          *Room `protobuf:"bytes,31,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -365,6 +372,13 @@ func (x *Node) GetWork() []*Work {
 	return nil
 }
 
+func (x *Node) GetRoom() *Room {
+	if x != nil {
+		return x.Room
+	}
+	return nil
+}
+
 // Devices is the usage of each single device of one resource.
 type Devices struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -441,7 +455,7 @@ type Instance struct {
 	Launch *LaunchCall `protobuf:"bytes,8,opt,name=launch,proto3" json:"launch,omitempty"`
 	// Its place in that call, from 0. Its key is the call's id, a hyphen and this number.
 	LaunchIndex int32 `protobuf:"varint,9,opt,name=launch_index,json=launchIndex,proto3" json:"launch_index,omitempty"`
-	// The drain that the framework is asked for, or has begun.
+	// The drain that the framework is asked for, or has begun. In REPLACING, the one that it will be asked for.
 	Drain *Drain `protobuf:"bytes,10,opt,name=drain,proto3" json:"drain,omitempty"`
 	// The rule that ends it, once one does.
 	EndCause Termination_Cause `protobuf:"varint,11,opt,name=end_cause,json=endCause,proto3,enum=tickscale.v1.Termination_Cause" json:"end_cause,omitempty"`
@@ -466,7 +480,9 @@ type Instance struct {
 	// The first tick after the provider agreed to end the machine. 0 until then.
 	TerminateSentTick uint64 `protobuf:"varint,21,opt,name=terminate_sent_tick,json=terminateSentTick,proto3" json:"terminate_sent_tick,omitempty"`
 	// A list of the provider's has shown the machine.
-	Listed        bool `protobuf:"varint,22,opt,name=listed,proto3" json:"listed,omitempty"`
+	Listed bool `protobuf:"varint,22,opt,name=listed,proto3" json:"listed,omitempty"`
+	// With `retiring`, the time that the operator gave its work in place of `timeouts.drain`.
+	RetireWithin  *durationpb.Duration `protobuf:"bytes,30,opt,name=retire_within,json=retireWithin,proto3" json:"retire_within,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -655,6 +671,13 @@ func (x *Instance) GetListed() bool {
 	return false
 }
 
+func (x *Instance) GetRetireWithin() *durationpb.Duration {
+	if x != nil {
+		return x.RetireWithin
+	}
+	return nil
+}
+
 // LaunchCall is a call to the provider, stored before it is made so that it can be repeated unchanged.
 type LaunchCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -753,7 +776,8 @@ type Drain struct {
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// If false, the framework must refuse unless the node is idle. If true, it stops placing work there, busy or not.
 	Force bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
-	// With `force`, when the machine is ended even if work remains.
+	// With `force`, when work that remains is given up. The machine is ended 2 seconds later.
+	// A pause or an outage moves the deadline back by as long as it lasted.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// Why the node should go.
 	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -823,7 +847,7 @@ var File_tickscale_v1_node_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickscale/v1/node.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\x1a\x17tickscale/v1/work.proto\"\xf0\f\n" +
+	"\x17tickscale/v1/node.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\x1a\x17tickscale/v1/work.proto\"\xa7\r\n" +
 	"\x04Node\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x02id\x12%\n" +
@@ -853,7 +877,8 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"devicesNow\x12-\n" +
 	"\x04hold\x18\x16 \x01(\x0e2\x19.tickscale.v1.Hold.ReasonR\x04hold\x12>\n" +
 	"\x10unanswered_drain\x18\x17 \x01(\v2\x13.tickscale.v1.DrainR\x0funansweredDrain\x121\n" +
-	"\x04work\x18\x1e \x03(\v2\x12.tickscale.v1.WorkB\t\xbaH\x06\x92\x01\x03\x10\x80 R\x04work\x1a8\n" +
+	"\x04work\x18\x1e \x03(\v2\x12.tickscale.v1.WorkB\t\xbaH\x06\x92\x01\x03\x10\x80 R\x04work\x12&\n" +
+	"\x04room\x18\x1f \x01(\v2\x12.tickscale.v1.RoomR\x04room\x1a8\n" +
 	"\n" +
 	"TotalEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -866,7 +891,7 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc6\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x01\n" +
 	"\x05State\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -883,12 +908,13 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"TERMINATED\x10\n" +
 	"\x12\x15\n" +
-	"\x11ALLOCATION_FAILED\x10\vB\x0f\n" +
+	"\x11ALLOCATION_FAILED\x10\v\x12\r\n" +
+	"\tREPLACING\x10\x1eB\x0f\n" +
 	"\r_idle_seconds\"f\n" +
 	"\aDevices\x12&\n" +
 	"\bresource\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\bresource\x123\n" +
-	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\x9c\a\n" +
+	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xdc\a\n" +
 	"\bInstance\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x01 \x01(\tR\tmachineId\x12\x18\n" +
@@ -918,7 +944,8 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\x06source\x18\x13 \x01(\tR\x06source\x12\x1a\n" +
 	"\bretiring\x18\x14 \x01(\bR\bretiring\x12.\n" +
 	"\x13terminate_sent_tick\x18\x15 \x01(\x04R\x11terminateSentTick\x12\x16\n" +
-	"\x06listed\x18\x16 \x01(\bR\x06listedB\x11\n" +
+	"\x06listed\x18\x16 \x01(\bR\x06listed\x12>\n" +
+	"\rretire_within\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\fretireWithinB\x11\n" +
 	"\x0f_price_per_hour\"\xc3\x02\n" +
 	"\n" +
 	"LaunchCall\x12\x1a\n" +
@@ -969,8 +996,10 @@ var file_tickscale_v1_node_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 	(Hold_Reason)(0),              // 12: tickscale.v1.Hold.Reason
 	(*Work)(nil),                  // 13: tickscale.v1.Work
-	(Termination_Cause)(0),        // 14: tickscale.v1.Termination.Cause
-	(*Failure)(nil),               // 15: tickscale.v1.Failure
+	(*Room)(nil),                  // 14: tickscale.v1.Room
+	(Termination_Cause)(0),        // 15: tickscale.v1.Termination.Cause
+	(*Failure)(nil),               // 16: tickscale.v1.Failure
+	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
 }
 var file_tickscale_v1_node_proto_depIdxs = []int32{
 	0,  // 0: tickscale.v1.Node.state:type_name -> tickscale.v1.Node.State
@@ -985,22 +1014,24 @@ var file_tickscale_v1_node_proto_depIdxs = []int32{
 	12, // 9: tickscale.v1.Node.hold:type_name -> tickscale.v1.Hold.Reason
 	5,  // 10: tickscale.v1.Node.unanswered_drain:type_name -> tickscale.v1.Drain
 	13, // 11: tickscale.v1.Node.work:type_name -> tickscale.v1.Work
-	11, // 12: tickscale.v1.Instance.created_at:type_name -> google.protobuf.Timestamp
-	11, // 13: tickscale.v1.Instance.state_since:type_name -> google.protobuf.Timestamp
-	4,  // 14: tickscale.v1.Instance.launch:type_name -> tickscale.v1.LaunchCall
-	5,  // 15: tickscale.v1.Instance.drain:type_name -> tickscale.v1.Drain
-	14, // 16: tickscale.v1.Instance.end_cause:type_name -> tickscale.v1.Termination.Cause
-	15, // 17: tickscale.v1.Instance.failure:type_name -> tickscale.v1.Failure
-	11, // 18: tickscale.v1.Instance.demanded_at:type_name -> google.protobuf.Timestamp
-	11, // 19: tickscale.v1.Instance.joined_at:type_name -> google.protobuf.Timestamp
-	10, // 20: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
-	11, // 21: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
-	11, // 22: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	14, // 12: tickscale.v1.Node.room:type_name -> tickscale.v1.Room
+	11, // 13: tickscale.v1.Instance.created_at:type_name -> google.protobuf.Timestamp
+	11, // 14: tickscale.v1.Instance.state_since:type_name -> google.protobuf.Timestamp
+	4,  // 15: tickscale.v1.Instance.launch:type_name -> tickscale.v1.LaunchCall
+	5,  // 16: tickscale.v1.Instance.drain:type_name -> tickscale.v1.Drain
+	15, // 17: tickscale.v1.Instance.end_cause:type_name -> tickscale.v1.Termination.Cause
+	16, // 18: tickscale.v1.Instance.failure:type_name -> tickscale.v1.Failure
+	11, // 19: tickscale.v1.Instance.demanded_at:type_name -> google.protobuf.Timestamp
+	11, // 20: tickscale.v1.Instance.joined_at:type_name -> google.protobuf.Timestamp
+	17, // 21: tickscale.v1.Instance.retire_within:type_name -> google.protobuf.Duration
+	10, // 22: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
+	11, // 23: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
+	11, // 24: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_node_proto_init() }

@@ -206,6 +206,8 @@ const (
 	Hold_BOOTING Hold_Reason = 11
 	// The cause no longer holds: the cluster has changed since the plan's tick.
 	Hold_OVERTAKEN Hold_Reason = 12
+	// It is idle, and holds the room for work that is leaving another node.
+	Hold_AWAITS_WORK Hold_Reason = 30
 )
 
 // Enum value maps for Hold_Reason.
@@ -224,6 +226,7 @@ var (
 		10: "CONFIG_UNSETTLED",
 		11: "BOOTING",
 		12: "OVERTAKEN",
+		30: "AWAITS_WORK",
 	}
 	Hold_Reason_value = map[string]int32{
 		"UNSPECIFIED":       0,
@@ -239,6 +242,7 @@ var (
 		"CONFIG_UNSETTLED":  10,
 		"BOOTING":           11,
 		"OVERTAKEN":         12,
+		"AWAITS_WORK":       30,
 	}
 )
 
@@ -266,7 +270,7 @@ func (x Hold_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Hold_Reason.Descriptor instead.
 func (Hold_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{7, 0}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // Plan is what the planner makes of one snapshot.
@@ -290,7 +294,9 @@ type Plan struct {
 	// Placements were asked for and are left out, because there would be more than a million.
 	PlacementsOmitted bool `protobuf:"varint,8,opt,name=placements_omitted,json=placementsOmitted,proto3" json:"placements_omitted,omitempty"`
 	// Waiting work that has room on running nodes, and so should start. Only the scheduler asks for it.
-	Awaited       []*Awaited `protobuf:"bytes,9,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	Awaited []*Awaited `protobuf:"bytes,9,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	// For each node that a request `replaces`, whether its work has room.
+	Rooms         []*Room `protobuf:"bytes,30,rep,name=rooms,proto3" json:"rooms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +390,13 @@ func (x *Plan) GetPlacementsOmitted() bool {
 func (x *Plan) GetAwaited() []*Awaited {
 	if x != nil {
 		return x.Awaited
+	}
+	return nil
+}
+
+func (x *Plan) GetRooms() []*Room {
+	if x != nil {
+		return x.Rooms
 	}
 	return nil
 }
@@ -789,6 +802,79 @@ func (x *Placement) GetDevice() int32 {
 	return 0
 }
 
+// Room says whether the work of a node that is being emptied could run elsewhere.
+type Room struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of the node that is being emptied.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// More room is on its way: a node is starting, or a type that could hold some of the work is resting.
+	Coming bool `protobuf:"varint,2,opt,name=coming,proto3" json:"coming,omitempty"`
+	// The names of the pieces that have no room on a running node, sorted. Work with no name gives an empty one.
+	Unhoused []string `protobuf:"bytes,3,rep,name=unhoused,proto3" json:"unhoused,omitempty"`
+	// The ids of the running nodes that have the room, sorted.
+	Hosts         []string `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Room) Reset() {
+	*x = Room{}
+	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Room) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Room) ProtoMessage() {}
+
+func (x *Room) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Room.ProtoReflect.Descriptor instead.
+func (*Room) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Room) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Room) GetComing() bool {
+	if x != nil {
+		return x.Coming
+	}
+	return false
+}
+
+func (x *Room) GetUnhoused() []string {
+	if x != nil {
+		return x.Unhoused
+	}
+	return nil
+}
+
+func (x *Room) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
 // Kept is one node that a plan leaves running.
 type Kept struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -802,7 +888,7 @@ type Kept struct {
 
 func (x *Kept) Reset() {
 	*x = Kept{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +900,7 @@ func (x *Kept) String() string {
 func (*Kept) ProtoMessage() {}
 
 func (x *Kept) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[6]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +913,7 @@ func (x *Kept) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kept.ProtoReflect.Descriptor instead.
 func (*Kept) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Kept) GetId() string {
@@ -857,7 +943,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[7]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +955,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[7]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +968,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{7}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Hold) GetId() string {
@@ -922,7 +1008,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_tickscale_v1_plan_proto_msgTypes[8]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1020,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_plan_proto_msgTypes[8]
+	mi := &file_tickscale_v1_plan_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1033,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{8}
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Decision) GetTick() uint64 {
@@ -1003,7 +1089,7 @@ var File_tickscale_v1_plan_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickscale/v1/plan.proto\x12\ftickscale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\"\xd6\x03\n" +
+	"\x17tickscale/v1/plan.proto\x12\ftickscale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\"\x80\x04\n" +
 	"\x04Plan\x12,\n" +
 	"\x06launch\x18\x01 \x03(\v2\x14.tickscale.v1.LaunchR\x06launch\x127\n" +
 	"\tterminate\x18\x02 \x03(\v2\x19.tickscale.v1.TerminationR\tterminate\x12)\n" +
@@ -1015,7 +1101,8 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\x04kept\x18\x06 \x03(\v2\x12.tickscale.v1.KeptR\x04kept\x126\n" +
 	"\x15launch_price_per_hour\x18\a \x01(\x01H\x00R\x12launchPricePerHour\x88\x01\x01\x12-\n" +
 	"\x12placements_omitted\x18\b \x01(\bR\x11placementsOmitted\x12/\n" +
-	"\aawaited\x18\t \x03(\v2\x15.tickscale.v1.AwaitedR\aawaitedB\x18\n" +
+	"\aawaited\x18\t \x03(\v2\x15.tickscale.v1.AwaitedR\aawaited\x12(\n" +
+	"\x05rooms\x18\x1e \x03(\v2\x12.tickscale.v1.RoomR\x05roomsB\x18\n" +
 	"\x16_launch_price_per_hour\"\x7f\n" +
 	"\aAwaited\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12+\n" +
@@ -1076,13 +1163,18 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\x05count\x18\x03 \x01(\x03H\x00R\x05count\x88\x01\x01\x12\x1b\n" +
 	"\x06device\x18\x04 \x01(\x05H\x01R\x06device\x88\x01\x01B\b\n" +
 	"\x06_countB\t\n" +
-	"\a_device\".\n" +
+	"\a_device\"`\n" +
+	"\x04Room\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06coming\x18\x02 \x01(\bR\x06coming\x12\x1a\n" +
+	"\bunhoused\x18\x03 \x03(\tR\bunhoused\x12\x14\n" +
+	"\x05hosts\x18\x04 \x03(\tR\x05hosts\".\n" +
 	"\x04Kept\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xb0\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xc1\x02\n" +
 	"\x04Hold\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
-	"\x06reason\x18\x02 \x01(\x0e2\x19.tickscale.v1.Hold.ReasonR\x06reason\"\xe4\x01\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x19.tickscale.v1.Hold.ReasonR\x06reason\"\xf5\x01\n" +
 	"\x06Reason\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\r\n" +
 	"\tPROTECTED\x10\x01\x12\x15\n" +
@@ -1098,7 +1190,8 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\x10CONFIG_UNSETTLED\x10\n" +
 	"\x12\v\n" +
 	"\aBOOTING\x10\v\x12\r\n" +
-	"\tOVERTAKEN\x10\f\"\xa8\x02\n" +
+	"\tOVERTAKEN\x10\f\x12\x0f\n" +
+	"\vAWAITS_WORK\x10\x1e\"\xa8\x02\n" +
 	"\bDecision\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12&\n" +
@@ -1125,7 +1218,7 @@ func file_tickscale_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_tickscale_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tickscale_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_tickscale_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_tickscale_v1_plan_proto_goTypes = []any{
 	(Termination_Cause)(0),        // 0: tickscale.v1.Termination.Cause
 	(Unmet_Cause)(0),              // 1: tickscale.v1.Unmet.Cause
@@ -1136,32 +1229,34 @@ var file_tickscale_v1_plan_proto_goTypes = []any{
 	(*Termination)(nil),           // 6: tickscale.v1.Termination
 	(*Unmet)(nil),                 // 7: tickscale.v1.Unmet
 	(*Placement)(nil),             // 8: tickscale.v1.Placement
-	(*Kept)(nil),                  // 9: tickscale.v1.Kept
-	(*Hold)(nil),                  // 10: tickscale.v1.Hold
-	(*Decision)(nil),              // 11: tickscale.v1.Decision
-	(*Request)(nil),               // 12: tickscale.v1.Request
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*Room)(nil),                  // 9: tickscale.v1.Room
+	(*Kept)(nil),                  // 10: tickscale.v1.Kept
+	(*Hold)(nil),                  // 11: tickscale.v1.Hold
+	(*Decision)(nil),              // 12: tickscale.v1.Decision
+	(*Request)(nil),               // 13: tickscale.v1.Request
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 }
 var file_tickscale_v1_plan_proto_depIdxs = []int32{
 	5,  // 0: tickscale.v1.Plan.launch:type_name -> tickscale.v1.Launch
 	6,  // 1: tickscale.v1.Plan.terminate:type_name -> tickscale.v1.Termination
 	7,  // 2: tickscale.v1.Plan.unmet:type_name -> tickscale.v1.Unmet
 	8,  // 3: tickscale.v1.Plan.placements:type_name -> tickscale.v1.Placement
-	9,  // 4: tickscale.v1.Plan.kept:type_name -> tickscale.v1.Kept
+	10, // 4: tickscale.v1.Plan.kept:type_name -> tickscale.v1.Kept
 	4,  // 5: tickscale.v1.Plan.awaited:type_name -> tickscale.v1.Awaited
-	12, // 6: tickscale.v1.Awaited.shape:type_name -> tickscale.v1.Request
-	0,  // 7: tickscale.v1.Termination.cause:type_name -> tickscale.v1.Termination.Cause
-	1,  // 8: tickscale.v1.Unmet.cause:type_name -> tickscale.v1.Unmet.Cause
-	12, // 9: tickscale.v1.Unmet.shape:type_name -> tickscale.v1.Request
-	2,  // 10: tickscale.v1.Hold.reason:type_name -> tickscale.v1.Hold.Reason
-	13, // 11: tickscale.v1.Decision.time:type_name -> google.protobuf.Timestamp
-	3,  // 12: tickscale.v1.Decision.plan:type_name -> tickscale.v1.Plan
-	10, // 13: tickscale.v1.Decision.refused:type_name -> tickscale.v1.Hold
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	9,  // 6: tickscale.v1.Plan.rooms:type_name -> tickscale.v1.Room
+	13, // 7: tickscale.v1.Awaited.shape:type_name -> tickscale.v1.Request
+	0,  // 8: tickscale.v1.Termination.cause:type_name -> tickscale.v1.Termination.Cause
+	1,  // 9: tickscale.v1.Unmet.cause:type_name -> tickscale.v1.Unmet.Cause
+	13, // 10: tickscale.v1.Unmet.shape:type_name -> tickscale.v1.Request
+	2,  // 11: tickscale.v1.Hold.reason:type_name -> tickscale.v1.Hold.Reason
+	14, // 12: tickscale.v1.Decision.time:type_name -> google.protobuf.Timestamp
+	3,  // 13: tickscale.v1.Decision.plan:type_name -> tickscale.v1.Plan
+	11, // 14: tickscale.v1.Decision.refused:type_name -> tickscale.v1.Hold
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_plan_proto_init() }
@@ -1174,14 +1269,14 @@ func file_tickscale_v1_plan_proto_init() {
 	file_tickscale_v1_plan_proto_msgTypes[2].OneofWrappers = []any{}
 	file_tickscale_v1_plan_proto_msgTypes[4].OneofWrappers = []any{}
 	file_tickscale_v1_plan_proto_msgTypes[5].OneofWrappers = []any{}
-	file_tickscale_v1_plan_proto_msgTypes[8].OneofWrappers = []any{}
+	file_tickscale_v1_plan_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_plan_proto_rawDesc), len(file_tickscale_v1_plan_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

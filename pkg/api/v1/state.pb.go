@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -1051,7 +1052,10 @@ func (x *ProtectResponse) GetTick() uint64 {
 type RetireRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each a node's id, its machine's id or the framework's id for it.
-	NodeIds       []string `protobuf:"bytes,1,rep,name=node_ids,json=nodeIds,proto3" json:"node_ids,omitempty"`
+	NodeIds []string `protobuf:"bytes,1,rep,name=node_ids,json=nodeIds,proto3" json:"node_ids,omitempty"`
+	// How long the work on each node has, from when the disruption budget lets the node begin. Absent means `timeouts.drain`.
+	// A node that is being emptied already gets this long from now.
+	Deadline      *durationpb.Duration `protobuf:"bytes,30,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1093,11 +1097,20 @@ func (x *RetireRequest) GetNodeIds() []string {
 	return nil
 }
 
+func (x *RetireRequest) GetDeadline() *durationpb.Duration {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
 // RetireResponse acknowledges a stored retirement.
 type RetireResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The first tick that shows it.
-	Tick          uint64 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	Tick uint64 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	// The nodes as they are now, with the rest of their groups. Only the first 100 are listed.
+	Nodes         []*Node `protobuf:"bytes,30,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1139,11 +1152,18 @@ func (x *RetireResponse) GetTick() uint64 {
 	return 0
 }
 
+func (x *RetireResponse) GetNodes() []*Node {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
 var File_tickscale_v1_state_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x18tickscale/v1/state.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\x1a\x17tickscale/v1/node.proto\x1a\x1btickscale/v1/snapshot.proto\x1a\x17tickscale/v1/work.proto\"\xda\x02\n" +
+	"\x18tickscale/v1/state.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\x1a\x17tickscale/v1/node.proto\x1a\x1btickscale/v1/snapshot.proto\x1a\x17tickscale/v1/work.proto\"\xda\x02\n" +
 	"\rReportRequest\x12\"\n" +
 	"\x06source\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x06source\x120\n" +
@@ -1236,11 +1256,13 @@ const file_tickscale_v1_state_proto_rawDesc = "" +
 	"\bnode_ids\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\b\x01\x10\xc0\x9a\fR\anodeIds\x12\x1c\n" +
 	"\tunprotect\x18\x02 \x01(\bR\tunprotect\"%\n" +
 	"\x0fProtectResponse\x12\x12\n" +
-	"\x04tick\x18\x01 \x01(\x04R\x04tick\"8\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\"\x80\x01\n" +
 	"\rRetireRequest\x12'\n" +
-	"\bnode_ids\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\b\x01\x10\xc0\x9a\fR\anodeIds\"$\n" +
+	"\bnode_ids\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\b\x01\x10\xc0\x9a\fR\anodeIds\x12F\n" +
+	"\bdeadline\x18\x1e \x01(\v2\x19.google.protobuf.DurationB\x0f\xbaH\f\xaa\x01\t\"\x05\b\x80\xe7\x84\x0f2\x00R\bdeadline\"N\n" +
 	"\x0eRetireResponse\x12\x12\n" +
-	"\x04tick\x18\x01 \x01(\x04R\x04tick2\xba\x03\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12(\n" +
+	"\x05nodes\x18\x1e \x03(\v2\x12.tickscale.v1.NodeR\x05nodes2\xba\x03\n" +
 	"\fStateService\x12C\n" +
 	"\x06Report\x12\x1b.tickscale.v1.ReportRequest\x1a\x1c.tickscale.v1.ReportResponse\x12R\n" +
 	"\vGetSnapshot\x12 .tickscale.v1.GetSnapshotRequest\x1a!.tickscale.v1.GetSnapshotResponse\x12B\n" +
@@ -1293,6 +1315,8 @@ var file_tickscale_v1_state_proto_goTypes = []any{
 	(*Gang)(nil),                  // 26: tickscale.v1.Gang
 	(*Snapshot)(nil),              // 27: tickscale.v1.Snapshot
 	(*Delta)(nil),                 // 28: tickscale.v1.Delta
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(*Node)(nil),                  // 30: tickscale.v1.Node
 }
 var file_tickscale_v1_state_proto_depIdxs = []int32{
 	2,  // 0: tickscale.v1.ReportRequest.nodes:type_name -> tickscale.v1.NodesSection
@@ -1316,23 +1340,25 @@ var file_tickscale_v1_state_proto_depIdxs = []int32{
 	27, // 18: tickscale.v1.GetSnapshotResponse.snapshot:type_name -> tickscale.v1.Snapshot
 	27, // 19: tickscale.v1.WatchResponse.snapshot:type_name -> tickscale.v1.Snapshot
 	28, // 20: tickscale.v1.WatchResponse.delta:type_name -> tickscale.v1.Delta
-	1,  // 21: tickscale.v1.StateService.Report:input_type -> tickscale.v1.ReportRequest
-	7,  // 22: tickscale.v1.StateService.GetSnapshot:input_type -> tickscale.v1.GetSnapshotRequest
-	9,  // 23: tickscale.v1.StateService.Watch:input_type -> tickscale.v1.WatchRequest
-	11, // 24: tickscale.v1.StateService.Pause:input_type -> tickscale.v1.PauseRequest
-	13, // 25: tickscale.v1.StateService.Protect:input_type -> tickscale.v1.ProtectRequest
-	15, // 26: tickscale.v1.StateService.Retire:input_type -> tickscale.v1.RetireRequest
-	6,  // 27: tickscale.v1.StateService.Report:output_type -> tickscale.v1.ReportResponse
-	8,  // 28: tickscale.v1.StateService.GetSnapshot:output_type -> tickscale.v1.GetSnapshotResponse
-	10, // 29: tickscale.v1.StateService.Watch:output_type -> tickscale.v1.WatchResponse
-	12, // 30: tickscale.v1.StateService.Pause:output_type -> tickscale.v1.PauseResponse
-	14, // 31: tickscale.v1.StateService.Protect:output_type -> tickscale.v1.ProtectResponse
-	16, // 32: tickscale.v1.StateService.Retire:output_type -> tickscale.v1.RetireResponse
-	27, // [27:33] is the sub-list for method output_type
-	21, // [21:27] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	29, // 21: tickscale.v1.RetireRequest.deadline:type_name -> google.protobuf.Duration
+	30, // 22: tickscale.v1.RetireResponse.nodes:type_name -> tickscale.v1.Node
+	1,  // 23: tickscale.v1.StateService.Report:input_type -> tickscale.v1.ReportRequest
+	7,  // 24: tickscale.v1.StateService.GetSnapshot:input_type -> tickscale.v1.GetSnapshotRequest
+	9,  // 25: tickscale.v1.StateService.Watch:input_type -> tickscale.v1.WatchRequest
+	11, // 26: tickscale.v1.StateService.Pause:input_type -> tickscale.v1.PauseRequest
+	13, // 27: tickscale.v1.StateService.Protect:input_type -> tickscale.v1.ProtectRequest
+	15, // 28: tickscale.v1.StateService.Retire:input_type -> tickscale.v1.RetireRequest
+	6,  // 29: tickscale.v1.StateService.Report:output_type -> tickscale.v1.ReportResponse
+	8,  // 30: tickscale.v1.StateService.GetSnapshot:output_type -> tickscale.v1.GetSnapshotResponse
+	10, // 31: tickscale.v1.StateService.Watch:output_type -> tickscale.v1.WatchResponse
+	12, // 32: tickscale.v1.StateService.Pause:output_type -> tickscale.v1.PauseResponse
+	14, // 33: tickscale.v1.StateService.Protect:output_type -> tickscale.v1.ProtectResponse
+	16, // 34: tickscale.v1.StateService.Retire:output_type -> tickscale.v1.RetireResponse
+	29, // [29:35] is the sub-list for method output_type
+	23, // [23:29] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_state_proto_init() }

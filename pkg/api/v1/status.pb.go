@@ -372,7 +372,7 @@ type TypeStatus struct {
 	States map[string]int64 `protobuf:"bytes,4,rep,name=states,proto3" json:"states,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Workers in QUEUED, REQUESTED, ALLOCATED or INSTALLING.
 	Pending *int64 `protobuf:"varint,5,opt,name=pending,proto3,oneof" json:"pending,omitempty"`
-	// Workers in RUNNING, STOP_REQUESTED or STOPPING.
+	// Workers in RUNNING, REPLACING, STOP_REQUESTED or STOPPING.
 	Active *int64 `protobuf:"varint,6,opt,name=active,proto3,oneof" json:"active,omitempty"`
 	// Active workers that do no work.
 	Idle *int64 `protobuf:"varint,7,opt,name=idle,proto3,oneof" json:"idle,omitempty"`

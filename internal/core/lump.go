@@ -1,0 +1,158 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/pkg/resources"
+)
+
+// A lump is the usage of a node that no listed piece explains. It may be one piece or many, with any selector, so the
+// room for it is a guess, and a guess must not cost much.
+const (
+	// wholeWithin is how many times the cheapest room it may cost to keep a lump in one piece, in case it is one.
+	wholeWithin = 2
+	// farDearer is how many times its worth a lump may cost at all. It lets on-demand nodes stand in for spot ones.
+	farDearer = 5
+)
+
+// supply is what could take a lump now.
+type supply struct {
+	usage *policy.Usage
+	spare map[string]int64 // by type, the workers that are starting or idle
+}
+
+func (c *Core) supply() supply {
+	s := supply{c.usage(), map[string]int64{}}
+	for _, in := range c.ledger.All() {
+		if policy.Pending(in.State()) || in.State() == policy.Running && in.Node.Idle() {
+			s.spare[in.Type()]++
+		}
+	}
+	return s
+}
+
+// unlisted returns what is left of a usage without the instance's listed work.
+func (c *Core) unlisted(in *instance, used map[string]float64) map[string]float64 {
+	left := map[string]float64{}
+	for name, quantity := range used {
+		// Stored objects do not move. Other resources, such as the node's own address, no new node would have.
+		if name == "object_store_memory" || c.settings.Type(in.Type()).GetResources()[name] <= 0 {
+			continue
+		}
+		amount := resources.FromFloat(quantity)
+		for _, piece := range in.Node.Report().GetWork() {
+			amount -= resources.FromFloat(piece.GetResources()[name])
+		}
+		if amount > 0 {
+			left[name] = amount.Float()
+		}
+	}
+	return left
+}
+
+// lumpOf returns the request for an instance's lump, or nil if there is none or only far dearer types are on offer.
+func (c *Core) lumpOf(in *instance, now func() supply) *apiv1.Request {
+	lump := c.unlisted(in, in.Node.Settled())
+	if len(lump) == 0 {
+		return nil
+	}
+	offers, tooDear := c.offersFor(lump, in.Type(), now())
+	if tooDear {
+		return nil
+	}
+	// Neither choice is ever taken back, or a second replacement would be bought when the first type returns.
+	in.ReplacementSlices = max(in.ReplacementSlices, slicesFor(offers))
+	c.narrowLabels(in, slices.DeleteFunc(offers, func(o offer) bool { return o.nodes > in.ReplacementSlices }))
+
+	request := &apiv1.Request{Id: replacementID(in), Replaces: in.ID(), Resources: lump, Count: new(in.ReplacementSlices)}
+	for name, amount := range lump {
+		if lump[name] = amount / float64(in.ReplacementSlices); resources.IsDevice(name) && lump[name] > 1 {
+			lump[name] = math.Ceil(lump[name])
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(in.ReplacementLabels)) {
+		request.Constraints = append(request.Constraints, &apiv1.LabelConstraint{Key: key, Values: []string{in.ReplacementLabels[key]}})
+	}
+	return request
+}
+
+// offer is so many nodes of one type, which hold a lump between them.
+type offer struct {
+	labels map[string]string
+	nodes  int64
+	price  float64
+}
+
+// offersFor returns the types that can take a lump now at a fair price, the cheapest first, or says that all which can
+// are too dear. A lump is worth what it would cost if every type could be had, or its share of its own node if
+// that is more.
+func (c *Core) offersFor(lump map[string]float64, ownType string, now supply) (offers []offer, tooDear bool) {
+	config, worth, ownShare := c.settings.Config(), math.Inf(1), 0.0
+	for _, name := range slices.Sorted(maps.Keys(config.GetNodeTypes())) {
+		t, share := config.GetNodeTypes()[name], 0.0
+		for resource, amount := range lump {
+			share = max(share, amount/t.GetResources()[resource])
+		}
+		if name == ownType {
+			ownShare = min(share, 1) * policy.Price(t)
+		}
+		if share > maxWorkers || policy.MaxWorkers(config, name) == 0 {
+			continue
+		}
+		size := policy.GroupSize(t)
+		nodes := int64(math.Ceil(share))
+		bought := (nodes + size - 1) / size * size
+		price := float64(bought) * policy.Price(t)
+		if price > 0 {
+			worth = min(worth, price)
+		}
+		if short := bought - now.spare[name]; short <= 0 || !c.types.Resting(name) && now.usage.Admit(name, short) == policy.NoLimit {
+			offers = append(offers, offer{t.GetLabels(), nodes, price})
+		}
+	}
+	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.price, b.price) })
+	fair := slices.DeleteFunc(offers, func(o offer) bool { return o.price > farDearer*max(worth, ownShare) })
+	return fair, len(fair) == 0 && len(offers) > 0
+}
+
+// slicesFor returns the fewest slices that cost little more than the cheapest offer.
+func slicesFor(offers []offer) int64 {
+	if len(offers) == 0 {
+		return 1
+	}
+	fewest := offers[0].nodes
+	for _, o := range offers {
+		if o.price <= wholeWithin*offers[0].price {
+			fewest = min(fewest, o.nodes)
+		}
+	}
+	return fewest
+}
+
+// narrowLabels decides which labels a lump's room must have. Its work may select on any label of its type, so at
+// first it must have them all. While no such node can be had, it keeps those of the most alike type that can.
+func (c *Core) narrowLabels(in *instance, offers []offer) {
+	if in.ReplacementLabels == nil {
+		in.ReplacementLabels = map[string]string{}
+		maps.Copy(in.ReplacementLabels, c.settings.Type(in.Type()).GetLabels())
+	}
+	var best map[string]string
+	for _, o := range offers {
+		shared := maps.Clone(in.ReplacementLabels)
+		maps.DeleteFunc(shared, func(key, value string) bool {
+			theirs, has := o.labels[key]
+			return !has || theirs != value
+		})
+		if best == nil || len(shared) > len(best) {
+			best = shared
+		}
+	}
+	if best != nil {
+		in.ReplacementLabels = best
+	}
+}
