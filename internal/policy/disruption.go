@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -180,7 +181,7 @@ var holdClauses = map[apiv1.Hold_Reason]string{
 	apiv1.Hold_BUSY:              "it is busy",
 	apiv1.Hold_GROUP_OVER_BUDGET: "its group has more busy nodes than the disruption budget allows",
 	apiv1.Hold_BUDGET_SPENT:      "it is busy and waits for the disruption budget",
-	apiv1.Hold_CONFIG_UNSETTLED:  "it is busy, so it drains once the config has stood for 2 minutes",
+	apiv1.Hold_CONFIG_UNSETTLED:  fmt.Sprintf("it is busy, so it drains once the config has stood for %g minutes", ConfigSettles.Minutes()),
 	apiv1.Hold_BOOTING:           "it is drained once it has joined",
 	apiv1.Hold_AWAITS_WORK:       "it holds the room for work that is leaving another node",
 	apiv1.Hold_OVERTAKEN:         "the cluster has changed since it was picked",

@@ -10,6 +10,15 @@ import (
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
+// The waits that no setting changes, and that both the ledger and its explanations name.
+const (
+	// ConfigSettles is how long a config must stand before it may drain a busy node. A file that was saved half-written
+	// is mended in that time.
+	ConfigSettles = 2 * time.Minute
+	// PartialViewLasts is the longest that reports are assumed to go on lacking a node that is alive.
+	PartialViewLasts = 2 * time.Minute
+)
+
 // Timeouts bound the states that wait on the outside.
 type Timeouts struct {
 	Request, Join, DrainAnswer, Drain, Terminate time.Duration

@@ -32,7 +32,7 @@ type loop struct {
 	patience time.Duration
 	ledgerID string
 	nextTick uint64
-	last     *standing // nil if the last commit failed
+	last     *cachedPlan // nil if the last commit failed
 	pace     pacer
 	failing  bool
 	slow     bool // the last plan ran out of patience
@@ -79,7 +79,7 @@ func (l *loop) consider(ctx context.Context, snapshot *apiv1.Snapshot) {
 				"tick", snapshot.GetTick(), "took", took.Round(time.Millisecond))
 		}
 		l.slow = time.Since(start) > l.patience
-		l.last = newStanding(snapshot, decided)
+		l.last = newCachedPlan(snapshot, decided)
 	} else if hasActions(l.last.plan) || snapshot.GetTraceparent() == "" && start.Sub(l.last.committed) < heartbeat {
 		return
 	}

@@ -65,7 +65,7 @@ func TestItPlansOnlyWhenAnInputChangesOrATimeOutFallsDue(t *testing.T) {
 	}
 	r.snapshot.Traceparent = "news"
 	if got := r.tick(0); got != first {
-		t.Errorf("news is answered with %v, want the standing plan", got)
+		t.Errorf("news is answered with %v, want the cached plan", got)
 	}
 	if got := r.tick(time.Second); len(got.GetTerminate()) != 1 {
 		t.Errorf("past the time-out the plan is %v", got)

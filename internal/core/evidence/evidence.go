@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/core/clock"
+	"github.com/tickscale/tickscale/internal/policy"
 )
 
 const (
 	// PartialViewLasts is the longest that reports are assumed to go on lacking a node that is alive.
-	PartialViewLasts = 2 * time.Minute
+	PartialViewLasts = policy.PartialViewLasts
 	// ListLag is how long a new machine may be missing from the provider's lists.
 	ListLag = 5 * time.Minute
 	// ListFlicker is how long a new machine that was listed may be missing again.

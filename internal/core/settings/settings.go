@@ -18,10 +18,6 @@ import (
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
-// settlesAfter is how long a config must stand before it may drain a busy node. A file that was saved half-written
-// is mended in that time.
-const settlesAfter = 2 * time.Minute
-
 // Settings is the config and what is known about its loading.
 type Settings struct {
 	clock *clock.Clock
@@ -65,7 +61,7 @@ func (s *Settings) Digest() string { return s.digest }
 func (s *Settings) ChangedAt() time.Time { return s.changedAt }
 
 // Unsettled says whether the config is too new to drain a busy node.
-func (s *Settings) Unsettled() bool { return !s.clock.Elapsed(s.changedAt, settlesAfter) }
+func (s *Settings) Unsettled() bool { return !s.clock.Elapsed(s.changedAt, policy.ConfigSettles) }
 
 // NoteReading keeps what the reader said of the file: why it was rejected, if it was, and its warnings.
 func (s *Settings) NoteReading(rejection string, readerWarnings []*apiv1.Warning) {

@@ -69,7 +69,8 @@ func (e *explainer) fate(node *apiv1.Node) string {
 	case policy.Down(state):
 		return e.unless("is being ended: " + why)
 	case node.GetMissing():
-		return "is missing from the framework's reports; it is no room, and is ended if it stays away for 2 minutes"
+		return fmt.Sprintf("is missing from the framework's reports; it is no room, and is ended if it stays away for %g minutes",
+			policy.PartialViewLasts.Minutes())
 	case instance.GetRetiring():
 		return e.due(node, apiv1.Termination_RETIRED, "an operator retired it")
 	case e.ended[node.GetId()] != nil:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
@@ -199,11 +200,11 @@ func (p statusPage) waiting() {
 // DescribeWaiting says what waits, without why.
 func DescribeWaiting(w *apiv1.Waiting) string {
 	line := fmt.Sprintf("%d x {%s}", w.GetCount(), w.GetDescription())
-	switch list, _, _ := strings.Cut(w.GetName(), "/"); list {
-	case "gangs":
+	switch list := policy.ListOf(w.GetName()); {
+	case list == policy.Gangs:
 		line = w.GetDescription()
-	case "minimum", "headroom":
-		line = list + " of " + line
+	case list.Standing():
+		line = string(list) + " of " + line
 	}
 	if w.GetId() != "" {
 		return w.GetId() + ": " + line

@@ -66,7 +66,13 @@ func TypeLabel(name string) string { return cmp.Or(name, "(no type)") }
 
 // workers returns how many of a type's workers still exist.
 func workers(t *apiv1.TypeStatus) int64 {
-	return t.GetActive() + t.GetPending() + t.GetStates()[apiv1.Node_STOPPED.String()] + t.GetStates()[apiv1.Node_TERMINATING.String()]
+	count := t.GetActive() + t.GetPending()
+	for _, state := range policy.ExistingStates {
+		if policy.Down(state) {
+			count += t.GetStates()[state.String()]
+		}
+	}
+	return count
 }
 
 // DescribeNodes counts a type's nodes that are anything but plain running workers.

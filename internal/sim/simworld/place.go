@@ -19,16 +19,16 @@ func (w *World) placeWaiting() {
 			w.placeGang(j)
 		}
 	}
-	var hopeful []*queue
+	var mayFit []*queue
 	for _, q := range w.queues {
 		if !q.tried || slices.ContainsFunc(loosened, q.shape.fitsOn) {
-			hopeful = append(hopeful, q)
+			mayFit = append(mayFit, q)
 		}
 	}
-	slices.SortFunc(hopeful, func(a, b *queue) int {
+	slices.SortFunc(mayFit, func(a, b *queue) int {
 		return cmp.Or(trueFirst(a.shape.usesDevices, b.shape.usesDevices), cmp.Compare(a.jobs[0].id, b.jobs[0].id))
 	})
-	for _, q := range hopeful {
+	for _, q := range mayFit {
 		candidates := loosened
 		if !q.tried {
 			candidates = w.open.all()

@@ -45,14 +45,12 @@ func compareVictims(a, b victim) int {
 	)
 }
 
-var stages = []policy.State{policy.Queued, policy.Requested, policy.Allocated, policy.Installing, policy.Running}
-
 // stage is how much would be lost with a host: least while QUEUED, most once it is busy.
 func stage(h *input.Host) int {
 	if h.IsBusy {
-		return len(stages)
+		return len(policy.ExistingStates)
 	}
-	return slices.Index(stages, policy.StateOf(h.Node))
+	return slices.Index(policy.ExistingStates, policy.StateOf(h.Node))
 }
 
 // usedShare is the largest share in use of any of a host's resources.

@@ -14,16 +14,16 @@ import (
 // retry is how soon a plan whose actions changed nothing is made again: the ledger may have deferred them.
 const retry = 2 * time.Second
 
-// standing is a plan, and how long it would come out the same.
-type standing struct {
+// cachedPlan is a plan, and how long it would come out the same.
+type cachedPlan struct {
 	snapshot  *apiv1.Snapshot
 	plan      *apiv1.Plan
 	until     time.Time // when it may first differ, on the snapshots' clock; zero for never
 	committed time.Time
 }
 
-func newStanding(snapshot *apiv1.Snapshot, decided *apiv1.Plan) *standing {
-	s := &standing{snapshot: snapshot, plan: decided, until: plan.NextChange(snapshot)}
+func newCachedPlan(snapshot *apiv1.Snapshot, decided *apiv1.Plan) *cachedPlan {
+	s := &cachedPlan{snapshot: snapshot, plan: decided, until: plan.NextChange(snapshot)}
 	if again := snapshot.GetTime().AsTime().Add(retry); hasActions(decided) && (s.until.IsZero() || again.Before(s.until)) {
 		s.until = again
 	}
@@ -31,7 +31,7 @@ func newStanding(snapshot *apiv1.Snapshot, decided *apiv1.Plan) *standing {
 }
 
 // holdsFor says whether a later snapshot has the same inputs, and no time-out has fallen due in between.
-func (s *standing) holdsFor(later *apiv1.Snapshot) bool {
+func (s *cachedPlan) holdsFor(later *apiv1.Snapshot) bool {
 	if s == nil {
 		return false
 	}
