@@ -96,6 +96,7 @@ var races = []struct {
 		id, n := r.worker(nil)
 		r.pass(6 * time.Minute)
 		r.commit(endOf(apiv1.Termination_IDLE, id))
+		equal(r.t, "state once it is chosen", r.node(id).GetState(), policy.StopRequested)
 		n.Used = amounts{"CPU": 1}
 		r.answerDrain(id, false)
 		r.tick()
