@@ -79,11 +79,11 @@ type Service struct {
 	follower *client.Follower
 	reporter *client.Reporter
 	warnings *warnings
-	sight    atomic.Pointer[sight] // nil while the GCS cannot be read
+	lastPoll atomic.Pointer[pollResult] // nil while the GCS cannot be read
 }
 
-// sight is the cluster at the last poll. It never changes.
-type sight struct {
+// pollResult is the cluster at the last poll. It never changes.
+type pollResult struct {
 	gcs     *gcs.Client // a new one whenever the GCS may have restarted
 	reading *view.Reading
 	stored  *ray.AutoscalingState

@@ -312,7 +312,7 @@ func TestNothingIsWritten(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
 				opts := Options{UnstickGPUs: true, MetricsAddress: "here:7421"}
-				w.jam()
+				w.stuck()
 				w.add(emptyGPUNode())
 				w.kv[fillerKey], w.snapshot.Nodes = "left over", toDrain("empty", &apiv1.Drain{})
 				setUp(w, &opts)

@@ -14,7 +14,7 @@ func (s *Service) drain(ctx context.Context, node *apiv1.Node) (client.Answer, e
 	if !s.mayWrite() {
 		return client.Answer{Reason: "the Ray bridge is in a dry run"}, nil
 	}
-	seen := s.sight.Load()
+	seen := s.lastPoll.Load()
 	if seen == nil {
 		return client.Answer{}, errors.New("the GCS cannot be read")
 	}

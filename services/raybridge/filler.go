@@ -118,7 +118,7 @@ func removeFillers(ctx context.Context, cluster *gcs.Client, ids []string) error
 }
 
 // sweepFillers removes what a crashed push has left: the groups of an expired record, and those of no record.
-func sweepFillers(ctx context.Context, seen *sight, log *slog.Logger) error {
+func sweepFillers(ctx context.Context, seen *pollResult, log *slog.Logger) error {
 	text, err := seen.gcs.Get(ctx, fillerKey)
 	if err != nil {
 		return err

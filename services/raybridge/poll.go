@@ -29,7 +29,7 @@ func (s *Service) poll(ctx context.Context) {
 			last = s.newSession(cluster, last)
 			err = last.run(ctx)
 		}
-		s.sight.Store(nil)
+		s.lastPoll.Store(nil)
 		s.reporter.Suspend()
 		if ctx.Err() != nil {
 			return
@@ -70,7 +70,7 @@ func (c *session) run(ctx context.Context) error {
 		version = state.GetClusterResourceStateVersion()
 		if !askedAt.Before(c.trustFrom) {
 			c.reading = view.Translate(state, time.Now(), c.reading)
-			c.sight.Store(&sight{gcs: c.gcs, reading: c.reading, stored: reply.GetAutoscalingState(), askedAt: askedAt})
+			c.lastPoll.Store(&pollResult{gcs: c.gcs, reading: c.reading, stored: reply.GetAutoscalingState(), askedAt: askedAt})
 			c.step(ctx)
 		}
 		if !sleep(ctx, pace.after(time.Since(askedAt)-aside)) {

@@ -71,21 +71,21 @@ func (c *session) step(ctx context.Context) {
 	r := c.reading
 	c.collect()
 	nodes := c.inventory.Nodes(r)
-	jams := view.Jams(r, nodes, c.queues)
-	remedy := func(*view.Jam) string { return remedyFlag }
+	stuckShapes := view.StuckShapes(r, nodes, c.queues)
+	remedy := func(*view.StuckShape) string { return remedyFlag }
 	if c.opts.UnstickGPUs {
-		c.unsticker.Observe(r, jams)
+		c.unsticker.Observe(r, stuckShapes)
 		remedy = c.unsticker.Remedy
 	}
 	settled, known := c.window.Settle(r)
 	var demand *apiv1.DemandSection
 	if known {
-		demand = &apiv1.DemandSection{Demand: view.Requests(settled.Demand, jams, remedy), Gangs: settled.Gangs, Minimum: r.MinimumRequests()}
+		demand = &apiv1.DemandSection{Demand: view.Requests(settled.Demand, stuckShapes, remedy), Gangs: settled.Gangs, Minimum: r.MinimumRequests()}
 	}
 	c.send(ctx, nodes, demand, settled.AsOf)
 
-	c.inspect(ctx, len(jams) > 0)
-	c.unstick(ctx, jams)
+	c.inspect(ctx, len(stuckShapes) > 0)
+	c.unstick(ctx, stuckShapes)
 	c.warnings.setList(warnSetAside, "part of Ray's state is set aside: %s", r.SetAside)
 	c.warnings.setList(warnDevices, "%s. Such a node is planned with its unexplained use packed tightly, so work may wait on it "+
 		"without buying a node. Unless a worker is still starting there, check that tickscale can reach the raylet's port", c.inventory.Doubts(c.span+devicePatience))
@@ -161,23 +161,23 @@ func (c *session) changes(nodes []*apiv1.ReportedNode) *client.Nodes {
 }
 
 // inspect asks about devices in the background, since a raylet may be slow or out of reach.
-func (c *session) inspect(ctx context.Context, jammed bool) {
+func (c *session) inspect(ctx context.Context, anyStuck bool) {
 	if c.inspector.busy {
 		return
 	}
 	nodes := c.inventory.Due(c.reading)
-	if len(nodes) > 0 || jammed {
+	if len(nodes) > 0 || anyStuck {
 		c.inspector.busy = true
-		c.tasks.Go(func() { c.inspector.results <- c.inspector.inspect(ctx, nodes, jammed) })
+		c.tasks.Go(func() { c.inspector.results <- c.inspector.inspect(ctx, nodes, anyStuck) })
 	}
 }
 
-func (c *session) unstick(ctx context.Context, jams []*view.Jam) {
+func (c *session) unstick(ctx context.Context, stuckShapes []*view.StuckShape) {
 	snapshot, _ := c.follower.Latest()
 	if !c.opts.UnstickGPUs || !c.mayWrite() || snapshot.GetPaused() {
 		return
 	}
-	fillers := c.unsticker.Next(jams, c.reading.At)
+	fillers := c.unsticker.Next(stuckShapes, c.reading.At)
 	if len(fillers) == 0 {
 		return
 	}

@@ -55,7 +55,7 @@ func (s *Service) keepUp(ctx context.Context) {
 	u := &upkeep{}
 	var last error
 	for pause := shortestPause; sleep(ctx, pause); pause = min(2*pause, upkeepPeriod) {
-		seen := s.sight.Load()
+		seen := s.lastPoll.Load()
 		if seen == nil {
 			continue
 		}
@@ -70,7 +70,7 @@ func (s *Service) keepUp(ctx context.Context) {
 	}
 }
 
-func (u *upkeep) check(ctx context.Context, seen *sight) error {
+func (u *upkeep) check(ctx context.Context, seen *pollResult) error {
 	if trace := seen.stored.GetLastSeenClusterResourceStateVersion(); trace != 0 && trace != u.v2Trace {
 		u.v2Trace, u.rivalAt = trace, time.Now()
 	}
@@ -92,7 +92,7 @@ func (u *upkeep) check(ctx context.Context, seen *sight) error {
 }
 
 // describe reports the framework. Ray stores its version a moment after the GCS has started.
-func (u *upkeep) describe(ctx context.Context, seen *sight) error {
+func (u *upkeep) describe(ctx context.Context, seen *pollResult) error {
 	if u.version == "" {
 		text, err := u.gcs.Get(ctx, metadataKey)
 		if err != nil {
@@ -136,7 +136,7 @@ func (u *upkeep) checkV1(ctx context.Context) error {
 
 // writeBack makes the GCS hold what the newest snapshot says. It writes only on a difference, so two copies
 // of the bridge agree, and a restarted GCS gets its report again.
-func (u *upkeep) writeBack(ctx context.Context, seen *sight) error {
+func (u *upkeep) writeBack(ctx context.Context, seen *pollResult) error {
 	if snapshot, _ := u.follower.Latest(); snapshot != u.snapshot {
 		u.snapshot, u.snapshotAt = snapshot, time.Now()
 	}

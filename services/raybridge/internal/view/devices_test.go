@@ -125,14 +125,14 @@ func TestInventoryTellsOfLastingDisagreementOnly(t *testing.T) {
 	same(t, "doubts once it adds up", inv.Doubts(2*span), nil)
 }
 
-// jammed reads a state in which every node with a fraction in use has 0.6 on each GPU.
-func jammed(state *ray.ClusterResourceState, now time.Time, queues Queues) (*Reading, []*Jam) {
+// readStuck reads a state in which every node with a fraction in use has 0.6 on each GPU.
+func readStuck(state *ray.ClusterResourceState, now time.Time, queues Queues) (*Reading, []*StuckShape) {
 	r := Translate(state, now, nil)
 	var inv Inventory
 	for _, n := range inv.Due(r) {
 		inv.Learn(n, onGPUs(slices.Repeat([]float64{0.6}, int(n.used("GPU")/6000))...), "a test", now)
 	}
-	return r, Jams(r, inv.Nodes(r), queues)
+	return r, StuckShapes(r, inv.Nodes(r), queues)
 }
 
 func TestStuckRequests(t *testing.T) {
@@ -157,13 +157,13 @@ func TestStuckRequests(t *testing.T) {
 		{"a draining node holds nothing", cluster(draining, pending(1, fraction)), nil, []string{"1x GPU=0.6"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			r, jams := jammed(tc.state, epoch, QueuesOf(queuesReply(tc.queued, fraction)))
-			same(t, "the demand", terseAll(Requests(r.Demand, jams, func(*Jam) string { return "a remedy" })), tc.want)
+			r, stuckShapes := readStuck(tc.state, epoch, QueuesOf(queuesReply(tc.queued, fraction)))
+			same(t, "the demand", terseAll(Requests(r.Demand, stuckShapes, func(*StuckShape) string { return "a remedy" })), tc.want)
 		})
 	}
 	for _, number := range []string{"02", "12", "14"} {
-		if _, jams := jammed(capture(t, number), epoch, nil); len(jams) != 1 {
-			t.Errorf("capture %s has %d jams", number, len(jams))
+		if _, stuckShapes := readStuck(capture(t, number), epoch, nil); len(stuckShapes) != 1 {
+			t.Errorf("capture %s has %d stuck shapes", number, len(stuckShapes))
 		}
 	}
 }
@@ -186,14 +186,14 @@ func TestLeftovers(t *testing.T) {
 // pushes polls each second for a minute, and returns when pushes began and the last remedy.
 func pushes(u *Unsticker, stateAt func(second int) *ray.ClusterResourceState) (seconds []int, remedy string) {
 	for second := range 60 {
-		r, jams := jammed(stateAt(second), at(float64(second)), nil)
+		r, stuckShapes := readStuck(stateAt(second), at(float64(second)), nil)
 		u.Done(r.At)
-		u.Observe(r, jams)
-		if len(u.Next(jams, r.At)) > 0 {
+		u.Observe(r, stuckShapes)
+		if len(u.Next(stuckShapes, r.At)) > 0 {
 			seconds = append(seconds, second)
 		}
-		if remedy = ""; len(jams) > 0 {
-			remedy = u.Remedy(jams[0])
+		if remedy = ""; len(stuckShapes) > 0 {
+			remedy = u.Remedy(stuckShapes[0])
 		}
 	}
 	return seconds, remedy
@@ -219,7 +219,7 @@ func TestUnsticker(t *testing.T) {
 		if remedy == "" || len(u.GivenUp()) != 1 {
 			t.Errorf("the remedy is %q, and given up are %q", remedy, u.GivenUp())
 		}
-		u.Observe(jammed(cluster(full), at(61), nil))
+		u.Observe(readStuck(cluster(full), at(61), nil))
 		same(t, "given up", u.GivenUp(), nil)
 	})
 	t.Run("pushes that move work do not count", func(t *testing.T) {
@@ -231,7 +231,7 @@ func TestUnsticker(t *testing.T) {
 		}
 	})
 	t.Run("every node that could trap the work is filled", func(t *testing.T) {
-		_, jams := jammed(cluster(gpuNode("a", 2, 0.8), gpuNode("b", 3, 1.2), gpuNode("new", 2, 2), waiting), epoch, nil)
-		same(t, "the fillers", jams[0].fillers(), []Filler{{idOf("a"), "GPU", []float64{0.4}}, {idOf("b"), "GPU", []float64{0.4, 0.4}}})
+		_, stuckShapes := readStuck(cluster(gpuNode("a", 2, 0.8), gpuNode("b", 3, 1.2), gpuNode("new", 2, 2), waiting), epoch, nil)
+		same(t, "the fillers", stuckShapes[0].fillers(), []Filler{{idOf("a"), "GPU", []float64{0.4}}, {idOf("b"), "GPU", []float64{0.4, 0.4}}})
 	})
 }

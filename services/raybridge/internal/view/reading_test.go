@@ -103,14 +103,14 @@ func reportOf(r *Reading, holdings []Holding, queues Queues) *apiv1.ReportReques
 		inventory.Learn(n, holdings, "a test", r.At)
 	}
 	nodes := inventory.Nodes(r)
-	jams := Jams(r, nodes, queues)
-	for _, jam := range jams {
-		jam.fillers()
+	stuckShapes := StuckShapes(r, nodes, queues)
+	for _, stuck := range stuckShapes {
+		stuck.fillers()
 	}
 	settled, _ := NewWindow(0).Settle(r)
 	return &apiv1.ReportRequest{
 		Source: "ray", Framework: &apiv1.Framework{SessionName: r.Session}, Nodes: &apiv1.NodesSection{Nodes: nodes},
-		Demand: &apiv1.DemandSection{Demand: Requests(settled.Demand, jams, func(*Jam) string { return "wait" }), Gangs: settled.Gangs, Minimum: r.MinimumRequests()},
+		Demand: &apiv1.DemandSection{Demand: Requests(settled.Demand, stuckShapes, func(*StuckShape) string { return "wait" }), Gangs: settled.Gangs, Minimum: r.MinimumRequests()},
 	}
 }
 
@@ -248,7 +248,7 @@ func BenchmarkPoll(b *testing.B) {
 				}
 				r = Translate(state, at(float64(i)), r)
 				settled, _ := window.Settle(r)
-				Requests(settled.Demand, Jams(r, inventory.Nodes(r), nil), nil)
+				Requests(settled.Demand, StuckShapes(r, inventory.Nodes(r), nil), nil)
 				inventory.Due(r)
 			}
 		})

@@ -32,9 +32,9 @@ func QueuesOf(reply *ray.GetAllResourceUsageReply) Queues {
 	return queues
 }
 
-// Jam is a shape that fits some nodes by their sums and none of their devices. Ray sends such work to
+// StuckShape is a shape that fits some nodes by their sums and none of their devices. Ray sends such work to
 // those nodes and keeps it there, however many new ones join.
-type Jam struct {
+type StuckShape struct {
 	Waiting
 	traps []trap  // those that hold the most first
 	exits []*Node // nodes on which it would really fit
@@ -46,17 +46,17 @@ type trap struct {
 	queued  int64
 }
 
-// Jams finds the jams in a reading, in the order of its demand. The nodes are the reading's, with their devices.
-func Jams(r *Reading, nodes []*apiv1.ReportedNode, queues Queues) []*Jam {
+// StuckShapes finds the stuck shapes in a reading, in the order of its demand. The nodes are the reading's, with their devices.
+func StuckShapes(r *Reading, nodes []*apiv1.ReportedNode, queues Queues) []*StuckShape {
 	var f fitter
-	var jams []*Jam
+	var stuckShapes []*StuckShape
 	for _, w := range r.Demand {
 		if w.Shape.device != "" && r.couldRun(w.Shape) {
 			f.add(w.Shape)
-			jams = append(jams, &Jam{Waiting: w})
+			stuckShapes = append(stuckShapes, &StuckShape{Waiting: w})
 		}
 	}
-	if len(jams) == 0 || !slices.ContainsFunc(nodes, func(n *apiv1.ReportedNode) bool { return len(n.GetDevices()) > 0 }) {
+	if len(stuckShapes) == 0 || !slices.ContainsFunc(nodes, func(n *apiv1.ReportedNode) bool { return len(n.GetDevices()) > 0 }) {
 		return nil
 	}
 	for at, n := range r.Nodes {
@@ -65,32 +65,32 @@ func Jams(r *Reading, nodes []*apiv1.ReportedNode, queues Queues) []*Jam {
 		}
 		devices := nodes[at].GetDevices()
 		sums, exact := f.room(n, n.Reported.GetUsed(), nil), f.room(n, n.Reported.GetUsed(), devices)
-		for i, jam := range jams {
+		for i, stuck := range stuckShapes {
 			if f.fits(i, n, &exact) {
-				jam.exits = append(jam.exits, n)
+				stuck.exits = append(stuck.exits, n)
 			} else if len(devices) > 0 && f.fits(i, n, &sums) {
-				jam.traps = append(jam.traps, trap{n, devices, queues[queueKey{n.ID(), jam.Shape.key}]})
+				stuck.traps = append(stuck.traps, trap{n, devices, queues[queueKey{n.ID(), stuck.Shape.key}]})
 			}
 		}
 	}
-	for _, jam := range jams {
-		slices.SortStableFunc(jam.traps, func(a, b trap) int { return cmp.Compare(b.queued, a.queued) })
-		jam.traps = jam.traps[:min(len(jam.traps), maxTraps)]
+	for _, stuck := range stuckShapes {
+		slices.SortStableFunc(stuck.traps, func(a, b trap) int { return cmp.Compare(b.queued, a.queued) })
+		stuck.traps = stuck.traps[:min(len(stuck.traps), maxTraps)]
 	}
-	return slices.DeleteFunc(jams, func(jam *Jam) bool { return len(jam.traps) == 0 })
+	return slices.DeleteFunc(stuckShapes, func(stuck *StuckShape) bool { return len(stuck.traps) == 0 })
 }
 
-// Requests returns the settled demand. A jammed shape for which remedy has a sentence is marked as stuck, so
+// Requests returns the settled demand. A stuck shape for which remedy has a sentence is marked as such, so
 // that it buys no node.
-func Requests(demand []Waiting, jams []*Jam, remedy func(*Jam) string) []*apiv1.Request {
-	byShape := make(map[string]*Jam, len(jams))
-	for _, jam := range jams {
-		byShape[jam.Shape.key] = jam
+func Requests(demand []Waiting, stuckShapes []*StuckShape, remedy func(*StuckShape) string) []*apiv1.Request {
+	byShape := make(map[string]*StuckShape, len(stuckShapes))
+	for _, stuck := range stuckShapes {
+		byShape[stuck.Shape.key] = stuck
 	}
 	var requests []*apiv1.Request
 	for _, w := range demand {
-		if jam := byShape[w.Shape.key]; jam != nil && remedy(jam) != "" {
-			requests = append(requests, jam.stuck(w.Count, remedy(jam))...)
+		if stuck := byShape[w.Shape.key]; stuck != nil && remedy(stuck) != "" {
+			requests = append(requests, stuck.stuck(w.Count, remedy(stuck))...)
 		} else {
 			requests = append(requests, w.Shape.request(w.Count))
 		}
@@ -100,7 +100,7 @@ func Requests(demand []Waiting, jams []*Jam, remedy func(*Jam) string) []*apiv1.
 
 // stuck splits a count by the nodes that hold it. What no raylet holds yet is a driver's backlog, which will
 // follow the rest, so it goes with the first.
-func (j *Jam) stuck(count int64, remedy string) []*apiv1.Request {
+func (j *StuckShape) stuck(count int64, remedy string) []*apiv1.Request {
 	var requests []*apiv1.Request
 	for i, t := range j.traps {
 		held := min(count, t.queued)

@@ -43,20 +43,20 @@ func NewUnsticker(span time.Duration) *Unsticker {
 	return &Unsticker{span: span, efforts: map[string]*effort{}}
 }
 
-// Observe takes the next reading and its jams.
-func (u *Unsticker) Observe(r *Reading, jams []*Jam) {
-	if len(jams)+len(u.efforts) == 0 {
+// Observe takes the next reading and its stuck shapes.
+func (u *Unsticker) Observe(r *Reading, stuckShapes []*StuckShape) {
+	if len(stuckShapes)+len(u.efforts) == 0 {
 		return
 	}
 	waiting, open := map[string]bool{}, map[string]bool{}
 	for _, w := range r.Demand {
 		waiting[w.Shape.key] = true
 	}
-	for _, jam := range jams {
-		if u.efforts[jam.Shape.key] == nil {
-			u.efforts[jam.Shape.key] = &effort{shape: jam.Shape}
+	for _, stuck := range stuckShapes {
+		if u.efforts[stuck.Shape.key] == nil {
+			u.efforts[stuck.Shape.key] = &effort{shape: stuck.Shape}
 		}
-		open[jam.Shape.key] = len(jam.exits) > 0
+		open[stuck.Shape.key] = len(stuck.exits) > 0
 	}
 	maps.DeleteFunc(u.efforts, func(key string, _ *effort) bool { return !waiting[key] })
 	for key, e := range u.efforts {
@@ -82,21 +82,21 @@ func (e *effort) moved(r *Reading) bool {
 }
 
 // Next begins a push if one is due, and returns its fillers. No other begins until Done is called.
-func (u *Unsticker) Next(jams []*Jam, now time.Time) []Filler {
+func (u *Unsticker) Next(stuckShapes []*StuckShape, now time.Time) []Filler {
 	if u.pushing != nil {
 		return nil
 	}
-	for _, jam := range jams {
-		e := u.efforts[jam.Shape.key]
+	for _, stuck := range stuckShapes {
+		e := u.efforts[stuck.Shape.key]
 		if e.givenUp || e.openSince.IsZero() || now.Sub(e.openSince) < u.span || now.Before(e.judgeAt) {
 			continue
 		}
 		e.failures++
 		e.judgeAt, e.exits = now.Add(u.span), map[string]resources.Amount{}
-		for _, n := range jam.exits {
-			e.exits[n.ID()] = n.used(jam.Shape.device)
+		for _, n := range stuck.exits {
+			e.exits[n.ID()] = n.used(stuck.Shape.device)
 		}
-		if fillers := jam.fillers(); len(fillers) > 0 {
+		if fillers := stuck.fillers(); len(fillers) > 0 {
 			u.pushing = e
 			return fillers
 		}
@@ -111,9 +111,9 @@ func (u *Unsticker) Done(now time.Time) {
 	}
 }
 
-// Remedy is empty while a jam may buy a node, which is until it is given up.
-func (u *Unsticker) Remedy(jam *Jam) string {
-	if e := u.efforts[jam.Shape.key]; e == nil || !e.givenUp {
+// Remedy is empty while a stuck shape may buy a node, which is until it is given up.
+func (u *Unsticker) Remedy(stuck *StuckShape) string {
+	if e := u.efforts[stuck.Shape.key]; e == nil || !e.givenUp {
 		return ""
 	}
 	return fmt.Sprintf("--ray-unstick-gpus failed to move it %d times and has stopped; cancel it and submit it again", MaxAttempts)
@@ -131,7 +131,7 @@ func (u *Unsticker) GivenUp() []string {
 }
 
 // fillers covers every trap, or the work would only move from one to the next.
-func (j *Jam) fillers() []Filler {
+func (j *StuckShape) fillers() []Filler {
 	var fillers []Filler
 	for _, t := range j.traps {
 		for _, layout := range t.devices {
