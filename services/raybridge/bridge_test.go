@@ -77,7 +77,10 @@ func TestAQuietClusterCostsHeartbeatsOnly(t *testing.T) {
 		var seen int
 		w.after(5*time.Second, func() {
 			seen = len(w.reports)
-			want := &apiv1.Framework{Name: "ray", Version: "2.54.0", SessionName: "session_1"}
+			want := &apiv1.Framework{
+				Name: "ray", Version: "2.54.0", SessionName: "session_1",
+				Placement: apiv1.Framework_GREEDY, ListsAllLabels: true, DetectsSize: true,
+			}
 			if got := w.reports[seen-1].GetFramework(); !proto.Equal(got, want) || w.kv[metricsKey] != "here:7421" {
 				t.Errorf("the framework is %v, and Ray's store %v", got, w.kv)
 			}
@@ -312,7 +315,7 @@ func TestNothingIsWritten(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
 				opts := Options{UnstickGPUs: true, MetricsAddress: "here:7421"}
-				w.stuck()
+				w.addStuckWork()
 				w.add(emptyGPUNode())
 				w.kv[fillerKey], w.snapshot.Nodes = "left over", toDrain("empty", &apiv1.Drain{})
 				setUp(w, &opts)

@@ -12,8 +12,8 @@ import (
 	"github.com/tickscale/tickscale/services/raybridge/internal/view"
 )
 
-// stuck adds a node with 0.6 in use on each of its two GPUs, and a third 0.6 that waits.
-func (w *world) stuck() {
+// addStuckWork adds a node with 0.6 in use on each of its two GPUs, and a third 0.6 that waits.
+func (w *world) addStuckWork() {
 	w.add(raylet("full", ray.NodeState_RUNNING, amounts{"GPU": 2}, amounts{"GPU": 0.8}))
 	w.wait(1, amounts{"GPU": 0.6})
 	for device := range int64(2) {
@@ -40,7 +40,7 @@ func TestDevices(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
-				w.stuck()
+				w.addStuckWork()
 				tc.setUp(w)
 				w.start(Options{})
 				w.after(time.Minute, func() {
@@ -66,7 +66,7 @@ func TestDevices(t *testing.T) {
 
 func TestCallsToRayletsAreBounded(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		w.stuck()
+		w.addStuckWork()
 		for i := range 300 {
 			w.add(raylet(fmt.Sprint("node-", i), ray.NodeState_RUNNING, amounts{"GPU": 2}, amounts{"GPU": 0.8}))
 		}
@@ -81,7 +81,7 @@ func TestCallsToRayletsAreBounded(t *testing.T) {
 
 func TestUnstick(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		w.stuck()
+		w.addStuckWork()
 		w.start(Options{UnstickGPUs: true})
 		w.after(10*time.Second, func() {
 			if len(w.demand()) != 1 || w.demand()[0].GetStuck() != nil || len(w.groups) > 0 {
@@ -107,7 +107,7 @@ func TestUnstick(t *testing.T) {
 
 func TestTwoCopiesGiveUpTogether(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		w.stuck()
+		w.addStuckWork()
 		w.add(emptyGPUNode())
 		w.start(Options{UnstickGPUs: true})
 		w.start(Options{UnstickGPUs: true})
