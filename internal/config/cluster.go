@@ -56,6 +56,7 @@ func (r *reader) readCluster(root field) {
 		c.readNodeTypes(types)
 	}
 	c.readOurSettings()
+	c.warnOfUnpricedReservations()
 }
 
 func checkClusterKeys(root field) {

@@ -109,7 +109,13 @@ func (l *lister) list(ctx context.Context, snap *apiv1.Snapshot) *internalv1.Rep
 	}
 	callCtx, cancel := context.WithTimeout(ctx, providerTimeout)
 	defer cancel()
-	listed, err := l.opts.Provider.List(callCtx, l.cluster(snap, nil))
+	cluster := l.cluster(snap, nil)
+	for _, n := range snap.GetNodes() {
+		if id := n.GetInstance().GetMachineId(); id != "" && policy.HoldsSlot(n.GetState()) {
+			cluster.Expected = append(cluster.Expected, id)
+		}
+	}
+	listed, err := l.opts.Provider.List(callCtx, cluster)
 	if err == nil && len(listed.Machines) > maxMachines {
 		err = fmt.Errorf("it has %d machines, and the limit is %d", len(listed.Machines), maxMachines)
 	}

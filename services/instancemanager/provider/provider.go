@@ -69,6 +69,9 @@ type Cluster struct {
 	// Ledger is set only for a Scaler. It shows the keys of the Launch, or the machines of the Terminate,
 	// that it comes with.
 	Ledger *Ledger
+	// Expected is set only for List. It has the ids of the machines that the ledger counts on. One of them that has
+	// ended may be listed as TERMINATING, with the cause. It is then no longer expected.
+	Expected []string
 }
 
 // Name is the cluster's name.

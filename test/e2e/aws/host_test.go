@@ -3,6 +3,7 @@
 package aws
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -38,7 +39,7 @@ func newHost(t *testing.T, env []string) *host {
 	}
 	// The user shares root's id, so that it can read Ray wherever the repository is.
 	passwd := string(must(os.ReadFile("/etc/passwd"))(t)) + sshUser + ":*:0:0::" + h.home + ":/bin/bash\n"
-	for name, content := range map[string]string{".bashrc": bashrc, "passwd": passwd} {
+	for name, content := range map[string]string{".bashrc": bashrc, "passwd": passwd, "environment": "PROXY=\"from the system\"\n"} {
 		if err := os.WriteFile(filepath.Join(h.home, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -79,7 +80,7 @@ func (h *host) interrupt(deadline time.Time) {
 	h.notice.Store(fmt.Sprintf(`{"action": "terminate", "time": %q}`, deadline.UTC().Format(time.RFC3339)))
 }
 
-// boot runs a machine's user data as cloud-init would, with the user added to a private view of /etc/passwd.
+// boot runs a machine's user data as cloud-init would, with a private view of /etc/passwd and /etc/environment.
 func (h *host) boot(t *testing.T, c *cloud, id string) {
 	t.Helper()
 	script := c.userData(t, id)
@@ -94,10 +95,17 @@ func (h *host) boot(t *testing.T, c *cloud, id string) {
 		}
 	})
 	process := harness.Start(t, "the user data", harness.Command(nil, "unshare", "--mount", "bash", "-c",
-		`mount --bind "$1" /etc/passwd && exec bash "$2"`, "boot", filepath.Join(h.home, "passwd"), harness.WriteFile(t, "user-data", script)))
+		`mount --bind "$1/passwd" /etc/passwd && mount --bind "$1/environment" /etc/environment && exec bash "$2"`,
+		"boot", h.home, harness.WriteFile(t, "user-data", script)))
 	if status := process.Wait(patience); status != 0 {
 		t.Fatalf("the user data ended with status %d", status)
 	}
+	harness.Eventually(t, patience, "the worker to be set up", func() error {
+		if output := process.Output(); !strings.Contains(output, "the worker is started") {
+			return errors.New(output)
+		}
+		return nil
+	})
 }
 
 func (h *host) read(t *testing.T, name string) string {

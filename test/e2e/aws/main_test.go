@@ -56,6 +56,9 @@ func TestAWS(t *testing.T) {
 		{"KillBeforeRecord", testKillBeforeRecord},
 		{"PartialGang", testPartialGang},
 		{"ConfigurationError", testConfigurationError},
+		{"ReservationInLastSubnet", testReservationInLastSubnet},
+		{"EndedAtLaunch", testEndedAtLaunch},
+		{"Quota", testQuota},
 		{"Refusals", testRefusals},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

@@ -82,7 +82,8 @@ func testErrorClasses(t *testing.T, c *cloud) {
 		{500, "InternalError", apiv1.Failure_UNKNOWN_OUTCOME, false},
 		{500, "SomethingNew", apiv1.Failure_UNKNOWN_OUTCOME, false},
 		{403, "UnauthorizedOperation", apiv1.Failure_CONFIGURATION, false},
-		{400, "InvalidAMIID.NotFound", apiv1.Failure_CONFIGURATION, false},
+		{400, "InvalidParameterValue", apiv1.Failure_ZONE, true},
+		{500, "InsufficientVolumeCapacity", apiv1.Failure_STOCK_OUT, true},
 	} {
 		c.set(refuseLaunches(refusal(tc.status, tc.code, "the cloud's words")))
 		outcome, err := s.Launch(t.Context(), s.cluster, s.call(fmt.Sprint("errors-", i), 1))

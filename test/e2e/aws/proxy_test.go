@@ -38,6 +38,8 @@ type faults struct {
 	beforeReply func(form url.Values) bool
 	// late hides new instances from every call until reveal.
 	late bool
+	// endAtLaunch has, by instance type, the reason for which each new instance is terminated before any list shows it.
+	endAtLaunch map[string]string
 }
 
 type tokenUse struct {
@@ -155,6 +157,9 @@ func (p *proxy) runInstances(header http.Header, form url.Values) reply {
 		p.tokens[token] = tokenUse{form.Encode(), answer}
 		for _, id := range instanceID.FindAllStringSubmatch(answer.body, -1) {
 			p.hidden[id[1]] = p.faults.late
+			if p.faults.endAtLaunch[form.Get("InstanceType")] != "" {
+				p.forward(header, url.Values{"Action": {"TerminateInstances"}, "Version": form["Version"], "InstanceId.1": {id[1]}}, nil)
+			}
 		}
 	}
 	return answer
@@ -167,6 +172,9 @@ func (p *proxy) describeInstances(header http.Header, form url.Values) reply {
 		changes = url.Values{"MaxResults": {"5"}}
 	}
 	answer := p.forward(header, form, changes)
+	for _, reason := range p.faults.endAtLaunch {
+		answer.body = strings.ReplaceAll(answer.body, "Client.UserInitiatedShutdown", reason)
+	}
 	var root element
 	if answer.status != http.StatusOK || xml.Unmarshal([]byte(answer.body), &root) != nil {
 		return answer

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -147,17 +148,58 @@ func testPartialGang(t *testing.T, c *cloud) {
 }
 
 func testConfigurationError(t *testing.T, c *cloud) {
-	const missing = "subnet-0123456789abcdef0"
-	config := strings.Replace(c.config("broken c5.large price_per_hour: 1", "sound m5.large price_per_hour: 2"), c.moto.subnets[0], missing, 1)
+	config := c.config("broken c5.large price_per_hour: 1", "sound m5.large price_per_hour: 2")
+	for _, subnet := range c.moto.subnets {
+		config = strings.Replace(config, subnet, subnet+"f", 1)
+	}
 	ts := c.up(t, config)
 	ts.want(t, demand(wholeNodes(1)))
 	ts.settleAt(t, raytest.Counts{"sound": 1})
-	if status := ts.status(t); !strings.Contains(status, "InvalidSubnetID.NotFound") || !strings.Contains(status, missing) {
+	if status := ts.status(t); !strings.Contains(status, "InvalidSubnetID.NotFound") {
 		t.Errorf("status lacks EC2's words:\n%s", status)
 	}
-	if tried := c.launches("c5.large", "SubnetId"); len(tried) != 1 {
-		t.Errorf("the broken type was tried in %v, want once", tried)
+	if tried := c.launches("c5.large", "SubnetId"); len(tried) != len(c.moto.subnets) {
+		t.Errorf("the broken type was tried in %v, want once in each subnet", tried)
 	}
+}
+
+func testReservationInLastSubnet(t *testing.T, c *cloud) {
+	c.set(faults{refuse: func(form url.Values) *reply {
+		if form.Get("InstanceType") == "c5.large" && form.Get("SubnetId") != c.moto.subnets[len(c.moto.subnets)-1] {
+			return refusal(http.StatusBadRequest, "InvalidParameterValue", "the reservation is in another zone")
+		}
+		return nil
+	}})
+	ts := c.up(t, c.config("reserved c5.large price_per_hour: 0", "other m5.large price_per_hour: 2"))
+	ts.want(t, demand(wholeNodes(2)))
+	ts.settleAt(t, raytest.Counts{"reserved": 2})
+}
+
+func testEndedAtLaunch(t *testing.T, c *cloud) {
+	c.set(faults{endAtLaunch: map[string]string{"c5.large": "Client.VolumeLimitExceeded"}})
+	ts := c.up(t, c.config("doomed c5.large price_per_hour: 1", "sound m5.large price_per_hour: 2"))
+	ts.want(t, demand(wholeNodes(1)))
+	ts.settleAt(t, raytest.Counts{"sound": 1})
+	if status := ts.status(t); !strings.Contains(status, "Client.VolumeLimitExceeded") {
+		t.Errorf("status lacks EC2's words:\n%s", status)
+	}
+}
+
+// The quota refuses a whole call that would go over it.
+func testQuota(t *testing.T, c *cloud) {
+	left := 4
+	c.set(faults{refuse: func(form url.Values) *reply {
+		if count, _ := strconv.Atoi(form.Get("MaxCount")); form.Get("InstanceType") == "c5.large" {
+			if count > left {
+				return refusal(http.StatusBadRequest, "VcpuLimitExceeded", "over the limit")
+			}
+			left -= count
+		}
+		return nil
+	}})
+	ts := c.up(t, c.config("cheap c5.large price_per_hour: 1", "spot-dear m5.large price_per_hour: 2"))
+	ts.want(t, demand(wholeNodes(10)))
+	ts.settleAt(t, raytest.Counts{"cheap": 4, "spot-dear": 6})
 }
 
 func testRefusals(t *testing.T, c *cloud) {

@@ -34,7 +34,7 @@ func (r rayCluster) up(t *testing.T, c *cloud, h *host, topLevel string, types .
 	t.Helper()
 	topLevel += fmt.Sprintf(`
 auth: {ssh_user: %s}
-initialization_commands: ['echo "initialize $USER $RAY_HEAD_IP" >>%s/log']
+initialization_commands: ['echo "initialize $USER $RAY_HEAD_IP $PROXY" >>%s/log']
 setup_commands: ['echo "set up $(test -e /.dockerenv -a ! -e /var && echo inside || echo outside)" >>%[2]s/log']
 worker_start_ray_commands:
   - ray start --address=$RAY_HEAD_IP:%[3]s --object-store-memory=100000000 --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0
@@ -51,7 +51,7 @@ func (r rayCluster) drainDeadline(t *testing.T) time.Time {
 from ray._private.state import state
 state._initialize_global_state(ray._raylet.GcsClientOptions.create(sys.argv[1], None, True, False))
 print(*state.get_draining_nodes().values())`
-	output := harness.Run(t, harness.Command(r.Env, harness.Tool(t, "ray", "python"), "-c", program, r.Address))
+	output := harness.Run(t, harness.Command(r.Env, r.Version.Tool(t, "python"), "-c", program, r.Address))
 	return time.UnixMilli(must(strconv.ParseInt(strings.TrimSpace(output), 10, 64))(t))
 }
 
@@ -92,7 +92,7 @@ func testSpotWorker(t *testing.T, c *cloud, ray rayCluster) {
 	if machines := ray.driver.AwaitStarted(t, 1, "first"); machines[0] != id {
 		t.Errorf("the task runs on %v, want %s", machines, id)
 	}
-	if got, want := h.read(t, "log"), "initialize "+sshUser+" 127.0.0.1\nset up outside\n"; got != want {
+	if got, want := h.read(t, "log"), "initialize "+sshUser+" 127.0.0.1 from the system\nset up outside\n"; got != want {
 		t.Errorf("the commands logged %q, want %q", got, want)
 	}
 	ts.AwaitWorkers(t, raytest.Counts{"spot": 1})
@@ -141,7 +141,7 @@ func testDockerWorker(t *testing.T, c *cloud, ray rayCluster) {
 	if machines := ray.driver.AwaitStarted(t, 1, "boxed"); machines[0] != id {
 		t.Errorf("the task runs on %v, want %s", machines, id)
 	}
-	if got, want := h.read(t, "log"), "initialize "+sshUser+" 127.0.0.1\nset up inside\n"; got != want {
+	if got, want := h.read(t, "log"), "initialize "+sshUser+" 127.0.0.1 from the system\nset up inside\n"; got != want {
 		t.Errorf("the commands logged %q, want %q", got, want)
 	}
 	ray.driver.Finish(t, "boxed")

@@ -38,6 +38,7 @@ type ec2API interface {
 	ec2.DescribeInstancesAPIClient
 	ec2.DescribeInstanceTypesAPIClient
 	ec2.DescribeSpotPriceHistoryAPIClient
+	ec2.DescribeCapacityReservationsAPIClient
 	RunInstances(context.Context, *ec2.RunInstancesInput, ...func(*ec2.Options)) (*ec2.RunInstancesOutput, error)
 	TerminateInstances(context.Context, *ec2.TerminateInstancesInput, ...func(*ec2.Options)) (*ec2.TerminateInstancesOutput, error)
 }
@@ -54,6 +55,7 @@ type Provider struct {
 	refusedAt  map[string]time.Time // when EC2 last refused to end just this machine
 	hardware   map[string]types.InstanceTypeInfo
 	spotPrices map[string]float64
+	blockEnds  map[string]time.Time // by reservation
 }
 
 // launchRecord says that this process launched a machine, which EC2 may not show yet.
@@ -93,6 +95,7 @@ func newProvider(api ec2API, region string, opts Options) *Provider {
 	return &Provider{
 		ec2: api, region: region, headHost: host, refusedAt: map[string]time.Time{},
 		launched: map[string]launchRecord{}, hardware: map[string]types.InstanceTypeInfo{}, spotPrices: map[string]float64{},
+		blockEnds: map[string]time.Time{},
 	}
 }
 

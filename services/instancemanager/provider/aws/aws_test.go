@@ -162,7 +162,7 @@ func walk(t *testing.T, nodeConfig, more string) (inputs []*ec2.RunInstancesInpu
 		if err != nil {
 			t.Fatal(err)
 		}
-		inputs, parameters = append(inputs, input), nextPlace(file, call)
+		inputs, parameters = append(inputs, input), afterRefusal(file, call, &provider.Error{Class: apiv1.Failure_ZONE}).RetryParameters
 	}
 	return inputs
 }

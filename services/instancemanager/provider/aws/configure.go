@@ -57,6 +57,7 @@ func (p *Provider) Configure(ctx context.Context, file *config.File) (*config.Fi
 		nodeType.Resources = resources
 	}
 	p.setPrices(ctx, done, hardware)
+	p.readBlocks(ctx, done)
 	return done, nil
 }
 

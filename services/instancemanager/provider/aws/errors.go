@@ -3,6 +3,7 @@ package aws
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/aws/smithy-go"
@@ -12,20 +13,19 @@ import (
 )
 
 var classes = map[string]apiv1.Failure_Class{
-	"InsufficientInstanceCapacity":         apiv1.Failure_STOCK_OUT,
-	"InsufficientCapacity":                 apiv1.Failure_STOCK_OUT,
-	"InsufficientHostCapacity":             apiv1.Failure_STOCK_OUT,
-	"InsufficientReservedInstanceCapacity": apiv1.Failure_STOCK_OUT,
-	"UnfulfillableCapacity":                apiv1.Failure_STOCK_OUT,
-	"ReservationCapacityExceeded":          apiv1.Failure_STOCK_OUT,
-	"SpotMaxPriceTooLow":                   apiv1.Failure_STOCK_OUT,
+	"UnfulfillableCapacity":       apiv1.Failure_STOCK_OUT,
+	"ReservationCapacityExceeded": apiv1.Failure_STOCK_OUT,
+	"SpotMaxPriceTooLow":          apiv1.Failure_STOCK_OUT,
 
 	"Unsupported":                       apiv1.Failure_ZONE,
 	"InsufficientFreeAddressesInSubnet": apiv1.Failure_ZONE,
+	"VolumeTypeNotAvailableInZone":      apiv1.Failure_ZONE,
+	"ZonesMismatched":                   apiv1.Failure_ZONE,
 
 	"VcpuLimitExceeded":            apiv1.Failure_QUOTA,
 	"MaxSpotInstanceCountExceeded": apiv1.Failure_QUOTA,
 	"InstanceLimitExceeded":        apiv1.Failure_QUOTA,
+	"ResourceCountExceeded":        apiv1.Failure_QUOTA,
 	"VolumeLimitExceeded":          apiv1.Failure_QUOTA,
 
 	"RequestLimitExceeded":  apiv1.Failure_THROTTLED,
@@ -45,7 +45,7 @@ func classify(err error) *provider.Error {
 	if !ok {
 		return &provider.Error{Class: apiv1.Failure_UNKNOWN_OUTCOME, Message: err.Error()}
 	}
-	class, known := classes[refusal.ErrorCode()]
+	class, known := classOf(refusal.ErrorCode())
 	if !known {
 		class = apiv1.Failure_UNKNOWN_OUTCOME
 		var reply interface{ HTTPStatusCode() int }
@@ -54,6 +54,21 @@ func classify(err error) *provider.Error {
 		}
 	}
 	return &provider.Error{Class: class, Message: refusal.ErrorCode() + ": " + refusal.ErrorMessage()}
+}
+
+func classOf(code string) (class apiv1.Failure_Class, known bool) {
+	// EC2 has such a code for instances, hosts, reservations, volumes and Outposts.
+	if strings.HasPrefix(code, "Insufficient") && strings.Contains(code, "Capacity") {
+		return apiv1.Failure_STOCK_OUT, true
+	}
+	class, known = classes[code]
+	return class, known
+}
+
+// isDenial is true for a refusal of the caller or the account, which every subnet would repeat.
+func isDenial(err error) bool {
+	codes := []string{"UnauthorizedOperation", "AuthFailure", "Blocked", "OptInRequired", "PendingVerification", "RequestExpired"}
+	return slices.ContainsFunc(codes, func(code string) bool { return hasCode(err, code) })
 }
 
 // isRefusal is true for a status that says the request was understood and not carried out.

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
@@ -27,6 +28,12 @@ const (
 	paramZone     = "zone"
 	paramHead     = "head_ip"
 	paramUserData = "user_data_sha256"
+	// paramCount is the most machines to ask for, once EC2 has refused more.
+	paramCount = "max_count"
+	// paramSoldOut is EC2's word of a stock-out in an earlier subnet.
+	paramSoldOut = "sold_out"
+	// paramReclaim is when EC2 begins to end the machines of the type's capacity block.
+	paramReclaim = "reclaimed_at"
 )
 
 // Prepare implements provider.Preparer. A call starts in the type's first subnet, as Ray's does, which
@@ -40,7 +47,10 @@ func (p *Provider) Prepare(cluster provider.Cluster, nodeType string) map[string
 	if name, places := node.places(cluster.File); len(places) > 0 {
 		parameters[name] = places[0]
 	}
-	if data, err := userdata.Build(cluster.File, nodeType, parameters[paramHead]); err == nil {
+	if at := p.reclaimTime(node); !at.IsZero() {
+		parameters[paramReclaim] = at.UTC().Format(time.RFC3339)
+	}
+	if data, err := userdata.Build(cluster.File, nodeType, factsOf(parameters)); err == nil {
 		digest := sha256.Sum256(data)
 		parameters[paramUserData] = hex.EncodeToString(digest[:])
 	}
@@ -51,7 +61,10 @@ func (p *Provider) Prepare(cluster provider.Cluster, nodeType string) map[string
 func (p *Provider) Launch(ctx context.Context, cluster provider.Cluster, call provider.Call) (provider.Outcome, error) {
 	input, err := runInput(cluster.File, call)
 	if err != nil {
-		return p.refuseUnlessStarted(ctx, cluster, call, err.Error())
+		return p.refuseUnlessStarted(ctx, cluster, call, call.Refuse(apiv1.Failure_CONFIGURATION, err.Error())), nil
+	}
+	if at := drainTime(reclaimAt(call.Parameters)); !at.IsZero() && time.Now().After(at) {
+		return p.refuseUnlessStarted(ctx, cluster, call, call.Refuse(apiv1.Failure_STOCK_OUT, "its capacity block is ending, or has ended")), nil
 	}
 	// The SDK would send a stock-out three times. The instance-manager repeats what should be repeated.
 	reply, err := p.ec2.RunInstances(ctx, input, func(o *ec2.Options) { o.Retryer = sdk.NopRetryer{} })
@@ -59,25 +72,31 @@ func (p *Provider) Launch(ctx context.Context, cluster provider.Cluster, call pr
 		err = errors.New("EC2's reply names no instance")
 	}
 	if err == nil {
-		// What a partial fill left is asked for in the same subnet, under a new token. A refusal then moves it on.
-		outcome := p.answer(cluster, call, reply.Instances, apiv1.Failure_STOCK_OUT)
-		if len(reply.Instances) < len(call.Keys) {
-			outcome.RetryParameters = call.Parameters
-		}
-		return outcome, nil
+		return p.answerLaunch(cluster, call, reply.Instances), nil
 	}
-	failure := classify(err)
-	switch {
+	switch failure := classify(err); {
 	case hasCode(err, "Idempotent"):
 		return p.recoverCall(ctx, cluster, call, err)
+	case failure.Class == apiv1.Failure_CONFIGURATION && isDenial(err):
+		return p.refuseUnlessStarted(ctx, cluster, call, call.Refuse(failure.Class, failure.Message)), nil
 	case failure.Class == apiv1.Failure_CONFIGURATION:
-		return p.refuseUnlessStarted(ctx, cluster, call, failure.Message)
-	case failure.Class == apiv1.Failure_STOCK_OUT, failure.Class == apiv1.Failure_ZONE:
-		outcome := call.Refuse(failure.Class, failure.Message)
-		outcome.RetryParameters = nextPlace(cluster.File, call)
-		return outcome, nil
+		return p.refuseUnlessStarted(ctx, cluster, call, afterRefusal(cluster.File, call, failure)), nil
+	case policy.Final(failure.Class):
+		return afterRefusal(cluster.File, call, failure), nil
+	default:
+		return provider.Outcome{}, failure
 	}
-	return provider.Outcome{}, failure
+}
+
+// answerLaunch answers a call that started something.
+func (p *Provider) answerLaunch(cluster provider.Cluster, call provider.Call, instances []types.Instance) provider.Outcome {
+	if len(instances) >= countOf(call) {
+		return p.answer(cluster, call, instances, apiv1.Failure_UNFILLED) // any other key was not asked for
+	}
+	// What a partial fill left is asked for in the same subnet, under a new token. A refusal then moves it on.
+	outcome := p.answer(cluster, call, instances, apiv1.Failure_STOCK_OUT)
+	outcome.RetryParameters = call.Parameters
+	return outcome
 }
 
 // runInput depends on nothing but its arguments, so that a repeat is the identical request.
@@ -89,14 +108,14 @@ func runInput(file *config.File, call provider.Call) (*ec2.RunInstancesInput, er
 	if call.Parameters[paramHead] == "" {
 		return nil, errors.New("the head's address is unknown, since no running instance is tagged as this cluster's head: set provider.head_ip")
 	}
-	data, err := userdata.Build(file, call.NodeType, call.Parameters[paramHead])
+	data, err := userdata.Build(file, call.NodeType, factsOf(call.Parameters))
 	if err != nil {
 		return nil, err
 	}
 	node.place(call.Parameters)
 	input := &node.RunInstancesInput
 	input.ClientToken = &call.ID
-	input.MinCount, input.MaxCount = new(int32(1)), new(int32(len(call.Keys)))
+	input.MinCount, input.MaxCount = new(int32(1)), new(int32(countOf(call)))
 	if file.Config.GetNodeTypes()[call.NodeType].GetGroupSize() > 1 {
 		input.MinCount = input.MaxCount // a partial fill could split a group
 	}
@@ -108,22 +127,9 @@ func runInput(file *config.File, call provider.Call) (*ec2.RunInstancesInput, er
 	return input, nil
 }
 
-// nextPlace returns the parameters for the subnet or zone after the call's, or nil after the last.
-func nextPlace(file *config.File, call provider.Call) map[string]string {
-	node, err := readNodeConfig(file, call.NodeType)
-	if err != nil {
-		return nil
-	}
-	name, places := node.places(file)
-	next := slices.Index(places, call.Parameters[name]) + 1
-	if next == len(places) {
-		return nil
-	}
-	parameters := maps.Clone(call.Parameters)
-	delete(parameters, paramSubnet)
-	delete(parameters, paramZone)
-	parameters[name] = places[next]
-	return parameters
+func factsOf(parameters map[string]string) userdata.Facts {
+	at := reclaimAt(parameters)
+	return userdata.Facts{HeadIP: parameters[paramHead], DrainAt: drainTime(at), ReclaimAt: at}
 }
 
 // recoverCall answers a call whose token EC2 has seen before but will not replay: the config has changed since the
@@ -141,15 +147,15 @@ func (p *Provider) recoverCall(
 	return provider.Outcome{}, provider.Errorf(apiv1.Failure_UNKNOWN_OUTCOME, "%v; its machines are not listed", classify(cause))
 }
 
-// refuseUnlessStarted reports a configuration error, unless an earlier attempt of the same call got through.
+// refuseUnlessStarted returns the refusal, unless an earlier attempt of the same call got through.
 func (p *Provider) refuseUnlessStarted(
-	ctx context.Context, cluster provider.Cluster, call provider.Call, cause string,
-) (provider.Outcome, error) {
+	ctx context.Context, cluster provider.Cluster, call provider.Call, refusal provider.Outcome,
+) provider.Outcome {
 	// If the search fails as well, the refusal is the better answer: it tells the operator what to fix.
 	if instances, _ := p.startedBy(ctx, cluster, call); len(instances) > 0 {
-		return p.answerFound(cluster, call, instances), nil
+		return p.answerFound(cluster, call, instances)
 	}
-	return call.Refuse(apiv1.Failure_CONFIGURATION, cause), nil
+	return refusal
 }
 
 func (p *Provider) startedBy(

@@ -3,6 +3,8 @@ package aws
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,6 +30,11 @@ func (p *Provider) List(ctx context.Context, cluster provider.Cluster) (provider
 	if err != nil {
 		return provider.Listing{}, err
 	}
+	unlisted, err := p.describeUnlisted(ctx, cluster, instances)
+	if err != nil {
+		return provider.Listing{}, err
+	}
+	instances = append(instances, unlisted...)
 	var listing provider.Listing
 	var head types.Instance
 	stopped := 0
@@ -51,6 +58,28 @@ func (p *Provider) List(ctx context.Context, cluster provider.Cluster) (provider
 	}
 	listing.Warnings = p.warnings(cluster, stopped)
 	return listing, nil
+}
+
+// describeUnlisted looks for the expected machines among those that have ended, for the sake of their cause.
+// EC2 may end a machine at launch, before any list has shown it. Other ended ones stay out of the list: they linger for an hour.
+func (p *Provider) describeUnlisted(
+	ctx context.Context, cluster provider.Cluster, listed []types.Instance,
+) (ended []types.Instance, err error) {
+	missing := make(map[string]bool, len(cluster.Expected))
+	for _, id := range cluster.Expected {
+		missing[id] = true
+	}
+	for _, instance := range listed {
+		delete(missing, sdk.ToString(instance.InstanceId))
+	}
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(missing)), maxFilterValues-1) {
+		found, err := p.describe(ctx, filter("instance-id", ids...), filter("instance-state-name", "terminated"))
+		if err != nil {
+			return nil, err
+		}
+		ended = append(ended, found...)
+	}
+	return ended, nil
 }
 
 func (p *Provider) warnings(cluster provider.Cluster, stopped int) []*apiv1.Warning {
@@ -137,6 +166,10 @@ func endCause(reason *types.StateReason) *apiv1.Failure {
 		return &apiv1.Failure{Class: apiv1.Failure_INTERRUPTED, Message: message}
 	case code == "Server.InsufficientInstanceCapacity":
 		return &apiv1.Failure{Class: apiv1.Failure_STOCK_OUT, Message: message}
+	case code == "Client.VolumeLimitExceeded":
+		return &apiv1.Failure{Class: apiv1.Failure_QUOTA, Message: message}
+	case code == "Client.InternalError", code == "Client.InvalidSnapshot.NotFound":
+		return &apiv1.Failure{Class: apiv1.Failure_CONFIGURATION, Message: message + "; check the volumes' snapshots, and the right to use their KMS key"}
 	case code == "Client.InstanceInitiatedShutdown":
 		return &apiv1.Failure{Class: apiv1.Failure_LOST, Message: message + "; a worker does that when a command fails: see its console output"}
 	case code == "" || code == "Client.UserInitiatedShutdown":

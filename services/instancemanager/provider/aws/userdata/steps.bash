@@ -27,12 +27,21 @@ login_shell() {
 	printf 'bash --login -i -c %q' "$command"
 }
 
-on_host() {
-	runuser -l "$user" -s /bin/bash -c "exec $(login_shell "$1")" </dev/null
+# system_variables prints the exports that sshd gets from pam_env, which runuser lacks. Nothing in them is expanded.
+system_variables() {
+	local line pattern=$'^\\s*(export )?([A-Za-z_][A-Za-z0-9_]*)=["\']?([^#]*)'
+	while IFS= read -r line; do
+		[[ $line =~ $pattern ]] && printf 'export %s=%q; ' "${BASH_REMATCH[2]}" "${BASH_REMATCH[3]%[\"\']}"
+	done < <(awk 1 /etc/environment 2>/dev/null; awk 1 /etc/default/locale 2>/dev/null)
 }
 
+on_host() {
+	runuser -l "$user" -s /bin/bash -c "$(system_variables)exec $(login_shell "$1")" </dev/null
+}
+
+# As in Ray, a command that begins with the engine's name is for the host.
 beside_ray() {
-	if [[ -n $container ]]; then
+	if [[ -n $container && $1 != "$engine"* ]]; then
 		on_host "$engine exec $(printf %q "$container") $(login_shell "$1")"
 	else
 		on_host "$1"
@@ -54,7 +63,7 @@ start_container() {
 	on_host "$engine run --rm -dit --name $(printf %q "$container") -e LC_ALL=C.UTF-8 -e LANG=C.UTF-8 $options --net=host $(printf %q "$image") bash"
 }
 
-# drain DEADLINE runs beside Ray, and takes the head's address and the credentials from this machine's raylet.
+# drain DEADLINE REASON runs beside Ray, and takes the head's address and the credentials from this machine's raylet.
 drain() {
 	local process variable left=$(($1 - $(date +%s)))
 	for process in /proc/[0-9]*; do
@@ -64,7 +73,7 @@ drain() {
 		done <"$process/environ"
 		flag() { tr '\0' '\n' <"$process/cmdline" | sed -n "s/^--$1=//p"; }
 		exec ray drain-node --address "$(flag gcs-address)" --node-id "$(flag node_id)" --reason DRAIN_NODE_REASON_PREEMPTION \
-			--reason-message 'EC2 spot interruption' --deadline-remaining-seconds $((left > 0 ? left : 0))
+			--reason-message "$2" --deadline-remaining-seconds $((left > 0 ? left : 0))
 	done
 	return 1
 }
@@ -75,8 +84,19 @@ drain_on_notice() {
 		sleep 2
 	done
 	deadline=$(date -d "${BASH_REMATCH[1]}" +%s) || deadline=$(($(date +%s) + 120))
-	echo "tickscale: EC2 is taking this machine back; draining" >&2
-	patiently beside_ray "$(declare -f drain); drain $deadline"
+	give_back "$deadline" 'EC2 spot interruption'
+}
+
+drain_before_block_ends() {
+	while (($(date +%s) < block[0])); do
+		sleep 2
+	done
+	give_back "${block[1]}" 'the EC2 capacity block ends'
+}
+
+give_back() {
+	echo "tickscale: $2; draining" >&2
+	patiently beside_ray "$(declare -f drain); drain $1 '$2'"
 }
 
 # run_all WHERE KIND COMMAND... names a failed command by its number, since its text may hold a secret.
@@ -88,16 +108,24 @@ run_all() {
 	done
 }
 
-instance_id=$(patiently metadata instance-id) || fail "reading the instance id"
-exports="export RAY_HEAD_IP=$(printf %q "$head_ip")"
-run_all on_host initialization "${initialization[@]}"
-if [[ -n $container ]]; then
-	start_container || fail "starting the container"
-fi
-run_all beside_ray setup "${setup[@]}"
-exports+=$(printf ' %q' "RAY_CLOUD_INSTANCE_ID=$instance_id" "${start_variables[@]}")
-if $spot; then
-	drain_on_notice &
-fi
-run_all beside_ray start "${start[@]}"
-echo "tickscale: the worker is started" >&2
+set_up() {
+	instance_id=$(patiently metadata instance-id) || fail "reading the instance id"
+	exports="export RAY_HEAD_IP=$(printf %q "$head_ip")"
+	run_all on_host initialization "${initialization[@]}"
+	if [[ -n $container ]]; then
+		start_container || fail "starting the container"
+	fi
+	run_all beside_ray setup "${setup[@]}"
+	exports+=$(printf ' %q' "RAY_CLOUD_INSTANCE_ID=$instance_id" "${start_variables[@]}")
+	if $spot; then
+		drain_on_notice &
+	elif [[ -n $block ]]; then
+		drain_before_block_ends &
+	fi
+	run_all beside_ray start "${start[@]}"
+	echo "tickscale: the worker is started" >&2
+}
+
+# cloud-init is not held up, since a command may wait for it to end. Without job control, Ray would ignore SIGINT.
+set -m
+set_up &

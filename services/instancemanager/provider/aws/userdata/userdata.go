@@ -12,9 +12,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
+	"unicode"
 
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/policy"
@@ -33,6 +37,9 @@ const (
 //go:embed steps.bash
 var steps string
 
+// forReaders matches the comments and the indentation of the steps, which would take room from the user's commands.
+var forReaders = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\t*#.*\n|^\t+`) })
+
 // Check returns a *config.Error if the file asks for something that user data cannot do.
 func Check(file *config.File) error {
 	if file.SyncedFilesLine != 0 {
@@ -40,7 +47,7 @@ func Check(file *config.File) error {
 			"put the files in the AMI or the Docker image, or fetch them from an object store in setup_commands")
 	}
 	for _, name := range Launchable(file) {
-		data, err := Build(file, name, "")
+		data, err := Build(file, name, Facts{})
 		if err != nil {
 			return err
 		}
@@ -63,8 +70,15 @@ func IsSpot(launch *config.Launch) bool {
 	return market["MarketType"] == "spot"
 }
 
+// Facts are what a script needs to know beside the file.
+type Facts struct {
+	HeadIP string
+	// A worker in a capacity block drains at DrainAt, with ReclaimAt as the deadline. Both are zero for any other.
+	DrainAt, ReclaimAt time.Time
+}
+
 // Build returns the user data, not yet encoded, for the workers of one of the file's node types.
-func Build(file *config.File, typeName, headIP string) ([]byte, error) {
+func Build(file *config.File, typeName string, facts Facts) ([]byte, error) {
 	launch := file.Launch[typeName]
 	variables, err := startVariables(file, typeName)
 	if err != nil {
@@ -73,16 +87,19 @@ func Build(file *config.File, typeName, headIP string) ([]byte, error) {
 	var s script
 	s.WriteString("#!/bin/bash\n# tickscale wrote this script. It sets up a Ray worker.\n")
 	s.text("user", launch.User)
-	s.text("head_ip", headIP)
+	s.text("head_ip", facts.HeadIP)
 	s.text("metadata_address", strings.TrimRight(cmp.Or(file.Provider.Text("metadata_address"), defaultMetadataAddress), "/"))
 	s.text("shutdown_command", cmp.Or(file.Provider.Text("shutdown_command"), defaultShutdownCommand))
 	s.flag("spot", IsSpot(launch))
+	if !facts.DrainAt.IsZero() {
+		fmt.Fprintf(&s, "block=(%d %d)\n", facts.DrainAt.Unix(), facts.ReclaimAt.Unix())
+	}
 	s.container(launch.Docker)
 	s.list("initialization", launch.InitializationCommands)
 	s.list("setup", launch.SetupCommands)
 	s.list("start", launch.StartCommands)
 	s.list("start_variables", variables)
-	s.WriteString("\n" + steps)
+	s.WriteString("\n" + forReaders().ReplaceAllString(steps, ""))
 	if strings.ContainsRune(s.String(), 0) {
 		return nil, file.Errorf(launch.Line, "node type %q has a NUL character in a name or a command, which a shell cannot hold", typeName)
 	}
@@ -151,8 +168,14 @@ func combine(own, ours string) []byte {
 	if decoded, err := base64.StdEncoding.DecodeString(own); err == nil && (strings.HasPrefix(string(decoded), "#") || isMIME(string(decoded))) {
 		own = string(decoded)
 	}
-	if !isMIME(own) {
-		own = "Content-Type: text/plain; charset=utf-8\n\n" + own // which has cloud-init go by the first line
+	const plain = "Content-Type: text/plain; charset=utf-8\n" // which has cloud-init go by the first line
+	switch {
+	case isMIME(own):
+	case strings.ContainsFunc(own, func(r rune) bool { return r > unicode.MaxASCII }):
+		// cloud-init drops or garbles a part with such a character in the clear. Encoding the others would waste room.
+		own = plain + "Content-Transfer-Encoding: base64\n\n" + base64.StdEncoding.EncodeToString([]byte(own))
+	default:
+		own = plain + "\n" + own
 	}
 	digest := sha256.Sum256([]byte(own + ours))
 	return fmt.Appendf(nil, `Content-Type: multipart/mixed; boundary="%[1]x"

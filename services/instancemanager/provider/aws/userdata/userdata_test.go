@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tickscale/tickscale/internal/config"
 )
@@ -44,11 +45,17 @@ func cluster(t *testing.T, typeName string, nodeType, topLevel object) *config.F
 // run runs a type's script with stubs for the programs that it calls, and returns what was logged and printed.
 func run(t *testing.T, file *config.File, typeName string) (log, output string) {
 	t.Helper()
-	script, err := Build(file, typeName, "10.0.0.1")
+	return runWith(t, file, typeName, Facts{HeadIP: "10.0.0.1"})
+}
+
+func runWith(t *testing.T, file *config.File, typeName string, facts Facts) (log, output string) {
+	t.Helper()
+	script, err := Build(file, typeName, facts)
 	if err != nil {
 		t.Fatal(err)
 	}
 	home := t.TempDir()
+	script = bytes.ReplaceAll(script, []byte(" /etc/"), []byte(" ~/etc-"))
 	for name, content := range map[string]string{
 		"user-data":  string(script),
 		"log":        "",
@@ -67,7 +74,8 @@ func run(t *testing.T, file *config.File, typeName string) (log, output string) 
 			t.Fatal(err)
 		}
 	}
-	cmd := exec.Command("bash", "user-data")
+	// Like cloud-init, this ends when the script has. Its output stays open until all that it began has ended too.
+	cmd := exec.Command("bash", "-c", "bash user-data; touch boot-finished")
 	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + home + ":" + os.Getenv("PATH")}
 	printed, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
@@ -139,9 +147,9 @@ func TestAFailedCommandShutsTheMachineDown(t *testing.T) {
 
 func TestATypesOwnUserDataIsKept(t *testing.T) {
 	const own = "#cloud-config\nruncmd: [a]"
-	plain, _ := Build(cluster(t, "w", object{}, object{}), "w", "")
+	plain, _ := Build(cluster(t, "w", object{}, object{}), "w", Facts{})
 	for _, written := range []string{own, base64.StdEncoding.EncodeToString([]byte(own))} {
-		data, _ := Build(cluster(t, "w", object{"node_config": object{"InstanceType": "m5.large", "UserData": written}}, object{}), "w", "")
+		data, _ := Build(cluster(t, "w", object{"node_config": object{"InstanceType": "m5.large", "UserData": written}}, object{}), "w", Facts{})
 		message, err := mail.ReadMessage(bytes.NewReader(data))
 		if err != nil {
 			t.Fatal(err)
@@ -177,5 +185,65 @@ func TestCheck(t *testing.T) {
 		if tc.cause == "" && err != nil || tc.cause != "" && (!refused || refusal.Line == 0 || !strings.Contains(refusal.Message, tc.cause)) {
 			t.Errorf("error = %v, want %q", err, tc.cause)
 		}
+	}
+}
+
+func TestOwnUserDataThatIsNotASCIIIsEncoded(t *testing.T) {
+	const own = "#!/bin/sh\necho é –\n"
+	data, _ := Build(cluster(t, "w", object{"node_config": object{"InstanceType": "m5.large", "UserData": own}}, object{}), "w", Facts{})
+	want := "Content-Transfer-Encoding: base64\n\n" + base64.StdEncoding.EncodeToString([]byte(own)) + "\n"
+	if !bytes.Contains(data, []byte(want)) || bytes.ContainsFunc(data, func(r rune) bool { return r > 127 }) {
+		t.Errorf("the user data begins\n%.400s", data)
+	}
+}
+
+func TestCommandsGetTheSystemsVariablesAsOverSSH(t *testing.T) {
+	log, _ := run(t, cluster(t, "w", object{}, object{
+		"initialization_commands": []string{
+			`printf '%s\n' '# A=commented' 'B="http://proxy:3128"' "export C='two words'" 'not a variable' >~/etc-environment`,
+			`printf %s 'D=$HOME;$(false)' >>~/etc-environment`,
+		},
+		"worker_start_ray_commands": []string{`echo "$A|$B|$C|$D" >~/log`},
+	}), "w")
+	if want := "|http://proxy:3128|two words|$HOME;$(false)"; log != want {
+		t.Errorf("got %q, want %q", log, want)
+	}
+}
+
+func TestACommandMayWaitForCloudInit(t *testing.T) {
+	log, _ := run(t, cluster(t, "w", object{}, object{
+		"initialization_commands": []string{`timeout 60 sh -c 'until test -e ~/boot-finished; do sleep 0.1; done'`},
+		// A shell cannot trap a signal that it began by ignoring, and nor does Python, which cancels tasks with this one.
+		"worker_start_ray_commands": []string{`sh -c 'trap "echo interrupted >~/log" INT; kill -INT $$; sleep 0'`},
+	}), "w")
+	if log != "interrupted" {
+		t.Errorf("the log is %q", log)
+	}
+}
+
+func TestACommandForTheEngineRunsOnTheHost(t *testing.T) {
+	log, _ := run(t, cluster(t, "w", object{}, object{
+		"docker":                    object{"image": "i", "container_name": "c", "pull_before_run": false},
+		"setup_commands":            []string{"docker cp a c:/b"},
+		"worker_start_ray_commands": []string{"echo docker >>~/log"},
+	}), "w")
+	if _, commands, _ := strings.Cut(log, "\n"); commands != "[cp][a][c:/b]\nexec c\ndocker" {
+		t.Errorf("the log is\n%s", log)
+	}
+}
+
+func TestAWorkerDrainsBeforeItsCapacityBlockEnds(t *testing.T) {
+	// In a container, whose stub only logs the command that would drain.
+	file := cluster(t, "w", object{}, object{
+		"docker":                    object{"image": "i", "container_name": "c"},
+		"initialization_commands":   []string{`printf '%s\n' '#!/bin/sh' 'echo "$(date +%s) $*" | tr -d "\n" >>~/log; echo >>~/log' >~/docker`},
+		"worker_start_ray_commands": []string{},
+	})
+	facts := Facts{DrainAt: time.Now().Add(2 * time.Second), ReclaimAt: time.Unix(4_000_000_000, 0)}
+	log, _ := runWith(t, file, "w", facts)
+	last := log[strings.LastIndex(log, "\n")+1:]
+	var at int64
+	if _, err := fmt.Sscan(last, &at); err != nil || at < facts.DrainAt.Unix() || !strings.Contains(last, "drain 4000000000") {
+		t.Errorf("the drain is due at %d, and the last command was %s", facts.DrainAt.Unix(), last)
 	}
 }
