@@ -1,4 +1,6 @@
 # Makes tickscale a RayCluster's autoscaler, on KubeRay 1.7 or later. See docs/kuberay.md.
+# Run `tickscale check --strict` on the RayCluster first. The operator rejects `version: v2` beside the head's variable
+# RAY_enable_autoscaler_v2 or a restartPolicy other than Never, and then makes no Pod, not even a new head.
 #
 #   kubectl patch raycluster NAME --type merge --patch-file sidecar-patch.yaml
 spec:

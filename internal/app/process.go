@@ -19,6 +19,7 @@ import (
 	"github.com/tickscale/tickscale/internal/rpc"
 	"github.com/tickscale/tickscale/internal/rpc/auth"
 	"github.com/tickscale/tickscale/internal/telemetry"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/kuberay"
 )
 
 // service may also have Register(grpc.ServiceRegistrar), and with it Ready() bool.
@@ -59,29 +60,38 @@ type ProcessOptions struct {
 }
 
 // Run lets wire add services to a new process, and runs them until ctx ends or one fails.
+// KubeRay's sidecar starts again after a failure, and does without a port that it cannot or may not open.
 func Run(ctx context.Context, opts ProcessOptions, wire func(*Process) error) error {
+	if kuberay.SidecarOf() == "" {
+		return runOnce(ctx, opts, wire, false)
+	}
+	return keepRunning(ctx, opts.Log, func() error { return runOnce(ctx, opts, wire, true) })
+}
+
+func runOnce(ctx context.Context, opts ProcessOptions, wire func(*Process) error, sidecar bool) error {
 	p, err := newProcess(opts.Log, opts.Security)
+	if err != nil && sidecar {
+		opts.Log.Warn("scaling goes on with no port open", "error", err)
+		opts.Listen, opts.HTTP = "", ""
+		p, err = newProcess(opts.Log, auth.Security{})
+	}
 	if err != nil {
 		return err
 	}
 	defer p.close()
 	limitMemory(p.log)
-	stopExport, err := telemetry.Export(ctx, opts.Name, opts.Version, p.log)
-	if err != nil {
-		return BadInput(err)
-	}
-	p.onClose(stopExport)
+	p.onClose(telemetry.Export(ctx, opts.Name, opts.Version, p.log))
 	// Ports are opened last, so that bad input is named even where they are taken.
-	if err := errors.Join(p.checkAddress("--listen", opts.Listen), p.checkAddress("--http", opts.HTTP)); err != nil {
+	if err := errors.Join(p.checkAddress("--listen", opts.Listen), p.checkAddress("--http", opts.HTTP)); err != nil && !sidecar {
 		return err
 	}
 	if err := wire(p); err != nil {
 		return err
 	}
-	if p.grpcListener, err = p.listen("--listen", opts.Listen); err != nil {
+	if p.grpcListener, err = p.listen("--listen", opts.Listen, sidecar); err != nil {
 		return err
 	}
-	if p.httpListener, err = p.listen("--http", opts.HTTP); err != nil {
+	if p.httpListener, err = p.listen("--http", opts.HTTP, sidecar); err != nil {
 		return err
 	}
 	p.log.Info("started", "name", opts.Name, "version", opts.Version,
@@ -125,11 +135,15 @@ func (p *Process) checkAddress(flag, address string) error {
 	return nil
 }
 
-func (p *Process) listen(flag, address string) (net.Listener, error) {
+func (p *Process) listen(flag, address string, optional bool) (net.Listener, error) {
 	if address == "" {
 		return nil, nil
 	}
 	listener, err := p.server.Listen(address)
+	if err != nil && optional {
+		p.log.Warn("scaling goes on without this port", "flag", flag, "error", err)
+		return nil, nil
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}

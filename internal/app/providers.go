@@ -1,13 +1,10 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -128,25 +125,4 @@ func (o ProviderOptions) dial(ctx context.Context, address string) (grpc.ClientC
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	return conn, nil
-}
-
-// sidecarOf returns the head Pod if this process is KubeRay's sidecar. One that is given a config file is not.
-func (o ProviderOptions) sidecarOf() string {
-	if o.Config != "" {
-		return ""
-	}
-	return kuberay.SidecarOf()
-}
-
-// UseSidecarDefaults changes nothing unless the process is KubeRay's sidecar. It then finds the head in the same Pod
-// and, unless the data directory was chosen, keeps state in the volume that KubeRay mounts at /tmp/ray.
-func (c *Cluster) UseSidecarDefaults(dataDirChosen bool) {
-	headPod := c.Provider.sidecarOf()
-	if headPod == "" {
-		return
-	}
-	c.Ray.Address = cmp.Or(c.Ray.Address, "127.0.0.1:6379")
-	if !dataDirChosen {
-		c.DataDir = filepath.Join(os.TempDir(), "ray", "tickscale-"+headPod)
-	}
 }

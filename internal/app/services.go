@@ -34,6 +34,9 @@ type Cluster struct {
 	// DataDir is for what must outlive a restart.
 	DataDir string
 	DryRun  bool
+
+	// spareDataDir is set for a sidecar whose DataDir is only a default.
+	spareDataDir string
 }
 
 // AddCluster adds every service of a cluster, with the ray-bridge only if Ray's address is given.
@@ -64,8 +67,13 @@ func (p *Process) AddStateManager(c Cluster) error {
 	if c.DryRun && c.Store.Endpoints != "" {
 		log.Warn("a dry run does not use --etcd and elects no leader, so run only one state-manager")
 	}
-	if !c.DryRun {
-		opened, closer, err := c.Store.open(c.DataDir, log)
+	var dir string
+	stored := !c.DryRun
+	if stored {
+		dir, stored = c.ledgerDir(log)
+	}
+	if stored {
+		opened, closer, err := c.Store.open(dir, log)
 		if err != nil {
 			return err
 		}

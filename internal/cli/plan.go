@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -83,9 +84,13 @@ func (f *planFlags) answer(cmd *cobra.Command) (*apiv1.PlanResponse, error) {
 	if snapshot.GetConfig() == nil && question.GetConfig() == nil {
 		return nil, badInputf("%s has no config; give one with --config", f.snapshot)
 	}
-	printNotes(cmd, append(notes, banners(snapshot)...)...)
+	printNotes(cmd, append(notes, notesOn(snapshot, question)...)...)
 	answer, err := whatif.Answer(snapshot, question)
 	return answer, badInput(err)
+}
+
+func notesOn(s *apiv1.Snapshot, question *apiv1.PlanRequest) []string {
+	return append(whatif.Misnamed(s, cmp.Or(question.GetConfig(), s.GetConfig())), banners(s)...)
 }
 
 // banners say why the scheduler does not act on a snapshot's plan.
@@ -136,7 +141,7 @@ func (f *planFlags) askScheduler(cmd *cobra.Command, question *apiv1.PlanRequest
 	ctx, cancel = context.WithTimeout(ctx, operatorTimeout/10)
 	defer cancel()
 	if snapshot, err := fetchSnapshot(ctx, conn, &answer.Tick); err == nil {
-		printNotes(cmd, banners(snapshot)...)
+		printNotes(cmd, notesOn(snapshot, question)...)
 	}
 	return answer, nil
 }

@@ -72,3 +72,18 @@ func TestWhatMakesAnAnswerMisleadingIsSaidOnStandardError(t *testing.T) {
 		}
 	}
 }
+
+func TestPlanWarnsOfANodeWhoseTypeIsOneSlipAway(t *testing.T) {
+	for name, warns := range map[string]bool{"GPU": true, "gpu ": true, "gup": true, "gpu": false, "retired-type": false} {
+		snapshot := filepath.Join(t.TempDir(), "snapshot.json")
+		text := `{"config": {"node_types": {"gpu": {"resources": {"GPU": 1}}}}, "nodes": [{"id": "n1", "node_type": "` + name + `", "total": {"GPU": 1}}]}`
+		if err := os.WriteFile(snapshot, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var out, notes strings.Builder
+		status := execute(t.Context(), []string{"plan", "--snapshot", snapshot}, &out, &notes)
+		if got := strings.Contains(notes.String(), `did you mean "gpu"?`); status != exitDone || got != warns {
+			t.Errorf("%q: status %d, and the notes %q", name, status, notes.String())
+		}
+	}
+}

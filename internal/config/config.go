@@ -23,6 +23,9 @@ const Never = 100 * 366 * 24 * time.Hour
 // DefaultUnschedulableWait leaves a node autoscaler the time to bring up a Kubernetes node.
 const DefaultUnschedulableWait = 5 * time.Minute
 
+// DefaultQuotaWait leaves Kueue the time to admit a Pod for which there is quota.
+const DefaultQuotaWait = 10 * time.Second
+
 // File is all that a configuration says.
 type File struct {
 	// Name is the file's path, as messages give it.
@@ -36,8 +39,8 @@ type File struct {
 	Launch map[string]*Launch
 	// SyncedFilesLine is where the file asks Ray to copy files to workers, or 0.
 	SyncedFilesLine int
-	// UnschedulableWait is how long a Pod may wait for a node or for quota before its type rests.
-	UnschedulableWait time.Duration
+	// UnschedulableWait is how long a Pod may wait for a node before its type rests, and QuotaWait how long for quota.
+	UnschedulableWait, QuotaWait time.Duration
 	// Warnings are in the order of their lines.
 	Warnings []Warning
 }

@@ -98,6 +98,7 @@ func (r *reader) readManifest(object field, kind string) {
 			"unless tickscale runs as its own Deployment (docs/kuberay.md)")
 	}
 	r.readAnnotation(metadata.get("annotations"))
+	r.checkOperator(object, spec)
 }
 
 func (r *reader) readAutoscalerOptions(options field) {

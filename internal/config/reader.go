@@ -42,6 +42,7 @@ func newReader(name string) *reader {
 		Config:            &apiv1.Config{NodeTypes: map[string]*apiv1.NodeType{}},
 		Launch:            map[string]*Launch{},
 		UnschedulableWait: DefaultUnschedulableWait,
+		QuotaWait:         DefaultQuotaWait,
 	}}
 }
 

@@ -21,7 +21,7 @@ var (
 	clusterSettings = []string{"max_price_per_hour", "headroom", "schedules", "max_busy_draining", "replace_drifted", "timeouts"}
 	typeSettings    = []string{"price_per_hour", "priority", "group_size"}
 	sectionKeys     = append([]string{"node_types", "max_workers", "upscaling_speed"}, clusterSettings...)
-	timeoutKeys     = []string{"request", "join", "drain_answer", "drain", "terminate", "unschedulable"}
+	timeoutKeys     = []string{"request", "join", "drain_answer", "drain", "terminate", "unschedulable", "quota"}
 	scheduleKeys    = []string{"name", "cron", "time_zone", "duration", "min_workers", "headroom", "max_price_per_hour"}
 	headroomKeys    = []string{"resources", "count", "selector"}
 )
@@ -161,6 +161,10 @@ func (r *reader) readTimeouts(f field) {
 	}
 	if wait := read("unschedulable"); wait != nil {
 		r.file.UnschedulableWait = wait.AsDuration()
+		r.file.QuotaWait = min(r.file.QuotaWait, wait.AsDuration())
+	}
+	if wait := read("quota"); wait != nil {
+		r.file.QuotaWait = wait.AsDuration()
 	}
 }
 

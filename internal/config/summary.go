@@ -167,6 +167,7 @@ func (f *File) summarizeTimeouts() map[string]string {
 	}
 	if f.Provider.HasPods {
 		summary["unschedulable"] = FormatDuration(f.UnschedulableWait)
+		summary["quota"] = FormatDuration(f.QuotaWait)
 	}
 	return summary
 }

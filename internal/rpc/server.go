@@ -83,7 +83,7 @@ func (s *Server) transportOptions() []grpc.ServerOption {
 		grpc.StaticStreamWindowSize(callWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		grpc.ConnectionTimeout(handshakeTimeout),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 3 * dialer.PingAfter, Timeout: 4 * dialer.PingTimeout}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: maxIdle, Time: 3 * dialer.PingAfter, Timeout: 4 * dialer.PingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.StatsHandler(otelgrpc.NewServerHandler(tracing()...)),
@@ -137,7 +137,11 @@ func (s *Server) Listen(address string) (net.Listener, error) {
 	case s.guard.TLS() == nil:
 		s.log.Warn("tokens cross the network in plain text; give --server-cert unless the network is private", "address", address)
 	}
-	return net.Listen("tcp", resolved.String())
+	listener, err := net.Listen("tcp", resolved.String())
+	if err != nil {
+		return nil, err
+	}
+	return limitConnections(listener, connectionLimit(), s.log), nil
 }
 
 // Serve serves gRPC on the listeners and to Local until ctx ends. It then ends streams, gives other calls

@@ -30,7 +30,7 @@ func TestLogsCarryTheTraceID(t *testing.T) {
 }
 
 func TestVariablesChooseTheExporter(t *testing.T) {
-	for _, tc := range []struct{ variables, want, wantErr string }{
+	for _, tc := range []struct{ variables, want, warning string }{
 		{"", "", ""},
 		{"EXPORTER_OTLP_PROTOCOL=grpc", "", ""},
 		{"TRACES_EXPORTER=otlp", protocolHTTP, ""},
@@ -39,8 +39,11 @@ func TestVariablesChooseTheExporter(t *testing.T) {
 		{"EXPORTER_OTLP_ENDPOINT=https://c EXPORTER_OTLP_PROTOCOL=http/protobuf EXPORTER_OTLP_TRACES_PROTOCOL=grpc", protocolGRPC, ""},
 		{"EXPORTER_OTLP_ENDPOINT=http://c SDK_DISABLED=TRUE", "", ""},
 		{"EXPORTER_OTLP_ENDPOINT=http://c TRACES_EXPORTER=none", "", ""},
-		{"EXPORTER_OTLP_ENDPOINT=c:4317", "", "must be a URL"},
-		{"EXPORTER_OTLP_ENDPOINT=http://c EXPORTER_OTLP_PROTOCOL=http/json", "", "OTEL_EXPORTER_OTLP_PROTOCOL"},
+		{"EXPORTER_OTLP_ENDPOINT=c:4317", "grpc c:4317", ""},
+		{"EXPORTER_OTLP_ENDPOINT=dns:///c:1 EXPORTER_OTLP_PROTOCOL=GRPC", "grpc dns:///c:1", ""},
+		{"EXPORTER_OTLP_ENDPOINT=c:4318", "", "must be a URL"},
+		{"TRACES_EXPORTER=OTLP,console", protocolHTTP, `"console" is ignored`},
+		{"EXPORTER_OTLP_ENDPOINT=http://c EXPORTER_OTLP_PROTOCOL=http/json", protocolHTTP, "OTEL_EXPORTER_OTLP_PROTOCOL"},
 		{"TRACES_EXPORTER=zipkin", "", "OTEL_TRACES_EXPORTER"},
 	} {
 		variables := map[string]string{}
@@ -48,9 +51,10 @@ func TestVariablesChooseTheExporter(t *testing.T) {
 			name, value, _ := strings.Cut(pair, "=")
 			variables["OTEL_"+name] = value
 		}
-		got, err := chooseProtocol(func(name string) string { return variables[name] })
-		if got != tc.want || (err == nil) != (tc.wantErr == "") || err != nil && !strings.Contains(err.Error(), tc.wantErr) {
-			t.Errorf("%s: got %q, %v; want %q, %q", tc.variables, got, err, tc.want, tc.wantErr)
+		to, warnings := chooseTarget(func(name string) string { return variables[name] })
+		got, warning := strings.TrimSpace(to.protocol+" "+to.grpcTarget), strings.Join(warnings, "; ")
+		if got != tc.want || (warning == "") != (tc.warning == "") || !strings.Contains(warning, tc.warning) {
+			t.Errorf("%s: got %q, %q; want %q, %q", tc.variables, got, warning, tc.want, tc.warning)
 		}
 	}
 }

@@ -518,9 +518,11 @@ type PodSpec struct {
 	// Always, OnFailure or Never.
 	RestartPolicy string `protobuf:"bytes,3,opt,name=restart_policy,json=restartPolicy" json:"restart_policy,omitempty"`
 	// Empty until the Pod is scheduled.
-	NodeName      string `protobuf:"bytes,10,opt,name=node_name,json=nodeName" json:"node_name,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NodeName string `protobuf:"bytes,10,opt,name=node_name,json=nodeName" json:"node_name,omitempty"`
+	// No scheduler looks at the Pod while it has one.
+	SchedulingGates []*PodSchedulingGate `protobuf:"bytes,38,rep,name=scheduling_gates,json=schedulingGates" json:"scheduling_gates,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *PodSpec) Reset() {
@@ -574,6 +576,59 @@ func (x *PodSpec) GetNodeName() string {
 	return ""
 }
 
+func (x *PodSpec) GetSchedulingGates() []*PodSchedulingGate {
+	if x != nil {
+		return x.SchedulingGates
+	}
+	return nil
+}
+
+// PodSchedulingGate holds a Pod back until its owner removes it.
+type PodSchedulingGate struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Begins with the owner's domain.
+	Name          string `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodSchedulingGate) Reset() {
+	*x = PodSchedulingGate{}
+	mi := &file_kubernetes_pods_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodSchedulingGate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodSchedulingGate) ProtoMessage() {}
+
+func (x *PodSchedulingGate) ProtoReflect() protoreflect.Message {
+	mi := &file_kubernetes_pods_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodSchedulingGate.ProtoReflect.Descriptor instead.
+func (*PodSchedulingGate) Descriptor() ([]byte, []int) {
+	return file_kubernetes_pods_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PodSchedulingGate) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // Container is one program of a Pod.
 type Container struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -585,7 +640,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_kubernetes_pods_proto_msgTypes[10]
+	mi := &file_kubernetes_pods_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +652,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_kubernetes_pods_proto_msgTypes[10]
+	mi := &file_kubernetes_pods_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +665,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_kubernetes_pods_proto_rawDescGZIP(), []int{10}
+	return file_kubernetes_pods_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Container) GetName() string {
@@ -641,7 +696,7 @@ type PodStatus struct {
 
 func (x *PodStatus) Reset() {
 	*x = PodStatus{}
-	mi := &file_kubernetes_pods_proto_msgTypes[11]
+	mi := &file_kubernetes_pods_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +708,7 @@ func (x *PodStatus) String() string {
 func (*PodStatus) ProtoMessage() {}
 
 func (x *PodStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_kubernetes_pods_proto_msgTypes[11]
+	mi := &file_kubernetes_pods_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +721,7 @@ func (x *PodStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodStatus.ProtoReflect.Descriptor instead.
 func (*PodStatus) Descriptor() ([]byte, []int) {
-	return file_kubernetes_pods_proto_rawDescGZIP(), []int{11}
+	return file_kubernetes_pods_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PodStatus) GetPhase() string {
@@ -728,7 +783,7 @@ type PodCondition struct {
 
 func (x *PodCondition) Reset() {
 	*x = PodCondition{}
-	mi := &file_kubernetes_pods_proto_msgTypes[12]
+	mi := &file_kubernetes_pods_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +795,7 @@ func (x *PodCondition) String() string {
 func (*PodCondition) ProtoMessage() {}
 
 func (x *PodCondition) ProtoReflect() protoreflect.Message {
-	mi := &file_kubernetes_pods_proto_msgTypes[12]
+	mi := &file_kubernetes_pods_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +808,7 @@ func (x *PodCondition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodCondition.ProtoReflect.Descriptor instead.
 func (*PodCondition) Descriptor() ([]byte, []int) {
-	return file_kubernetes_pods_proto_rawDescGZIP(), []int{12}
+	return file_kubernetes_pods_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PodCondition) GetType() string {
@@ -797,7 +852,7 @@ type ContainerStatus struct {
 
 func (x *ContainerStatus) Reset() {
 	*x = ContainerStatus{}
-	mi := &file_kubernetes_pods_proto_msgTypes[13]
+	mi := &file_kubernetes_pods_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +864,7 @@ func (x *ContainerStatus) String() string {
 func (*ContainerStatus) ProtoMessage() {}
 
 func (x *ContainerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_kubernetes_pods_proto_msgTypes[13]
+	mi := &file_kubernetes_pods_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +877,7 @@ func (x *ContainerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStatus.ProtoReflect.Descriptor instead.
 func (*ContainerStatus) Descriptor() ([]byte, []int) {
-	return file_kubernetes_pods_proto_rawDescGZIP(), []int{13}
+	return file_kubernetes_pods_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ContainerStatus) GetName() string {
@@ -852,7 +907,7 @@ type ContainerState struct {
 
 func (x *ContainerState) Reset() {
 	*x = ContainerState{}
-	mi := &file_kubernetes_pods_proto_msgTypes[14]
+	mi := &file_kubernetes_pods_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +919,7 @@ func (x *ContainerState) String() string {
 func (*ContainerState) ProtoMessage() {}
 
 func (x *ContainerState) ProtoReflect() protoreflect.Message {
-	mi := &file_kubernetes_pods_proto_msgTypes[14]
+	mi := &file_kubernetes_pods_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +932,7 @@ func (x *ContainerState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerState.ProtoReflect.Descriptor instead.
 func (*ContainerState) Descriptor() ([]byte, []int) {
-	return file_kubernetes_pods_proto_rawDescGZIP(), []int{14}
+	return file_kubernetes_pods_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ContainerState) GetWaiting() *ContainerStateWaiting {
@@ -905,7 +960,7 @@ type ContainerStateWaiting struct {
 
 func (x *ContainerStateWaiting) Reset() {
 	*x = ContainerStateWaiting{}
-	mi := &file_kubernetes_pods_proto_msgTypes[15]
+	mi := &file_kubernetes_pods_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +972,7 @@ func (x *ContainerStateWaiting) String() string {
 func (*ContainerStateWaiting) ProtoMessage() {}
 
 func (x *ContainerStateWaiting) ProtoReflect() protoreflect.Message {
-	mi := &file_kubernetes_pods_proto_msgTypes[15]
+	mi := &file_kubernetes_pods_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +985,7 @@ func (x *ContainerStateWaiting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStateWaiting.ProtoReflect.Descriptor instead.
 func (*ContainerStateWaiting) Descriptor() ([]byte, []int) {
-	return file_kubernetes_pods_proto_rawDescGZIP(), []int{15}
+	return file_kubernetes_pods_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ContainerStateWaiting) GetReason() string {
@@ -953,7 +1008,7 @@ type ContainerStateTerminated struct {
 
 func (x *ContainerStateTerminated) Reset() {
 	*x = ContainerStateTerminated{}
-	mi := &file_kubernetes_pods_proto_msgTypes[16]
+	mi := &file_kubernetes_pods_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -965,7 +1020,7 @@ func (x *ContainerStateTerminated) String() string {
 func (*ContainerStateTerminated) ProtoMessage() {}
 
 func (x *ContainerStateTerminated) ProtoReflect() protoreflect.Message {
-	mi := &file_kubernetes_pods_proto_msgTypes[16]
+	mi := &file_kubernetes_pods_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -978,7 +1033,7 @@ func (x *ContainerStateTerminated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStateTerminated.ProtoReflect.Descriptor instead.
 func (*ContainerStateTerminated) Descriptor() ([]byte, []int) {
-	return file_kubernetes_pods_proto_rawDescGZIP(), []int{16}
+	return file_kubernetes_pods_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ContainerStateTerminated) GetExitCode() int32 {
@@ -1030,14 +1085,17 @@ const file_kubernetes_pods_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\" \n" +
 	"\x04Time\x12\x18\n" +
-	"\aseconds\x18\x01 \x01(\x03R\aseconds\"\x84\x01\n" +
+	"\aseconds\x18\x01 \x01(\x03R\aseconds\"\xce\x01\n" +
 	"\aPodSpec\x125\n" +
 	"\n" +
 	"containers\x18\x02 \x03(\v2\x15.kubernetes.ContainerR\n" +
 	"containers\x12%\n" +
 	"\x0erestart_policy\x18\x03 \x01(\tR\rrestartPolicy\x12\x1b\n" +
 	"\tnode_name\x18\n" +
-	" \x01(\tR\bnodeName\"\x1f\n" +
+	" \x01(\tR\bnodeName\x12H\n" +
+	"\x10scheduling_gates\x18& \x03(\v2\x1d.kubernetes.PodSchedulingGateR\x0fschedulingGates\"'\n" +
+	"\x11PodSchedulingGate\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x1f\n" +
 	"\tContainer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\xab\x02\n" +
 	"\tPodStatus\x12\x14\n" +
@@ -1081,7 +1139,7 @@ func file_kubernetes_pods_proto_rawDescGZIP() []byte {
 	return file_kubernetes_pods_proto_rawDescData
 }
 
-var file_kubernetes_pods_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_kubernetes_pods_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_kubernetes_pods_proto_goTypes = []any{
 	(*PodListAnswer)(nil),            // 0: kubernetes.PodListAnswer
 	(*StatusAnswer)(nil),             // 1: kubernetes.StatusAnswer
@@ -1093,14 +1151,15 @@ var file_kubernetes_pods_proto_goTypes = []any{
 	(*ObjectMeta)(nil),               // 7: kubernetes.ObjectMeta
 	(*Time)(nil),                     // 8: kubernetes.Time
 	(*PodSpec)(nil),                  // 9: kubernetes.PodSpec
-	(*Container)(nil),                // 10: kubernetes.Container
-	(*PodStatus)(nil),                // 11: kubernetes.PodStatus
-	(*PodCondition)(nil),             // 12: kubernetes.PodCondition
-	(*ContainerStatus)(nil),          // 13: kubernetes.ContainerStatus
-	(*ContainerState)(nil),           // 14: kubernetes.ContainerState
-	(*ContainerStateWaiting)(nil),    // 15: kubernetes.ContainerStateWaiting
-	(*ContainerStateTerminated)(nil), // 16: kubernetes.ContainerStateTerminated
-	nil,                              // 17: kubernetes.ObjectMeta.LabelsEntry
+	(*PodSchedulingGate)(nil),        // 10: kubernetes.PodSchedulingGate
+	(*Container)(nil),                // 11: kubernetes.Container
+	(*PodStatus)(nil),                // 12: kubernetes.PodStatus
+	(*PodCondition)(nil),             // 13: kubernetes.PodCondition
+	(*ContainerStatus)(nil),          // 14: kubernetes.ContainerStatus
+	(*ContainerState)(nil),           // 15: kubernetes.ContainerState
+	(*ContainerStateWaiting)(nil),    // 16: kubernetes.ContainerStateWaiting
+	(*ContainerStateTerminated)(nil), // 17: kubernetes.ContainerStateTerminated
+	nil,                              // 18: kubernetes.ObjectMeta.LabelsEntry
 }
 var file_kubernetes_pods_proto_depIdxs = []int32{
 	2,  // 0: kubernetes.PodListAnswer.type_meta:type_name -> kubernetes.TypeMeta
@@ -1111,22 +1170,23 @@ var file_kubernetes_pods_proto_depIdxs = []int32{
 	6,  // 5: kubernetes.PodList.items:type_name -> kubernetes.Pod
 	7,  // 6: kubernetes.Pod.metadata:type_name -> kubernetes.ObjectMeta
 	9,  // 7: kubernetes.Pod.spec:type_name -> kubernetes.PodSpec
-	11, // 8: kubernetes.Pod.status:type_name -> kubernetes.PodStatus
+	12, // 8: kubernetes.Pod.status:type_name -> kubernetes.PodStatus
 	8,  // 9: kubernetes.ObjectMeta.creation_timestamp:type_name -> kubernetes.Time
 	8,  // 10: kubernetes.ObjectMeta.deletion_timestamp:type_name -> kubernetes.Time
-	17, // 11: kubernetes.ObjectMeta.labels:type_name -> kubernetes.ObjectMeta.LabelsEntry
-	10, // 12: kubernetes.PodSpec.containers:type_name -> kubernetes.Container
-	12, // 13: kubernetes.PodStatus.conditions:type_name -> kubernetes.PodCondition
-	13, // 14: kubernetes.PodStatus.container_statuses:type_name -> kubernetes.ContainerStatus
-	13, // 15: kubernetes.PodStatus.init_container_statuses:type_name -> kubernetes.ContainerStatus
-	14, // 16: kubernetes.ContainerStatus.state:type_name -> kubernetes.ContainerState
-	15, // 17: kubernetes.ContainerState.waiting:type_name -> kubernetes.ContainerStateWaiting
-	16, // 18: kubernetes.ContainerState.terminated:type_name -> kubernetes.ContainerStateTerminated
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	18, // 11: kubernetes.ObjectMeta.labels:type_name -> kubernetes.ObjectMeta.LabelsEntry
+	11, // 12: kubernetes.PodSpec.containers:type_name -> kubernetes.Container
+	10, // 13: kubernetes.PodSpec.scheduling_gates:type_name -> kubernetes.PodSchedulingGate
+	13, // 14: kubernetes.PodStatus.conditions:type_name -> kubernetes.PodCondition
+	14, // 15: kubernetes.PodStatus.container_statuses:type_name -> kubernetes.ContainerStatus
+	14, // 16: kubernetes.PodStatus.init_container_statuses:type_name -> kubernetes.ContainerStatus
+	15, // 17: kubernetes.ContainerStatus.state:type_name -> kubernetes.ContainerState
+	16, // 18: kubernetes.ContainerState.waiting:type_name -> kubernetes.ContainerStateWaiting
+	17, // 19: kubernetes.ContainerState.terminated:type_name -> kubernetes.ContainerStateTerminated
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_kubernetes_pods_proto_init() }
@@ -1140,7 +1200,7 @@ func file_kubernetes_pods_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kubernetes_pods_proto_rawDesc), len(file_kubernetes_pods_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -15,7 +15,7 @@ metadata:
         slices: {price_per_hour: 12}
 spec:
   enableInTreeAutoscaling: true
-  autoscalerOptions: {idleTimeoutSeconds: 90, upscalingMode: Conservative}
+  autoscalerOptions: {version: v2, idleTimeoutSeconds: 90, upscalingMode: Conservative}
   headGroupSpec:
     rayStartParams: {num-cpus: "0"}
     template:

@@ -36,13 +36,20 @@ type cluster struct {
 }
 
 func startCluster(t *testing.T, n namespace, patch string) *cluster {
+	c := newCluster(t, n, "ray")
+	n.createCluster(t, patch)
+	c.joinHead(t)
+	return c
+}
+
+// newCluster is ready to run the Pods of a RayCluster that is yet to be made, with the Ray in this folder of .tools.
+func newCluster(t *testing.T, n namespace, ray string) *cluster {
 	base, err := os.MkdirTemp("/tmp", "ray") // short, since it holds sockets
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(base) })
-	env := []string{"PATH=" + filepath.Dir(harness.Tool(t, "ray", "ray")) + ":" + os.Getenv("PATH"), "RAY_TMPDIR=" + base, "RAY_USAGE_STATS_ENABLED=0"}
+	env := []string{"PATH=" + filepath.Dir(harness.Tool(t, ray, "ray")) + ":" + os.Getenv("PATH"), "RAY_TMPDIR=" + base, "RAY_USAGE_STATS_ENABLED=0"}
+	env = append(env, "PYTHONPATH="+harness.Root(t, "test", "e2e", "kuberay", "testdata"), "PYTHONDONTWRITEBYTECODE=1")
 	c := &cluster{namespace: n, kubelet: startKubelet(t, n, env), temp: t.TempDir()}
-	n.createCluster(t, patch)
-	c.joinHead(t)
 	c.state, err = client.Dial("127.0.0.1:7420")
 	must(t, err)
 	t.Cleanup(func() { _ = c.state.Close() })
@@ -100,6 +107,8 @@ func (c *cluster) await(t *testing.T, what string, check func(*apiv1.Snapshot) e
 	return snap
 }
 
+func (c *cluster) clusterName() string { return c.head.Metadata.Labels["ray.io/cluster"] }
+
 type groupSpec struct {
 	GroupName     string
 	Replicas      int
@@ -110,7 +119,7 @@ func (c *cluster) groups(t *testing.T) []groupSpec {
 	var rc struct {
 		Spec struct{ WorkerGroupSpecs []groupSpec }
 	}
-	c.get(t, &rc, "raycluster", "raycluster")
+	c.get(t, &rc, "raycluster", c.clusterName())
 	return rc.Spec.WorkerGroupSpecs
 }
 

@@ -12,6 +12,12 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -34,6 +40,10 @@ func TestKubeRay(t *testing.T) {
 	t.Run("manifests", func(t *testing.T) { checkManifests(t, plane.namespace(t, "manifests")) })
 	t.Run("sidecar", func(t *testing.T) { checkSidecar(t, plane.namespace(t, "sidecar")) })
 	t.Run("deployments", func(t *testing.T) { checkDeployments(t, plane.namespace(t, "deployments")) })
+	t.Run("rayjob", func(t *testing.T) { checkRayJob(t, plane.namespace(t, "rayjob")) })
+	t.Run("rayservice", func(t *testing.T) { checkRayService(t, plane.namespace(t, "rayservice")) })
+	t.Run("warnings", func(t *testing.T) { checkWarningsAreTrue(t, plane) })
+	t.Run("token", func(t *testing.T) { checkKubernetesToken(t, plane.namespace(t, "token")) })
 	t.Run("conformance", func(t *testing.T) { checkConformance(t, plane) })
 }
 
@@ -74,6 +84,13 @@ func startControlPlane(t *testing.T) *controlPlane {
 	admin.kubectl(t, "create", "--validate=false", "-o=name", "-f", harness.Root(t, ".tools", "kuberay", "crds"))
 	insist("the CRDs to be served", "wait", "--for=condition=Established", "crd", "--all") // it fails on one with no status yet
 	env := []string{"KUBECONFIG=" + c.kubeconfig, "ENABLE_PROBES_INJECTION=false"}         // a probe cannot name the port 0
+	// There is no DNS, so the operator finds a head's dashboard through a proxy that takes every name for this host.
+	proxy := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite:  func(r *httputil.ProxyRequest) { r.Out.URL.Host = net.JoinHostPort(apiHost, r.In.URL.Port()) },
+		ErrorLog: log.New(io.Discard, "", 0), Transport: &http.Transport{},
+	})
+	t.Cleanup(proxy.Close)
+	env = append(env, "HTTP_PROXY="+proxy.URL, "http_proxy="+proxy.URL, "NO_PROXY=", "no_proxy=")
 	c.operator = harness.Start(t, "the operator", harness.Command(env, harness.Tool(t, "kuberay", "ray-operator"),
 		"--enable-leader-election=false", "--metrics-addr", harness.FreeAddress(t), "--health-probe-bind-address", harness.FreeAddress(t)))
 	return c

@@ -3,6 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/../../../scripts/lib.sh"
 bash "$ROOT/test/internal/raytest/install.sh"
+conda_install ray-libraries python=3.11 ray-default=2.54.0 fastapi uvicorn watchfiles # for Serve
 conda_install kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd
 
 operator=github.com/ray-project/kuberay/ray-operator@v1.7.0

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -40,6 +41,7 @@ type pod struct {
 		SecurityContext                         struct{ RunAsUser int }
 		Containers                              []container
 		Volumes                                 []volume
+		SchedulingGates                         []struct{ Name string }
 	}
 }
 
@@ -85,14 +87,15 @@ func (p pod) line(c container) (args, env []string) {
 }
 
 // kubelet binds each Ray Pod of a namespace and runs its first container as a process of this host.
-// It leaves the Pods of group "unschedulable" without a node, and never starts those of group "slow".
+// It leaves gated Pods and those of group "unschedulable" without a node, and never starts those of group "slow".
 type kubelet struct {
 	t       *testing.T
 	api     dynamic.ResourceInterface
 	env     []string
 	logs    string
 	running sync.WaitGroup
-	turn    sync.Mutex // raylets on one host start one at a time
+	turn    sync.Mutex  // raylets on one host start one at a time
+	full    atomic.Bool // leaves new Pods without a node
 
 	mu    sync.Mutex
 	pods  map[string]pod // that exist
@@ -148,6 +151,9 @@ func (k *kubelet) serve(ctx context.Context, p pod) {
 	name := p.Metadata.Name
 	if p.group() == "unschedulable" {
 		k.setStatus(name, `{"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/1 nodes are available"}]}`)
+		return
+	}
+	if len(p.Spec.SchedulingGates) > 0 || k.full.Load() {
 		return
 	}
 	_, _ = k.api.Create(ctx, &unstructured.Unstructured{Object: map[string]any{

@@ -33,9 +33,12 @@ func startStack(t *testing.T, receiver *otlptest.Receiver, workAt string) (map[s
 		servers[name] = harness.Serve(t, name, env, append([]string{"serve", name, "--log-format", "json"}, args...)...)
 	}
 	serve("state-manager", receiver.OverGRPC)
-	serve("scheduler", receiver.OverHTTP)
+	// Wrong values cost a warning, and no span.
+	serve("scheduler", append([]string{
+		"OTEL_TRACES_EXPORTER=otlp,console", "OTEL_RESOURCE_ATTRIBUTES=no-value", "OTEL_EXPORTER_OTLP_PROTOCOL=thrift",
+	}, receiver.OverHTTP...))
 	serve("metrics", receiver.OverHTTP)
-	serve("simulator", receiver.OverGRPC, "--scenario",
+	serve("simulator", receiver.OverBareGRPC, "--scenario",
 		harness.WriteFile(t, "scenario.yaml", "boot_time: 500ms\nwork: [{at: "+workAt+", name: job, resources: {CPU: 16}, count: 1}]"))
 	serve("instance-manager", receiver.OverHTTP, "--config", harness.WriteFile(t, "cluster.yaml", fmt.Sprintf(config, servers["simulator"].GRPC)))
 	conn, err := rpc.Dial(servers["state-manager"].GRPC, auth.Credentials{})

@@ -30,6 +30,8 @@ type Receiver struct {
 	collector.UnimplementedTraceServiceServer
 	// OverGRPC and OverHTTP are the variables that make a process export here.
 	OverGRPC, OverHTTP []string
+	// OverBareGRPC gives the endpoint as HOST:PORT.
+	OverBareGRPC []string
 
 	mu    sync.Mutex
 	spans []Span
@@ -55,6 +57,9 @@ func Start(t testing.TB) *Receiver {
 
 	const promptly = "OTEL_BSP_SCHEDULE_DELAY=100"
 	r.OverGRPC = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + listener.Addr().String(), "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", promptly}
+	r.OverBareGRPC = []string{
+		"OTEL_EXPORTER_OTLP_ENDPOINT=" + listener.Addr().String(), "OTEL_EXPORTER_OTLP_INSECURE=true", "OTEL_EXPORTER_OTLP_PROTOCOL=GRPC", promptly,
+	}
 	r.OverHTTP = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + web.URL, promptly}
 	return r
 }

@@ -90,12 +90,11 @@ func (p *Provider) Launch(ctx context.Context, cluster provider.Cluster, call pr
 
 // answerLaunch answers a call that started something.
 func (p *Provider) answerLaunch(cluster provider.Cluster, call provider.Call, instances []types.Instance) provider.Outcome {
-	if len(instances) >= countOf(call) {
-		return p.answer(cluster, call, instances, apiv1.Failure_UNFILLED) // any other key was not asked for
-	}
-	// What a partial fill left is asked for in the same subnet, under a new token. A refusal then moves it on.
+	// The rest is asked for in the same subnet, under a new token. A refusal then moves it on.
 	outcome := p.answer(cluster, call, instances, apiv1.Failure_STOCK_OUT)
-	outcome.RetryParameters = call.Parameters
+	if len(instances) < len(call.Keys) {
+		outcome.RetryParameters = call.Parameters
+	}
 	return outcome
 }
 

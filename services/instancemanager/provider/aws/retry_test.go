@@ -68,11 +68,13 @@ func (m *market) buy(t *testing.T, file *config.File, count int) string {
 			t.Fatal(err)
 		}
 		var failure *apiv1.Failure
+		before := started
 		for _, result := range outcome.Results {
 			if failure = result.GetFailure(); failure == nil {
 				started++
 			}
 		}
+		count -= started - before
 		class := failure.GetClass()
 		if parameters = outcome.RetryParameters; parameters == nil || class != apiv1.Failure_ZONE && class != apiv1.Failure_STOCK_OUT {
 			code, _, _ := strings.Cut(failure.GetMessage(), ":")
@@ -92,6 +94,7 @@ func TestWhatIsTriedAfterARefusal(t *testing.T) {
 			if count > most {
 				return code
 			}
+			most -= count
 			return ""
 		}
 	}
@@ -108,10 +111,10 @@ func TestWhatIsTriedAfterARefusal(t *testing.T) {
 		{"a mistake is one everywhere", "", above(0, "InvalidAMIID.NotFound"), "[a12 b12 c12] 0 CONFIGURATION InvalidAMIID.NotFound"},
 		{"no right", "", above(0, "UnauthorizedOperation"), "[a12] 0 CONFIGURATION UnauthorizedOperation"},
 		{"no volumes", "", above(0, "InsufficientVolumeCapacity"), "[a12 b12 c12] 0 STOCK_OUT InsufficientVolumeCapacity"},
-		{"a quota with room", "", above(4, "VcpuLimitExceeded"), "[a12 a6 a3] 3 UNFILLED EC2 had capacity for 3 of 12 instances"},
+		{"a quota with room", "", above(4, "VcpuLimitExceeded"), "[a12 a6 a3 a3 a1 a1] 4 QUOTA VcpuLimitExceeded"},
 		{"a quota with none", "", above(0, "ResourceCountExceeded"), "[a12 a6 a3 a1] 0 QUOTA ResourceCountExceeded"},
 		{"a quota splits no group", "group_size: 4", above(3, "VcpuLimitExceeded"), "[a12 a4] 0 QUOTA VcpuLimitExceeded"},
-		{"stock for one group", "group_size: 4", above(7, "InsufficientInstanceCapacity"), "[a12 b12 c12 a4] 4 UNFILLED EC2 had capacity for 4 of 12 instances"},
+		{"stock for one group", "group_size: 4", above(7, "InsufficientInstanceCapacity"), "[a12 b12 c12 a4 a4 b4 c4] 4 STOCK_OUT InsufficientInstanceCapacity"},
 	} {
 		if got := (&market{refuse: tc.refuse}).buy(t, threeSubnets(t, "", tc.more), 12); got != tc.want {
 			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)

@@ -26,7 +26,7 @@ type input struct {
 	cluster *rayCluster
 	pods    []pod
 	ledger  *provider.Ledger
-	wait    time.Duration
+	wait    waits
 	now     time.Time
 	// surplusSince is when each group's `replicas` was first seen too high with no Pod to name.
 	surplusSince map[string]time.Time
@@ -130,7 +130,7 @@ func (d *decision) count(g group, pods []*pod, in input) census {
 				if !p.deleted() || !in.cluster.Spec.EnableInTreeAutoscaling {
 					c.leaving = append(c.leaving, p.name())
 				}
-				if p.stuck(in.wait, in.now) {
+				if p.stuck(in.wait.unschedulable, in.now) {
 					c.stuck = p.name()
 				}
 			}
@@ -173,15 +173,18 @@ func (d *decision) target(g group, c census, in input) int {
 	requests := in.ledger.Requested[g.GroupName]
 	requests = requests[min(c.unclaimed, len(requests)):]
 
-	wait := in.wait
-	if c.stuck != "" {
+	wait := in.wait.unschedulable
+	class, cause := whyNoPod(in.cluster, c)
+	switch {
+	case c.stuck != "":
 		wait = min(wait, longestOverstay)
+	case class == apiv1.Failure_QUOTA && strings.Contains(cause, "-"+strings.ToLower(g.GroupName)+"-worker-"):
+		wait = in.wait.quota // the condition is the whole cluster's, but names the Pod
 	}
 	overdue := slices.IndexFunc(requests, func(r provider.Request) bool { return r.Waited <= wait })
 	if overdue < 0 {
 		overdue = len(requests)
 	}
-	class, cause := whyNoPod(in.cluster, c)
 	d.giveUp(requests[:overdue], class, fmt.Sprintf("the operator made no Pod within %s: %s", config.FormatDuration(wait), cause))
 	requests = requests[overdue:]
 

@@ -13,7 +13,7 @@ import (
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
 
-const wait = 5 * time.Minute
+var wait = waits{unschedulable: 5 * time.Minute, quota: 10 * time.Second}
 
 var now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
@@ -84,6 +84,10 @@ func TestDecide(t *testing.T) {
 	g := func(fields string) string { return clusterWith(true, fields) }
 	fresh := func(n int) []time.Duration { return make([]time.Duration, n) }
 	const named = `"scaleStrategy": {"workersToDelete": ["b"]}`
+	overQuota := func(group string) string {
+		return `{"spec": {"enableInTreeAutoscaling": true, "workerGroupSpecs": [{"groupName": "g", "replicas": 1}]}, "status": {"conditions": [
+			{"type": "ReplicaFailure", "status": "True", "message": "pods c-` + group + `-worker-x is forbidden: exceeded quota"}]}}`
+	}
 	for _, tc := range []struct {
 		name, cluster, pods string
 		waited              []time.Duration
@@ -107,6 +111,8 @@ func TestDecide(t *testing.T) {
 		{"Pods over a lowered cap are the ledger's to end", g(`"replicas": 1, "maxReplicas": 1`), "a:kept b:kept", nil, ""},
 		{"a request with no Pod is given up", g(`"replicas": 3`), "a", []time.Duration{time.Hour, time.Hour, 0}, "0=2[] k1:STOCK_OUT"},
 		{"and sooner behind a stuck Pod", g(`"replicas": 1`), "a:ending,stuck", []time.Duration{2 * time.Minute}, "0=0[] k0:STOCK_OUT"},
+		{"and within seconds under a ResourceQuota", overQuota("g"), "", []time.Duration{11 * time.Second}, "0=0[] k0:QUOTA"},
+		{"unless that refused another group", overQuota("h"), "", []time.Duration{11 * time.Second}, ""},
 		{"a suspended group", g(`"suspend": true`), "", fresh(1), "k0:CONFIGURATION"},
 		{"a removed group", `{}`, "", fresh(1), "k0:CONFIGURATION"},
 		{"the group is found at its index", `{"spec": {"workerGroupSpecs": [{"groupName": "x"}, {"groupName": "g"}]}}`, "", fresh(1), "1=1[]"},
@@ -145,17 +151,29 @@ func TestInvalidPodsValueIsNotRepeated(t *testing.T) {
 
 func TestMachine(t *testing.T) {
 	const (
-		young   = `"metadata": {"creationTimestamp": "2030-01-01T11:59:00Z"}`
-		old     = `"metadata": {"creationTimestamp": "2030-01-01T11:00:00Z"}`
-		deleted = `"metadata": {"deletionTimestamp": "2030-01-01T12:00:00Z"}`
-		bound   = `"spec": {"nodeName": "n", "restartPolicy": "Never", "containers": [{"name": "ray"}, {"name": "logs"}]}`
-		exited  = `"state": {"terminated": {"exitCode": 1}}`
+		young     = `"metadata": {"creationTimestamp": "2030-01-01T11:59:00Z"}`
+		old       = `"metadata": {"creationTimestamp": "2030-01-01T11:00:00Z"}`
+		deleted   = `"metadata": {"deletionTimestamp": "2030-01-01T12:00:00Z"}`
+		bound     = `"spec": {"nodeName": "n", "restartPolicy": "Never", "containers": [{"name": "ray"}, {"name": "logs"}]}`
+		noSandbox = `"status": {"phase": "Pending", "conditions": [{"type": "PodReadyToStartContainers", "status": "False"}],
+			"containerStatuses": [{"state": {"waiting": {"reason": "ContainerCreating"}}}]}`
+		exited = `"state": {"terminated": {"exitCode": 1}}`
 	)
 	for _, tc := range []struct{ name, pod, want string }{
 		{"a new Pod may wait", young + `, "status": {"phase": "Pending"}`, "UNSPECIFIED UNSPECIFIED"},
 		{"an old one is a stock-out", old + `, "status": {"phase": "Pending"}`, "UNSPECIFIED STOCK_OUT"},
 		{"a gated one lacks quota", old + `, "status": {"phase": "Pending",
 			"conditions": [{"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}]}`, "UNSPECIFIED QUOTA"},
+		{"Kueue's gate is soon a lack of quota", young + `, "spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/elastic-job"}]},
+			"status": {"phase": "Pending"}`, "UNSPECIFIED QUOTA"},
+		{"but not at once", `"metadata": {"creationTimestamp": "2030-01-01T11:59:55Z"},
+			"spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}, "status": {"phase": "Pending"}`, "UNSPECIFIED UNSPECIFIED"},
+		{"nor is another gate", young + `, "spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/topology"}]},
+			"status": {"phase": "Pending"}`, "UNSPECIFIED UNSPECIFIED"},
+		{"a container that cannot be made", old + "," + bound + `, "status": {"phase": "Pending",
+			"containerStatuses": [{"state": {"waiting": {"reason": "CreateContainerError"}}}]}`, "INSTALLING CONFIGURATION"},
+		{"a volume that cannot be mounted", old + "," + bound + "," + noSandbox, "INSTALLING CONFIGURATION"},
+		{"which may yet be a pull", `"metadata": {"creationTimestamp": "2030-01-01T11:46:00Z"},` + bound + "," + noSandbox, "INSTALLING UNSPECIFIED"},
 		{"a slow pull is left to the join time-out", old + "," + bound + `, "status": {"phase": "Pending"}`, "INSTALLING UNSPECIFIED"},
 		{"a wrong image is not", old + "," + bound + `, "status": {"phase": "Pending",
 			"initContainerStatuses": [{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]}`, "INSTALLING CONFIGURATION"},
@@ -170,5 +188,16 @@ func TestMachine(t *testing.T) {
 				t.Errorf("machine = %q, want %q", got, tc.want)
 			}
 		})
+	}
+}
+
+func TestAPodOfTheMinimumKeepsItsPlaceInKueue(t *testing.T) {
+	gated := decode[pod](t, `{"metadata": {"creationTimestamp": "2030-01-01T11:59:00Z", "labels": {"ray.io/group": "g"}},
+		"spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}, "status": {"phase": "Pending"}}`)
+	for minimum, fails := range map[int64]bool{0: true, 1: false} {
+		cfg := &apiv1.Config{NodeTypes: map[string]*apiv1.NodeType{"g": {MinWorkers: &minimum}}}
+		if got := listingOf([]pod{*gated}, cfg, wait, now).Machines[0].GetFailure(); (got != nil) != fails {
+			t.Errorf("with a minimum of %d, the failure is %v", minimum, got)
+		}
 	}
 }

@@ -17,7 +17,6 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/tickscale/tickscale/internal/config"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
@@ -94,7 +93,7 @@ func (p *Provider) List(ctx context.Context, cluster provider.Cluster) (provider
 		return provider.Listing{}, err
 	}
 	p.listed.Store(&pods)
-	return listingOf(pods, cluster.File.Config, unschedulableWait(cluster), time.Now()), nil
+	return listingOf(pods, cluster.File.Config, waitsOf(cluster), time.Now()), nil
 }
 
 func (p *Provider) serves(cluster provider.Cluster) error {
@@ -102,14 +101,6 @@ func (p *Provider) serves(cluster provider.Cluster) error {
 		return provider.Errorf(apiv1.Failure_CONFIGURATION, "the ledger is that of cluster %q, and the RayCluster is %q", cluster.Name(), p.api.name)
 	}
 	return nil
-}
-
-// unschedulableWait has a default for the time before a good config has been read.
-func unschedulableWait(cluster provider.Cluster) time.Duration {
-	if cluster.File.Launch == nil {
-		return config.DefaultUnschedulableWait
-	}
-	return cluster.File.UnschedulableWait
 }
 
 // sync makes the RayCluster match the ledger. Pods from a recent list may show that there is nothing to do;
@@ -129,7 +120,7 @@ func (p *Provider) sync(ctx context.Context, cluster provider.Cluster, recent *[
 		if err != nil || p.restore.outdated(rc, cluster.Ledger, time.Now()) {
 			return decision{}, err
 		}
-		in := input{cluster: rc, ledger: cluster.Ledger, wait: unschedulableWait(cluster), now: time.Now(), surplusSince: p.surplusSince}
+		in := input{cluster: rc, ledger: cluster.Ledger, wait: waitsOf(cluster), now: time.Now(), surplusSince: p.surplusSince}
 		if recent != nil {
 			in.pods = *recent
 			if d := decide(in); len(d.changes) == 0 && len(d.givenUp) == 0 {

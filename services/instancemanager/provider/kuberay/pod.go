@@ -3,6 +3,7 @@ package kuberay
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickscale/tickscale/internal/config"
@@ -27,6 +28,7 @@ type pod struct {
 	Spec struct {
 		NodeName, RestartPolicy string
 		Containers              []container
+		SchedulingGates         []gate
 	}
 	Status struct {
 		Phase, Reason                            string
@@ -37,6 +39,8 @@ type pod struct {
 }
 
 type container struct{ Name string }
+
+type gate struct{ Name string }
 
 type containerStatus struct {
 	Name  string
@@ -75,36 +79,46 @@ func (p *pod) exit() string {
 	return ""
 }
 
-// obstacle is what keeps a pending Pod from starting, if that is anything but time.
-func (p *pod) obstacle(wait time.Duration) *apiv1.Failure {
-	waited := config.FormatDuration(wait)
+// awaitsQuota says whether Kueue holds the Pod. Its gate for topology is lifted after admission, and says nothing of quota.
+func (p *pod) awaitsQuota() bool {
+	return slices.ContainsFunc(p.Spec.SchedulingGates, func(g gate) bool {
+		return g.Name == "kueue.x-k8s.io/admission" || g.Name == "kueue.x-k8s.io/elastic-job"
+	})
+}
+
+// obstacle is what has kept a pending Pod from starting for too long, if that is anything but time.
+func (p *pod) obstacle(wait waits, age time.Duration) *apiv1.Failure {
+	failure := func(class apiv1.Failure_Class, what string, within time.Duration, cause string) *apiv1.Failure {
+		if age <= within {
+			return nil
+		}
+		return &apiv1.Failure{Class: class, Message: fmt.Sprintf("Pod %s %s within %s: %s", p.name(), what, config.FormatDuration(within), cause)}
+	}
+	if p.awaitsQuota() {
+		return failure(apiv1.Failure_QUOTA, "was not admitted", wait.quota, "Kueue holds it for quota")
+	}
 	if p.Spec.NodeName == "" {
 		c, _ := find(p.Status.Conditions, "PodScheduled", "False")
 		class := apiv1.Failure_STOCK_OUT
-		if c.Reason == "SchedulingGated" { // as Kueue holds a Pod for quota
+		if c.Reason == "SchedulingGated" {
 			class = apiv1.Failure_QUOTA
 		}
-		cause := cmp.Or(c.Message, c.Reason, "no scheduler has looked at it")
-		return &apiv1.Failure{Class: class, Message: fmt.Sprintf("Pod %s was not scheduled within %s: %s", p.name(), waited, cause)}
+		return failure(class, "was not scheduled", wait.unschedulable, cmp.Or(c.Message, c.Reason, "no scheduler has looked at it"))
 	}
-	for _, statuses := range [][]containerStatus{p.Status.InitContainerStatuses, p.Status.ContainerStatuses} {
-		for _, c := range statuses {
-			if c.State.Waiting == nil {
-				continue
-			}
-			switch reason := c.State.Waiting.Reason; reason {
-			case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError":
-				return &apiv1.Failure{
-					Class:   apiv1.Failure_CONFIGURATION,
-					Message: fmt.Sprintf("container %s of Pod %s did not start within %s: %s", c.Name, p.name(), waited, reason),
-				}
-			}
+	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		// The kubelet has these two words for progress, and many for trouble.
+		if w := c.State.Waiting; w != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, w.Reason) {
+			return failure(apiv1.Failure_CONFIGURATION, "did not start its container "+c.Name, wait.unschedulable, w.Reason)
 		}
+	}
+	if _, lacking := find(p.Status.Conditions, "PodReadyToStartContainers", "False"); lacking {
+		return failure(apiv1.Failure_CONFIGURATION, "got no sandbox", sandboxFactor*wait.unschedulable,
+			"look for a failed mount in its events, or raise timeouts.unschedulable if its image takes that long to pull")
 	}
 	return nil
 }
 
-func (p *pod) machine(grouped bool, wait time.Duration, now time.Time) *apiv1.Machine {
+func (p *pod) machine(grouped bool, wait waits, now time.Time) *apiv1.Machine {
 	m := &apiv1.Machine{Id: p.name(), NodeType: p.Metadata.Labels.Group, Address: p.Status.PodIP}
 	if grouped {
 		m.Group = p.Metadata.Labels.Replica
@@ -118,8 +132,8 @@ func (p *pod) machine(grouped bool, wait time.Duration, now time.Time) *apiv1.Ma
 		m.Status, m.Failure = apiv1.Machine_TERMINATING, &apiv1.Failure{Class: apiv1.Failure_LOST, Message: exit}
 	case p.deleted():
 		m.Status = apiv1.Machine_TERMINATING
-	case p.Status.Phase == "Pending" && now.Sub(p.Metadata.CreationTimestamp) > wait:
-		m.Failure = p.obstacle(wait)
+	case p.Status.Phase == "Pending":
+		m.Failure = p.obstacle(wait, now.Sub(p.Metadata.CreationTimestamp))
 	}
 	if m.GetStatus() == apiv1.Machine_UNSPECIFIED && p.Spec.NodeName != "" {
 		m.Status = apiv1.Machine_INSTALLING
@@ -127,13 +141,21 @@ func (p *pod) machine(grouped bool, wait time.Duration, now time.Time) *apiv1.Ma
 	return m
 }
 
-func listingOf(pods []pod, cfg *apiv1.Config, wait time.Duration, now time.Time) provider.Listing {
+func listingOf(pods []pod, cfg *apiv1.Config, given waits, now time.Time) provider.Listing {
 	var listing provider.Listing
+	sizes := map[string]int64{}
 	for i := range pods {
-		p := &pods[i]
+		sizes[pods[i].Metadata.Labels.Group]++
+	}
+	for i := range pods {
+		p, wait := &pods[i], given
 		nodeType := cfg.GetNodeTypes()[p.Metadata.Labels.Group]
+		if sizes[p.Metadata.Labels.Group] <= nodeType.GetMinWorkers() {
+			// The operator would make such a Pod again at once, at the back of the queue.
+			wait.quota = max(wait.quota, wait.unschedulable)
+		}
 		listing.Machines = append(listing.Machines, p.machine(nodeType == nil || nodeType.GetGroupSize() > 1, wait, now))
-		if p.stuck(wait, now) {
+		if p.stuck(wait.unschedulable, now) {
 			listing.Warnings = append(listing.Warnings, &apiv1.Warning{
 				Code: "pod_stuck_terminating", Subject: p.name(),
 				Message: fmt.Sprintf("Pod %s is stuck terminating, and the operator starts no Pod of group %s until it is gone; "+

@@ -56,6 +56,7 @@ func podOf(from *kubernetes.Pod) (p pod) {
 
 	p.Spec.NodeName, p.Spec.RestartPolicy = spec.GetNodeName(), spec.GetRestartPolicy()
 	p.Spec.Containers = each(spec.GetContainers(), func(c *kubernetes.Container) container { return container{c.GetName()} })
+	p.Spec.SchedulingGates = each(spec.GetSchedulingGates(), func(g *kubernetes.PodSchedulingGate) gate { return gate{g.GetName()} })
 
 	p.Status.Phase, p.Status.Reason, p.Status.PodIP = status.GetPhase(), status.GetReason(), status.GetPodIp()
 	p.Status.Conditions = each(status.GetConditions(), func(c *kubernetes.PodCondition) condition {
