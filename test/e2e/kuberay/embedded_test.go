@@ -78,7 +78,8 @@ spec:
   serveConfigV2: "{proxy_location: HeadOnly, applications: [{name: greeter, import_path: 'greeter:app'}]}"`, "rayClusterConfig")
 	wantRefused(t, manifest, "second whole cluster", "does not reach a running one")
 
-	c.awaitField(t, "rayservice/service", `.status.conditions[?(@.type=="Ready")].status`, "True")
+	// The condition Ready would also need Kubernetes' controller of endpoints.
+	c.awaitField(t, "rayservice/service", ".status.activeServiceStatus.applicationStatuses.greeter.status", "RUNNING")
 	c.settle(t, "cpu", 1)
 	eventually(t, "an answer", func() error {
 		if body, err := harness.Get(http.DefaultClient, "http://127.0.0.1:8000/"); err != nil || body != "hello" {
