@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
+	"net"
 
 	"google.golang.org/grpc"
 
@@ -14,17 +14,19 @@ import (
 	"github.com/tickscale/tickscale/internal/rpc/auth"
 	"github.com/tickscale/tickscale/services/instancemanager"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/adapter"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/aws"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/kuberay"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/process"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/remote"
 )
 
-// providers is the registry. The first that serves a file is used, so one that serves many types goes last.
+// providers is the registry. The first that serves a file is used.
 func providers() []provider.Factory {
 	return []provider.Factory{
 		process.Factory(),
 		kuberay.Factory(),
+		adapter.Factory(adapter.AWS{Obstacle: aws.Obstacle, ClassOf: aws.ClassOf, Check: aws.Factory().Check, Open: aws.OpenCatalog}),
 		aws.Factory(),
 		remote.Factory(),
 	}
@@ -35,6 +37,7 @@ type ProviderOptions struct {
 	// Config is the path of the config file. It may be "" if a live RayCluster is the config.
 	Config        string
 	RayExecutable string
+	RayPython     string
 	Kubernetes    provider.KubernetesTarget
 	// Credentials are for a provider that is a server.
 	Credentials auth.Credentials
@@ -42,22 +45,14 @@ type ProviderOptions struct {
 
 // FindProvider returns the provider that serves a file, or a *config.Error that says what to do without one.
 func FindProvider(file *config.File) (provider.Factory, error) {
-	var names []string
 	for _, factory := range providers() {
 		if factory.Serves(file) {
 			return factory, nil
 		}
-		names = append(names, factory.Name)
-	}
-	const orDryRun = "or use --dry-run to see what tickscale would do"
-	if last := len(names) - 1; file.Provider.Type == "" {
-		return provider.Factory{}, file.Errorf(file.Provider.Line,
-			"there is no provider to launch machines with: set provider.type to %s or %s, %s",
-			strings.Join(names[:last], ", "), names[last], orDryRun)
 	}
 	return provider.Factory{}, file.Errorf(file.Provider.Line,
-		"tickscale has no %s provider: serve the Provider API yourself and set provider.type to remote "+
-			"(docs/providers.md), %s", file.Provider.Type, orDryRun)
+		"there is no provider to launch machines with: set provider.type to process, kuberay, remote or one of Ray's, "+
+			"such as aws, gcp or local, or use --dry-run to see what tickscale would do")
 }
 
 // CheckOffline returns what a file's provider can say of it without any I/O. A file without a provider has no findings.
@@ -90,7 +85,7 @@ func OpenProvider(
 	}
 	opened, err := factory.Open(ctx, file, provider.Env{
 		DataDir: c.DataDir, HeadAddress: c.Ray.Address, RayExecutable: c.Provider.RayExecutable, DryRun: c.DryRun,
-		Kubernetes: c.Provider.Kubernetes, Dial: c.Provider.dial, Log: log,
+		RayPython: c.Provider.RayPython, Kubernetes: c.Provider.Kubernetes, Dial: c.Provider.dial, Log: log,
 	})
 	if provider.IsBadInput(err) {
 		err = BadInput(err)
@@ -125,4 +120,19 @@ func (o ProviderOptions) dial(ctx context.Context, address string) (grpc.ClientC
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	return conn, nil
+}
+
+// UseHeadDefaults finds Ray on this host, unless its address is given. It does so for a file that goes through the
+// adapter, which runs on the head, and under `ray up` for any file of Ray's.
+func (c *Cluster) UseHeadDefaults(underRayUp bool) {
+	if c.Ray.Address != "" || c.Provider.Config == "" {
+		return
+	}
+	file, err := config.Load(c.Provider.Config)
+	if err != nil {
+		return // opening the provider reports it
+	}
+	if factory, _ := FindProvider(file); factory.Name == adapter.Name || underRayUp && file.Provider.OfRay {
+		c.Ray.Address = net.JoinHostPort("127.0.0.1", file.HeadPort)
+	}
 }

@@ -12,10 +12,11 @@ import (
 func TestFindProvider(t *testing.T) {
 	const types = "\ncluster_name: c\nhead_node_type: h\navailable_node_types: {h: {resources: {CPU: 1}, node_config: {}}}"
 	for section, want := range map[string][]string{
-		"provider: {type: process}": {"process"},
-		"provider: {type: aws}":     {"aws"},
-		"provider: {type: azure}":   {"c.yaml:1", "no azure provider", "remote", "--dry-run"},
-		"":                          {"set provider.type to process, kuberay, aws or remote, or use --dry-run"},
+		"provider: {type: process}":                   {"process"},
+		"provider: {type: aws}":                       {"aws"},
+		"provider: {type: azure}":                     {"adapter"},
+		"provider: {type: aws}\nfile_mounts: {/a: b}": {"adapter"},
+		"": {"set provider.type to process, kuberay, remote or one of Ray's", "--dry-run"},
 	} {
 		file, err := config.Parse("c.yaml", []byte(section+types))
 		if err != nil {

@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/app"
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/render/display"
+	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -24,16 +27,18 @@ func newCheckCommand() *cobra.Command {
 	strict := cmd.Flags().Bool("strict", false, "exit with status 2 if there is a warning")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := config.Load(args[0])
-		if err == nil {
-			err = app.CheckOffline(file).Refusal
-		}
 		if err != nil {
 			return badInput(err)
 		}
+		findings, summary := app.CheckOffline(file), file.Summary()
+		if findings.Refusal != nil {
+			return badInput(findings.Refusal)
+		}
+		summary.Provider.Route = findings.Route
 		if output.isJSON() {
-			err = printJSON(cmd.OutOrStdout(), file.Summary())
+			err = printJSON(cmd.OutOrStdout(), summary)
 		} else {
-			_, err = io.WriteString(cmd.OutOrStdout(), describeConfig(file))
+			_, err = io.WriteString(cmd.OutOrStdout(), describeConfig(file, findings))
 		}
 		printNotes(cmd, file.WarningLines()...)
 		if err == nil && *strict && len(file.Warnings) > 0 {
@@ -44,12 +49,15 @@ func newCheckCommand() *cobra.Command {
 	return cmd
 }
 
-// describeConfig ends with a note if the file is good for planning only.
-func describeConfig(file *config.File) string {
-	var note string
-	_, err := app.FindProvider(file)
-	if lacking, ok := errors.AsType[*config.Error](err); ok {
-		note = "For `tickscale up`, " + lacking.Message + "."
+// describeConfig ends with what launches the workers, and with a note if the file is good for planning only.
+func describeConfig(file *config.File, findings provider.Findings) string {
+	var notes []string
+	if findings.Route != "" {
+		notes = append(notes, "Workers are launched by "+findings.Route+".")
 	}
-	return display.Config(file, note)
+	_, err := app.FindProvider(file)
+	if lacking, ok := errors.AsType[*config.Error](cmp.Or(err, findings.Obstacle)); ok {
+		notes = append(notes, "For `tickscale up`, "+lacking.Message+".")
+	}
+	return display.Config(file, strings.Join(notes, " "))
 }

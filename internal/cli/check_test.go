@@ -10,6 +10,14 @@ import (
 
 func TestCheck(t *testing.T) {
 	const sound = "provider: {type: process}\nmax_workers: 3\nhead_node_type: head\navailable_node_types:\n  head: {}\n  gpu: {resources: {GPU: 2}}\n"
+	const (
+		aws   = "provider: {type: aws}\n"
+		rayUp = "file_mounts: {~/bin/ts: ./tickscale}\nhead_start_ray_commands: [~/bin/ts up --detach --config c, ray start --head "
+		gcp   = "provider: {type: gcp}\nhead_node_type: h\navailable_node_types: {h: {resources: {}, node_config: {}}, " +
+			"t: {resources: {TPU: 4}, node_config: {acceleratorType: "
+		local = "cluster_name: c\nprovider: {type: local, head_ip: a, worker_ips: [b]}\n" +
+			"metadata: {tickscale: {node_types: {local.cluster.node: {resources: {CPU: 8}, labels: {rack: a}}}}}"
+	)
 	for _, tc := range []struct {
 		name, config   string
 		flags          []string
@@ -23,7 +31,15 @@ func TestCheck(t *testing.T) {
 		{"a warning", sound + "min_workers: 1", []string{"-o", "json"}, exitDone, `"warnings": [ { "line": 7,`, "c.yaml:7: warning: min_workers"},
 		{"a warning, strictly", sound + "min_workers: 1", []string{"--strict"}, exitBadInput, "", "c.yaml:7: warning"},
 		{"a refusal", sound + "max_wrokers: 1", nil, exitBadInput, "", "c.yaml:7: max_wrokers: unknown key; did you mean max_workers?"},
-		{"what user data cannot do", "provider: {type: aws}\nfile_mounts: {/a: b}", nil, exitBadInput, "", "c.yaml:2: file_mounts"},
+		{"AWS", aws, nil, exitDone, "by tickscale's own aws provider", ""},
+		{"AWS with a mount", aws + "file_mounts: {/a: b}", nil, exitDone, "through the adapter, since file_mounts", ""},
+		{"AWS with only our own mount", aws + rayUp + "--no-monitor]", nil, exitDone, "by tickscale's own aws provider", ""},
+		{"AWS with long commands", aws + "setup_commands: [" + strings.Repeat("x", 16_000) + "]", nil, exitDone, "EC2 allows 16 KB", ""},
+		{"AWS on request", aws + "metadata: {tickscale: {adapter: true}}", []string{"-o", "json"}, exitDone, `"route": "Ray's own aws`, ""},
+		{"both autoscalers", aws + rayUp + "]", nil, exitDone, "", "add --no-monitor"},
+		{"GCP", gcp + "v5litepod-8}}}", nil, exitDone, "Ray's own gcp provider, through the adapter, since tickscale has none", ""},
+		{"a TPU slice", gcp + "v4-16}}}", nil, exitDone, "For `tickscale up`, node type t is the multi-host TPU slice v4-16", ""},
+		{"hosts of a given size", local, []string{"--strict"}, exitDone, "8 CPU; labels rack=a", ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "c.yaml")

@@ -43,7 +43,7 @@ contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {ser
 		want   string // the provider's type, or part of the error
 	}{
 		{"no config", nil, false, "give --config FILE, or --kuberay-cluster NAME"},
-		{"a provider that we lack", []string{gcp}, false, "gcp.yaml:2: tickscale has no gcp provider"},
+		{"the adapter without Ray", []string{gcp, "--ray-python=false"}, false, "needs Ray's own provider, and so Ray, but it is not installed for"},
 		{"which a dry run does without", []string{gcp}, true, "<nil>"},
 		{"remote", []string{configFor("remote.yaml", `{type: remote, address: "127.0.0.1:1"}`)}, false, "*remote.Provider"},
 		{"process", []string{local, "--ray-executable=sh"}, false, "*process.Provider"},

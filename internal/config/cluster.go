@@ -50,6 +50,7 @@ func (r *reader) readCluster(root field) {
 	c.readCap()
 	c.readPace()
 	c.readSharedLaunch()
+	c.readLauncher()
 	if types := root.get("available_node_types"); r.file.Provider.Type == providerLocal && !types.get(localType).present() {
 		c.readLocalType()
 	} else {

@@ -37,8 +37,18 @@ type File struct {
 	Provider Provider
 	// Launch has an entry for each node type.
 	Launch map[string]*Launch
-	// SyncedFilesLine is where the file asks Ray to copy files to workers, or 0.
+	// Text is the whole of Ray's cluster YAML, for Ray's own code to read. It may hold secrets.
+	Text []byte
+	// SyncedFilesLine is where the file asks Ray to copy files to workers, or 0. OwnMount does not count.
 	SyncedFilesLine int
+	// OwnMount is the key in `file_mounts` of tickscale itself, which only the head needs, or "".
+	OwnMount string
+	// HeadPort is the port at which the head's start commands put the GCS.
+	HeadPort string
+	// RivalLine is where the head's start commands run both tickscale and Ray's own autoscaler, or 0.
+	RivalLine int
+	// WantsAdapter asks for Ray's provider where tickscale has one of its own.
+	WantsAdapter bool
 	// UnschedulableWait is how long a Pod may wait for a node before its type rests, and QuotaWait how long for quota.
 	UnschedulableWait, QuotaWait time.Duration
 	// Warnings are in the order of their lines.

@@ -63,7 +63,6 @@ func (c *cluster) readSharedLaunch() {
 	root.get("auth").refuseUnknownKeys(authKeys)
 	root.get("docker").refuseUnknownKeys(dockerKeys)
 	readCommands(root.get("head_setup_commands"))
-	readCommands(root.get("head_start_ray_commands"))
 	common, setup := readCommands(root.get("setup_commands")), readCommands(root.get("worker_setup_commands"))
 	// In the file on the head, `ray up` has already put the common commands first.
 	if len(setup) < len(common) || !slices.Equal(setup[:len(common)], common) {
@@ -78,11 +77,6 @@ func (c *cluster) readSharedLaunch() {
 	c.launch.User = cmp.Or(c.launch.User, c.user)
 	if !root.get("worker_start_ray_commands").present() {
 		c.launch.StartCommands = c.startCommands
-	}
-	for _, synced := range []field{root.get("cluster_synced_files"), root.get("file_mounts")} {
-		if synced.filled() {
-			c.file.SyncedFilesLine = synced.line
-		}
 	}
 }
 

@@ -41,3 +41,18 @@ func (c *cluster) localLimits() (minimum, maximum int64) {
 	}
 	return upToHosts(floor), upToHosts(limit)
 }
+
+// hostSettings say what a host offers, for which Ray's file has no place.
+var hostSettings = []string{"resources", "labels"}
+
+// readHostSettings leaves the launch digest alone, since they only describe the hosts and change none.
+func (r *reader) readHostSettings(f field) {
+	nodeType := r.file.Config.GetNodeTypes()[f.key]
+	if amounts := f.get("resources"); amounts.present() {
+		nodeType.Resources = readAmounts(amounts)
+		checkTotal(nodeType.GetResources(), amounts)
+	}
+	if labels := f.get("labels"); labels.present() {
+		nodeType.Labels = readLabels(labels)
+	}
+}

@@ -26,6 +26,8 @@ const (
 type Provider struct {
 	// Type is empty in a file that is only good for planning.
 	Type string
+	// OfRay is set for a type that Ray has a provider for.
+	OfRay bool
 	// Address is where a `remote` provider listens.
 	Address string
 	// Namespace is a RayCluster's, if the file names one.
@@ -67,7 +69,7 @@ func (r *reader) readProvider(section field) dialect {
 	}
 	section.warnOfMisspeltKeys(providerKeys)
 	warnOfMisplacedSettings(section)
-	provider.Catalog, provider.HasPods = d.catalog, d.liveTypes
+	provider.OfRay, provider.Catalog, provider.HasPods = d.ray, d.catalog, d.liveTypes
 	if d.readOwnKeys != nil {
 		d.readOwnKeys(provider, section)
 	}
@@ -100,13 +102,6 @@ func readAWSSection(_ *Provider, section field) {
 		zones.failf("must be one text with commas, such as us-west-2a,us-west-2b, not a list")
 	} else {
 		zones.text()
-	}
-	if cache := section.get("cache_stopped_nodes"); cache.boolean(true) {
-		asks := "asks"
-		if !cache.present() {
-			asks = "is true unless it is set, which asks"
-		}
-		cache.warnf("%s Ray to stop workers and reuse them, but tickscale always terminates them: set it to false", asks)
 	}
 }
 

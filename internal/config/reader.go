@@ -59,6 +59,7 @@ func (r *reader) parse(data []byte) (*File, error) {
 	case len(documents) > 1:
 		r.fail(documents[1].line, "a second document begins here, but a cluster config is one document: remove the --- above")
 	default:
+		r.file.Text = data
 		r.readCluster(documents[0])
 	}
 	if r.err != nil {

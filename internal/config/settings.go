@@ -20,7 +20,7 @@ const PriceFromConfig = "config"
 var (
 	clusterSettings = []string{"max_price_per_hour", "headroom", "schedules", "max_busy_draining", "replace_drifted", "timeouts"}
 	typeSettings    = []string{"price_per_hour", "priority", "group_size"}
-	sectionKeys     = append([]string{"node_types", "max_workers", "upscaling_speed"}, clusterSettings...)
+	sectionKeys     = append([]string{"node_types", "max_workers", "upscaling_speed", "adapter"}, clusterSettings...)
 	timeoutKeys     = []string{"request", "join", "drain_answer", "drain", "terminate", "unschedulable", "quota"}
 	scheduleKeys    = []string{"name", "cron", "time_zone", "duration", "min_workers", "headroom", "max_price_per_hour"}
 	headroomKeys    = []string{"resources", "count", "selector"}
@@ -39,7 +39,12 @@ func (r *reader) readSection(section field) {
 	r.readClusterSettings(section)
 	for _, nodeType := range section.get("node_types").atMost(maxNodeTypes).entries() {
 		if r.knowsType(nodeType) {
-			nodeType.warnOfUnknownKeys(typeSettings)
+			known := typeSettings
+			if r.file.Provider.Type == providerLocal {
+				known = slices.Concat(known, hostSettings)
+				r.readHostSettings(nodeType)
+			}
+			nodeType.warnOfUnknownKeys(known)
 			r.readTypeSettings(nodeType)
 		}
 	}

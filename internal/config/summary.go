@@ -39,6 +39,8 @@ type ProviderSummary struct {
 	Type      string `json:"type"`
 	Address   string `json:"address,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
+	// Route says what launches the workers, and why. The caller fills it in.
+	Route string `json:"route,omitempty"`
 }
 
 // TypeSummary is one node type.
@@ -92,7 +94,7 @@ func (f *File) Summary() Summary {
 	config := f.Config
 	s := Summary{
 		ClusterName:        config.GetClusterName(),
-		Provider:           ProviderSummary{f.Provider.Type, f.Provider.Address, f.Provider.Namespace},
+		Provider:           ProviderSummary{Type: f.Provider.Type, Address: f.Provider.Address, Namespace: f.Provider.Namespace},
 		MaxWorkers:         config.MaxWorkers,
 		HeadNodeType:       config.GetHeadNodeType(),
 		IdleTimeoutMinutes: IdleTime{config.GetIdleTimeout().AsDuration(), time.Minute},

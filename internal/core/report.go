@@ -76,6 +76,9 @@ func (c *Core) follow(in *instance, n *reports.Node) {
 		c.ledger.Edit(in).Source = n.Source()
 	}
 	if n.Alive() {
+		if session := c.reports.Session(n.Source()); in.Info().GetSession() != session {
+			c.ledger.Edit(in).Session = session
+		}
 		c.followLife(in)
 	} else {
 		c.followDeath(in)

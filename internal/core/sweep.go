@@ -60,6 +60,9 @@ func (c *Core) passTime(in *instance, since time.Time, reportsView evidence.View
 	if c.canCancelTermination(in) {
 		c.join(in) // its node came alive under a claim that has run out
 	}
+	if c.outlivedSession(in) {
+		c.fail(in, policy.Stop, failure(apiv1.Failure_LOST, "its node had joined a head that has been replaced"))
+	}
 	if in.Missing() && in.Evidence.NodeGone(c.clock, since, c.reports.ListsNodes(in.Info().GetSource()) && !in.Protected()) {
 		c.fail(in, policy.Stop,
 			failure(apiv1.Failure_LOST, "its node has been missing from the reports for %v", evidence.PartialViewLasts))
@@ -122,4 +125,10 @@ func (c *Core) forgetEnded() {
 		age := c.clock.Now().Sub(in.StateSince())
 		return age >= keepEnded || (age >= keepWithdrawn && in.Info().GetLaunch() == nil && !in.Adopted())
 	})
+}
+
+// outlivedSession says whether a missing node had joined a run of the framework that has since been replaced.
+func (c *Core) outlivedSession(in *instance) bool {
+	joined, now := in.Info().GetSession(), c.reports.Session(in.Info().GetSource())
+	return in.Missing() && !in.Protected() && joined != "" && now != "" && joined != now
 }

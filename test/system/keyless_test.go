@@ -22,6 +22,9 @@ const keylessWait = 30 * time.Second
 
 func (r *run) newProvider(p *process) provider.Provider {
 	link := r.toCloud(p)
+	if r.faults[weakProvider] {
+		return r.newAdapter(link)
+	}
 	if r.faults[keyless] {
 		return keylessProvider{remote.New(link), link}
 	}

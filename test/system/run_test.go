@@ -33,6 +33,7 @@ type run struct {
 	store     *store.Memory
 	term      atomic.Pointer[faultyTerm]
 	file      *instancemanager.MemorySource
+	weak      *weakCloud
 
 	stormy, viewPartial, viewEmpty, reportsLost, queueSilent atomic.Bool
 	stuck                                                    atomic.Value // the id of a machine that the cloud cannot end

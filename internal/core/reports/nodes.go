@@ -102,6 +102,9 @@ func (r *Reports) putNode(src *source, reported *apiv1.ReportedNode, asOf time.T
 	if n.noteUsage(asOf, now) {
 		r.unsettled[n] = struct{}{}
 	}
+	if reported.GetHead() && n.Alive() {
+		src.session = reported.GetSession()
+	}
 	effects.Head = effects.Head || reported.GetHead()
 	effects.Machines = append(effects.Machines, machine)
 }
@@ -130,6 +133,14 @@ func (r *Reports) remove(n *Node) {
 
 // Empty says whether no source lists any node.
 func (r *Reports) Empty() bool { return len(r.nodes) == 0 }
+
+// Session names the run of the framework that a source's head was last in, or is empty.
+func (r *Reports) Session(sourceName string) string {
+	if src := r.sources[sourceName]; src != nil {
+		return src.session
+	}
+	return ""
+}
 
 // Node finds a node by the framework's id.
 func (r *Reports) Node(id string) *Node { return r.nodes[id] }

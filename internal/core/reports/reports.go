@@ -58,6 +58,7 @@ func New(clk *clock.Clock, flags *dirty.Flags) *Reports {
 
 // source is one reporter.
 type source struct {
+	session      string // of its head
 	name         string
 	firstHeardAt time.Time
 	heardAt      time.Time

@@ -482,7 +482,9 @@ type Instance struct {
 	// A list of the provider's has shown the machine.
 	Listed bool `protobuf:"varint,22,opt,name=listed,proto3" json:"listed,omitempty"`
 	// With `retiring`, the time that the operator gave its work in place of `timeouts.drain`.
-	RetireWithin  *durationpb.Duration `protobuf:"bytes,30,opt,name=retire_within,json=retireWithin,proto3" json:"retire_within,omitempty"`
+	RetireWithin *durationpb.Duration `protobuf:"bytes,30,opt,name=retire_within,json=retireWithin,proto3" json:"retire_within,omitempty"`
+	// The `session` of its source's head, when its node was last reported alive.
+	Session       string `protobuf:"bytes,50,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -676,6 +678,13 @@ func (x *Instance) GetRetireWithin() *durationpb.Duration {
 		return x.RetireWithin
 	}
 	return nil
+}
+
+func (x *Instance) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
 }
 
 // LaunchCall is a call to the provider, stored before it is made so that it can be repeated unchanged.
@@ -914,7 +923,7 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\aDevices\x12&\n" +
 	"\bresource\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\bresource\x123\n" +
-	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xdc\a\n" +
+	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xf6\a\n" +
 	"\bInstance\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x01 \x01(\tR\tmachineId\x12\x18\n" +
@@ -945,7 +954,8 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\bretiring\x18\x14 \x01(\bR\bretiring\x12.\n" +
 	"\x13terminate_sent_tick\x18\x15 \x01(\x04R\x11terminateSentTick\x12\x16\n" +
 	"\x06listed\x18\x16 \x01(\bR\x06listed\x12>\n" +
-	"\rretire_within\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\fretireWithinB\x11\n" +
+	"\rretire_within\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\fretireWithin\x12\x18\n" +
+	"\asession\x182 \x01(\tR\asessionB\x11\n" +
 	"\x0f_price_per_hour\"\xc3\x02\n" +
 	"\n" +
 	"LaunchCall\x12\x1a\n" +

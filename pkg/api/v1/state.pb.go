@@ -288,7 +288,10 @@ type ReportedNode struct {
 	// In a delta, the node keeps the `work` that it has in the base version. `work` must then be empty.
 	SameWork bool `protobuf:"varint,31,opt,name=same_work,json=sameWork,proto3" json:"same_work,omitempty"`
 	// Its IP address. If `machine_id` names no machine, an address that only one node and one machine have links the two.
-	Address       string `protobuf:"bytes,32,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,32,opt,name=address,proto3" json:"address,omitempty"`
+	// On the head, a name for this run of the framework that changes only if no worker can have survived. A node that is
+	// missing after such a change is lost at once.
+	Session       string `protobuf:"bytes,50,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -424,6 +427,13 @@ func (x *ReportedNode) GetSameWork() bool {
 func (x *ReportedNode) GetAddress() string {
 	if x != nil {
 		return x.Address
+	}
+	return ""
+}
+
+func (x *ReportedNode) GetSession() string {
+	if x != nil {
+		return x.Session
 	}
 	return ""
 }
@@ -1182,7 +1192,7 @@ const file_tickscale_v1_state_proto_rawDesc = "" +
 	"\vremoved_ids\x18\x05 \x03(\tB\n" +
 	"\xbaH\a\x92\x01\x04\x10\xc0\x9a\fR\n" +
 	"removedIdsB\x0f\n" +
-	"\r_base_version\"\x88\b\n" +
+	"\r_base_version\"\xac\b\n" +
 	"\fReportedNode\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x02id\x12'\n" +
@@ -1203,7 +1213,8 @@ const file_tickscale_v1_state_proto_rawDesc = "" +
 	"idle_since\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tidleSince\x121\n" +
 	"\x04work\x18\x1e \x03(\v2\x12.tickscale.v1.WorkB\t\xbaH\x06\x92\x01\x03\x10\x80 R\x04work\x12\x1b\n" +
 	"\tsame_work\x18\x1f \x01(\bR\bsameWork\x12\"\n" +
-	"\aaddress\x18  \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\aaddress\x1a8\n" +
+	"\aaddress\x18  \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\aaddress\x12\"\n" +
+	"\asession\x182 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\asession\x1a8\n" +
 	"\n" +
 	"TotalEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

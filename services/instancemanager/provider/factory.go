@@ -32,6 +32,10 @@ func OfType(name string) func(*config.File) bool {
 type Findings struct {
 	// Refusal is a *config.Error if the provider cannot launch what the file asks for.
 	Refusal error
+	// Obstacle is a *config.Error if the file is good for planning and for a dry run, but cannot be launched.
+	Obstacle error
+	// Route says what launches the workers, and why, where there is a choice.
+	Route string
 	// Unknowns name what only the cloud can say, and an offline plan therefore lacks.
 	Unknowns []string
 }
@@ -44,8 +48,10 @@ type Env struct {
 	HeadAddress string
 	// RayExecutable is Ray's command.
 	RayExecutable string
-	DryRun        bool
-	Kubernetes    KubernetesTarget
+	// RayPython is the Python that has Ray, or "" to look for it.
+	RayPython  string
+	DryRun     bool
+	Kubernetes KubernetesTarget
 	// Dial connects to a server with the operator's credentials for providers. An error means bad input.
 	Dial func(ctx context.Context, address string) (grpc.ClientConnInterface, error)
 	Log  *slog.Logger

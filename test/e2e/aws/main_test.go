@@ -59,7 +59,6 @@ func TestAWS(t *testing.T) {
 		{"ReservationInLastSubnet", testReservationInLastSubnet},
 		{"EndedAtLaunch", testEndedAtLaunch},
 		{"Quota", testQuota},
-		{"Refusals", testRefusals},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()

@@ -201,18 +201,3 @@ func testQuota(t *testing.T, c *cloud) {
 	ts.want(t, demand(wholeNodes(10)))
 	ts.settleAt(t, raytest.Counts{"cheap": 4, "spot-dear": 6})
 }
-
-func testRefusals(t *testing.T, c *cloud) {
-	for top, wayOut := range map[string]string{
-		"file_mounts: {/data: ./data}":                          "object store",
-		"setup_commands: [" + strings.Repeat("x", 16_000) + "]": "16 KB",
-	} {
-		path := harness.WriteFile(t, "cluster.yaml", c.configWith("", top, "worker m5.large"))
-		for _, args := range [][]string{{"check", path}, {"up", "--config", path, "--data-dir", t.TempDir(), "--listen", harness.FreeAddress(t), "--http", harness.FreeAddress(t)}} {
-			result := harness.Try(t, harness.Command([]string{"AWS_ENDPOINT_URL=" + c.url}, harness.Binary(t), args...))
-			if result.Status != 2 || !strings.Contains(result.Stderr, wayOut) || !strings.Contains(result.Stderr, "cluster.yaml:") {
-				t.Errorf("%s: status %d, %s", args[0], result.Status, result.Stderr)
-			}
-		}
-	}
-}

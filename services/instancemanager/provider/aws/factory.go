@@ -27,7 +27,10 @@ func open(ctx context.Context, file *config.File, env provider.Env) (provider.Pr
 }
 
 func checkOffline(file *config.File) provider.Findings {
-	return provider.Findings{Refusal: userdata.Check(file), Unknowns: leftToEC2(file)}
+	return provider.Findings{
+		Refusal: userdata.Check(file), Unknowns: leftToEC2(file),
+		Route: "tickscale's own aws provider, since the workers can set themselves up from user data",
+	}
 }
 
 // leftToEC2 names the types that would otherwise seem to hold nothing, or to cost what their size suggests.

@@ -77,6 +77,9 @@ func (r *Reading) readNodes(states []*ray.NodeState, previous *Reading) {
 		}
 		old := previous.byID[id]
 		node := renew(old, id, state, r.At)
+		if node != old && node.Reported.GetHead() {
+			node.Reported.Session = r.Session
+		}
 		changed = changed || node != old && (old == nil || !sameOffer(old, node))
 		r.byID[id] = node
 		r.Nodes = append(r.Nodes, node)

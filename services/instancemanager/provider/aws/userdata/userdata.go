@@ -42,21 +42,34 @@ var forReaders = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompil
 
 // Check returns a *config.Error if the file asks for something that user data cannot do.
 func Check(file *config.File) error {
-	if file.SyncedFilesLine != 0 {
-		return file.Errorf(file.SyncedFilesLine, "file_mounts and cluster_synced_files need SSH, and tickscale's workers set themselves up from user data: "+
-			"put the files in the AMI or the Docker image, or fetch them from an object store in setup_commands")
+	if line, cause := obstacle(file); cause != "" {
+		return file.Errorf(line, "%s, so the file needs the adapter, which takes a restart to change to", cause)
 	}
 	for _, name := range Launchable(file) {
-		data, err := Build(file, name, Facts{})
-		if err != nil {
+		if _, err := Build(file, name, Facts{}); err != nil {
 			return err
-		}
-		if size := len(data) + reservedBytes; size > maxBytes {
-			return file.Errorf(file.Launch[name].Line, "node type %q needs %d bytes of user data, and EC2 allows 16 KB (%d bytes): "+
-				"move its commands into the AMI or the Docker image, or into a script that a short command fetches from an object store", name, size, maxBytes)
 		}
 	}
 	return nil
+}
+
+// Obstacle says why a file's workers must be set up over SSH, or is empty.
+func Obstacle(file *config.File) string {
+	_, cause := obstacle(file)
+	return cause
+}
+
+func obstacle(file *config.File) (line int, cause string) {
+	if file.SyncedFilesLine != 0 {
+		return file.SyncedFilesLine, "file_mounts and cluster_synced_files need SSH"
+	}
+	for _, name := range Launchable(file) {
+		data, _ := Build(file, name, Facts{}) // Check reports the error
+		if size := len(data) + reservedBytes; size > maxBytes {
+			return file.Launch[name].Line, fmt.Sprintf("node type %q needs %d bytes of user data, and EC2 allows 16 KB", name, size)
+		}
+	}
+	return 0, ""
 }
 
 // Launchable returns, in order, the node types that may have workers.

@@ -175,8 +175,8 @@ func TestCheck(t *testing.T) {
 	}{
 		{object{"file_mounts": object{}, "cluster_synced_files": []string{}, "setup_commands": []string{strings.Repeat("x", 11_000)}}, ""},
 		{object{"head_setup_commands": []string{strings.Repeat("x", 17_000)}}, ""},
-		{object{"file_mounts": object{"/a": "b"}}, "object store"},
-		{object{"cluster_synced_files": []string{"/a"}}, "object store"},
+		{object{"file_mounts": object{"/a": "b"}}, "need SSH"},
+		{object{"cluster_synced_files": []string{"/a"}}, "need SSH"},
 		{object{"setup_commands": []string{strings.Repeat("x", 13_000)}}, "16 KB"},
 		{object{"setup_commands": []string{"a\x00"}}, "NUL"},
 	} {

@@ -1,0 +1,53 @@
+package aws
+
+import (
+	"context"
+	"maps"
+
+	"github.com/tickscale/tickscale/internal/config"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/instancemanager/provider"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
+)
+
+// Obstacle says why user data cannot set up a file's workers, or is empty.
+func Obstacle(file *config.File) string { return userdata.Obstacle(file) }
+
+// ClassOf returns the class of one of EC2's error codes, or UNSPECIFIED.
+func ClassOf(code string) apiv1.Failure_Class {
+	class, _ := classOf(code)
+	return class
+}
+
+// OpenCatalog opens the provider for a file whose workers are launched in another way. It lists them, and fills in
+// resources and prices.
+func OpenCatalog(ctx context.Context, file *config.File, env provider.Env) (provider.Provider, error) {
+	p, err := New(ctx, withoutSetup(file), Options{HeadAddress: env.HeadAddress})
+	if err != nil {
+		return nil, err
+	}
+	return catalog{p}, nil
+}
+
+type catalog struct{ *Provider }
+
+func (c catalog) Configure(ctx context.Context, file *config.File) (*config.File, error) {
+	done, err := c.Provider.Configure(ctx, withoutSetup(file))
+	if err != nil {
+		return nil, err
+	}
+	done.Launch, done.SyncedFilesLine = file.Launch, file.SyncedFilesLine
+	return done, nil
+}
+
+// withoutSetup returns a copy of a file that has nothing to put in user data.
+func withoutSetup(file *config.File) *config.File {
+	bare := new(*file)
+	bare.SyncedFilesLine, bare.Launch = 0, map[string]*config.Launch{}
+	for name, launch := range file.Launch {
+		nodeConfig := maps.Clone(launch.NodeConfig)
+		delete(nodeConfig, "UserData")
+		bare.Launch[name] = &config.Launch{NodeConfig: nodeConfig, Line: launch.Line, NodeConfigLines: launch.NodeConfigLines}
+	}
+	return bare
+}
