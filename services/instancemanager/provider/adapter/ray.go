@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -103,7 +104,7 @@ func (b *rayBackend) Update(ctx context.Context, file *config.File, node Node, h
 		"node_id": node.ID, "node_type": node.Tags.NodeType, "instance_type": instanceType(file.Launch[node.Tags.NodeType]),
 		"head_ip": headIP, "skip": file.OwnMount,
 	}
-	switch err := b.call(ctx, file, python.Request{Op: "update", Lane: "update", Args: args, Output: log}, new(struct{})); {
+	switch err := b.call(ctx, file, python.Request{Op: "update", Lane: laneOf("update", node), Args: args, Output: log}, new(struct{})); {
 	case errors.Is(err, python.ErrCutShort):
 		fmt.Fprintln(log, "\n[cut short]")
 		return fmt.Errorf("%w: %s", ErrCutShort, strings.TrimPrefix(err.Error(), python.ErrCutShort.Error()+": "))
@@ -114,20 +115,46 @@ func (b *rayBackend) Update(ctx context.Context, file *config.File, node Node, h
 	return nil
 }
 
+// Terminate uses several lanes where it can, since such a provider waits for each machine before it ends the next.
 func (b *rayBackend) Terminate(ctx context.Context, file *config.File, nodes []Node) (map[string]error, error) {
-	types := map[string]string{}
+	t, byLane := traitsOf(file), map[string]map[string]string{}
 	for _, node := range nodes {
-		types[node.ID] = node.Tags.NodeType
+		lane := ""
+		if t.lanes {
+			lane = laneOf("terminate", node)
+		}
+		if byLane[lane] == nil {
+			byLane[lane] = map[string]string{}
+		}
+		byLane[lane][node.ID] = node.Tags.NodeType
 	}
-	var result struct{ Failed map[string]string }
-	t := traitsOf(file)
-	args := map[string]any{"nodes": types, "stop_ray": t.pool && !t.noUpdates}
-	err := b.call(ctx, file, python.Request{Op: "terminate", Lane: "terminate", Args: args}, &result)
+	var calls sync.WaitGroup
+	var mu sync.Mutex
 	failed := map[string]error{}
-	for id, cause := range result.Failed {
-		failed[id] = errors.New(b.hide(cause))
+	for lane, types := range byLane {
+		calls.Go(func() {
+			var result struct{ Failed map[string]string }
+			args := map[string]any{"nodes": types, "stop_ray": t.pool && !t.noUpdates}
+			err := b.call(ctx, file, python.Request{Op: "terminate", Lane: lane, Args: args}, &result)
+			mu.Lock()
+			defer mu.Unlock()
+			for id := range types {
+				if cause, stays := result.Failed[id]; stays {
+					failed[id] = errors.New(b.hide(cause))
+				} else if err != nil {
+					failed[id] = err
+				}
+			}
+		})
 	}
-	return failed, err
+	calls.Wait()
+	return failed, nil
+}
+
+// laneOf spreads one kind of work over a few provider objects, each of which takes some megabytes.
+func laneOf(work string, node Node) string {
+	const lanes = 8
+	return fmt.Sprint(work, " ", crc32.ChecksumIEEE([]byte(node.ID))%lanes)
 }
 
 func (b *rayBackend) call(ctx context.Context, file *config.File, request python.Request, result any) error {

@@ -38,6 +38,8 @@ COMMAND_KEYS = (
     "worker_start_ray_commands",
 )
 
+TERMINATE_BATCH = 10
+
 # Ends the command unless a line comes on standard input. So no command outlives an adapter that was killed, while
 # whatever a finished command has started stays.
 LEASH = 'exec 3<&0 </dev/null; { read -r _ <&3 || kill 0; } >/dev/null 2>&1 & exec "$@" 3<&-'
@@ -52,10 +54,11 @@ class Cancelled(BaseException):
 
 
 class Watch:
-    """Knows how long each call to a provider has been running."""
+    """Knows how long each call to a provider has been running, and when a tag was last written."""
 
     def __init__(self) -> None:
         self._calls: dict[object, tuple[str, float]] = {}
+        self._tagged_at = time.monotonic()
 
     def around(self, name: str, call: Callable[..., Any]) -> Callable[..., Any]:
         def watched(*args: Any, **kwargs: Any) -> Any:
@@ -65,13 +68,18 @@ class Watch:
                 return call(*args, **kwargs)
             finally:
                 del self._calls[token]
+                if name == "set_node_tags":
+                    self._tagged_at = time.monotonic()
 
         return watched
 
-    def running(self) -> list[Json]:
+    def report(self) -> Json:
         now = time.monotonic()
         calls = self._calls.copy().values()
-        return [{"name": name, "seconds": now - began} for name, began in calls]
+        return {
+            "calls": [{"name": name, "seconds": now - began} for name, began in calls],
+            "seconds_since_tag": now - self._tagged_at,
+        }
 
 
 WATCH = Watch()
@@ -279,18 +287,30 @@ class Request:
         return {"ids": [str(key) for key in made] if isinstance(made, dict) else None}
 
     def do_terminate(self, nodes: dict[str, str], stop_ray: bool) -> Json:
-        """Ends nodes, given with their types. Returns why for each host on which Ray could not be stopped."""
+        """Ends nodes, given with their types. Returns the cause for each that it could not."""
         failed = {}
         if stop_ray:
             with ThreadPoolExecutor(32) as pool:
                 causes = pool.map(self._stop_ray, nodes.keys(), nodes.values())
             failed = {node_id: why for node_id, why in zip(nodes, causes) if why}
-        if ending := [node_id for node_id in nodes if node_id not in failed]:
-            with self.provider.changing():
-                self.provider.terminate_nodes(ending)
-            if lists_hosts(self.config["provider"]):
-                send_to_back(self.provider.state, ending)
+        ending = [node_id for node_id in nodes if node_id not in failed]
+        # Many providers end one machine after another, so a long batch would seem to hang.
+        for start in range(0, len(ending), TERMINATE_BATCH):
+            failed |= self._end(ending[start : start + TERMINATE_BATCH])
+        if lists_hosts(self.config["provider"]):
+            send_to_back(self.provider.state, ending)
         return {"failed": failed}
+
+    def _end(self, ids: list[str]) -> dict[str, str]:
+        """Halves a batch that fails, so that one machine cannot keep the others running."""
+        try:
+            with self.provider.changing():
+                self.provider.terminate_nodes(ids)
+        except Exception as error:  # noqa: BLE001
+            if (half := len(ids) // 2) > 0:
+                return self._end(ids[:half]) | self._end(ids[half:])
+            return {ids[0]: describe(error)["message"]}
+        return {}
 
     def _stop_ray(self, node_id: str, node_type: str) -> str:
         starts = self.config["worker_start_ray_commands"]
@@ -451,7 +471,7 @@ def main() -> None:
         for line in requests:
             fields = json.loads(line)
             if fields["op"] == "ping":
-                send({"id": fields["id"], "result": WATCH.running()})
+                send({"id": fields["id"], "result": WATCH.report()})
             elif fields["op"] != "cancel":
                 running[fields["id"]] = request = Request(fields, send)
                 threading.Thread(target=request.serve, daemon=True).start()

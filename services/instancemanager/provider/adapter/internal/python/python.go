@@ -104,6 +104,12 @@ func (s *Supervisor) running() (*process, error) {
 	return p, nil
 }
 
+// progress is the answer to a ping.
+type progress struct {
+	Calls           []runningCall `json:"calls"`
+	SecondsSinceTag float64       `json:"seconds_since_tag"`
+}
+
 // runningCall is a call to a provider that has yet to return.
 type runningCall struct {
 	Name    string  `json:"name"`
@@ -120,14 +126,14 @@ func (s *Supervisor) watch(p *process) {
 	pings := time.NewTicker(limits.Ping / 12)
 	defer pings.Stop()
 	for lastChange := time.Now(); p.ctx.Err() == nil; {
-		var calls []runningCall
+		var now progress
 		deadline := time.AfterFunc(limits.Ping, func() { p.kill(fmt.Errorf("the adapter did not answer for %v", limits.Ping)) })
-		_ = p.call(p.ctx, Request{Op: "ping"}, &calls) // it fails only if the process has ended
+		_ = p.call(p.ctx, Request{Op: "ping"}, &now) // it fails only if the process has ended
 		deadline.Stop()
-		if slices.ContainsFunc(calls, runningCall.changes) {
+		if slices.ContainsFunc(now.Calls, runningCall.changes) {
 			lastChange = time.Now()
 		}
-		if err := limits.overrun(calls, time.Since(lastChange)); err != nil {
+		if err := limits.overrun(now.Calls, min(time.Since(lastChange), seconds(now.SecondsSinceTag))); err != nil {
 			p.kill(err)
 		}
 		select {
@@ -141,12 +147,15 @@ func (s *Supervisor) watch(p *process) {
 	}
 }
 
-// overrun does not count the time in which a read may have waited for a change's lock.
-func (l Limits) overrun(calls []runningCall, sinceChange time.Duration) error {
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+
+// overrun does not count the time in which a read may have waited for a lock: behind a change, or behind a queue of
+// tag writes that still moves.
+func (l Limits) overrun(calls []runningCall, sinceBusy time.Duration) error {
 	for _, call := range calls {
-		took, limit := time.Duration(call.Seconds*float64(time.Second)), l.Change
+		took, limit := seconds(call.Seconds), l.Change
 		if !call.changes() {
-			took, limit = min(took, sinceChange), l.Read
+			took, limit = min(took, sinceBusy), l.Read
 		}
 		if took > limit {
 			return fmt.Errorf("the provider's %s did not return within %v", call.Name, limit)

@@ -15,7 +15,7 @@ const standIn = `calls=
 while read -r line <&3; do
 	id=${line#*:} id=${id%%,*}
 	case $line in
-	*'"ping"'*) echo "{\"id\": $id, \"result\": [$calls]}" ;;
+	*'"ping"'*) echo "{\"id\": $id, \"result\": {\"calls\": [$calls], \"seconds_since_tag\": 1000}}" ;;
 	*'"crash"'*) exit 3 ;;
 	*'"freeze"'*) kill -STOP $$ ;;
 	*'"stall"'*) calls='{"name": "set_node_tags", "seconds": 1000}' ;;
