@@ -80,8 +80,8 @@ func sdk(t *testing.T, tools string) []string {
 	return []string{"PYTHONPATH=" + testdata(t, "sdks"), "SDK_PATH=" + harness.Root(t, ".tools", tools, "lib/python3.11/site-packages")}
 }
 
-func startTickscale(t *testing.T, head *raytest.Head, config string) *raytest.Tickscale {
-	ts := head.StartTickscale(t, config, "--ray-executable", "ray")
+func startTickscale(t *testing.T, head *raytest.Head, config string, args ...string) *raytest.Tickscale {
+	ts := head.StartTickscale(t, config, append(args, "--ray-executable", "ray")...)
 	t.Cleanup(func() { showLogs(t, ts.DataDir) })
 	return ts
 }

@@ -183,7 +183,7 @@ head_start_ray_commands: []
 	})
 	rays.Kill()
 
-	ts := startTickscale(t, f.head, f.config)
+	ts := startTickscale(t, f.head, f.config, "--config", path)
 	ts.AwaitWorkers(t, raytest.Counts{"worker": 1})
 	c.driver.Actors(t, "ours", 1, oneCPU)
 	c.driver.AwaitStarted(t, 1, "ours")
@@ -207,19 +207,22 @@ head_start_ray_commands: []
 	c.wantStarts(t, "m5", "m6")
 	rays.Kill()
 
-	// `ray down` ends a machine that is being set up, and tickscale, which still sees the demand, makes no other.
+	// `ray down` ends a machine that is being set up, and tickscale, which wants more, makes no other.
 	write(t, c.host.path(".bashrc"), read(c.host.path(".bashrc"))+"case $SSH_CONNECTION in *' 10.77.0.7 '*) sleep 600;; esac\n")
+	setMinimum := func(workers int64) {
+		write(t, path, strings.Replace(f.config, "worker: {", fmt.Sprintf("worker: {min_workers: %d, ", workers), 1))
+		ts.AwaitSnapshot(t, "the new minimum", func(s *apiv1.Snapshot) error {
+			if got := s.GetConfig().GetNodeTypes()["worker"].GetMinWorkers(); got != workers {
+				return fmt.Errorf("it is %d", got)
+			}
+			return nil
+		})
+	}
 	ts.Process = ts.Again()
-	c.driver.Actors(t, "late", 1, oneCPU)
+	setMinimum(2)
 	awaitEqual(t, "the workers", f.workers, "m5", "m7")
 	ts.Run(t, "pause")
-	c.driver.Actors(t, "later", 1, oneCPU)
-	ts.AwaitSnapshot(t, "the demand", func(s *apiv1.Snapshot) error {
-		if len(s.GetDemand()) == 0 || s.GetDemand()[0].GetCount() < 2 {
-			return fmt.Errorf("it is %v", s.GetDemand())
-		}
-		return nil
-	})
+	setMinimum(4)
 	harness.Run(t, f.head.Ray(t, "down", "-y", path))
 	ts.Run(t, "resume")
 	ts.AwaitSnapshot(t, "a launch that is held back", func(s *apiv1.Snapshot) error {
