@@ -32,6 +32,8 @@ func startCluster(t *testing.T, version raytest.Version) *cluster {
 func TestClouds(t *testing.T) {
 	c := startCluster(t, raytest.Newest)
 	t.Run("Conformance", c.testConformance)
+	t.Run("Batching", c.testBatching)
+	t.Run("Pool", c.testPool)
 	t.Run("Refusals", c.testRefusals)
 	t.Run("External", c.testExternal)
 	t.Run("Kills", c.testKills)

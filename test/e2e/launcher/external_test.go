@@ -3,24 +3,17 @@
 package launcher
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
-	"github.com/tickscale/tickscale/internal/app"
-	"github.com/tickscale/tickscale/internal/config"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/services/instancemanager/provider"
-	"github.com/tickscale/tickscale/services/instancemanager/provider/providertest"
 	"github.com/tickscale/tickscale/test/internal/harness"
 	"github.com/tickscale/tickscale/test/internal/raytest"
 )
@@ -244,39 +237,5 @@ func awaitSetUp(t *testing.T, ts *raytest.Tickscale, id string) {
 			return errors.New(log)
 		}
 		return nil
-	})
-}
-
-func (c *cluster) testConformance(t *testing.T) {
-	f := c.newFolderCloud(t, "  worker: {resources: {CPU: 1}, node_config: {}}\nworker_start_ray_commands: ['true']\n")
-	t.Setenv("PYTHONPATH", testdata(t, "external"))
-	file, err := config.Parse("cluster.yaml", []byte(f.config))
-	check(t, err)
-	factory, err := app.FindProvider(file)
-	check(t, err)
-	env := provider.Env{DataDir: t.TempDir(), HeadAddress: c.head.Address, RayPython: c.head.Version.Tool(t, "python"), Log: slog.Default()}
-	var current provider.Provider
-	closeLast := func() {}
-	providertest.Test(t, providertest.Subject{
-		File: file, NodeType: "worker", Patience: raytest.Patience,
-		Open: func() (provider.Provider, error) {
-			closeLast()
-			ctx, cancel := context.WithCancel(t.Context())
-			closeLast = cancel
-			harness.Eventually(t, raytest.Patience, "the last provider to close", func() (err error) {
-				current, err = factory.Open(ctx, file, env)
-				return err
-			})
-			return current, nil
-		},
-		// A restart would cut a set-up short, and that machine would rightly be replaced.
-		Await: func(ctx context.Context, _ []string) error {
-			for ; ; time.Sleep(100 * time.Millisecond) {
-				listing, err := current.List(ctx, provider.Cluster{File: file})
-				if !slices.ContainsFunc(listing.Machines, func(m *apiv1.Machine) bool { return m.GetStatus() == apiv1.Machine_INSTALLING }) {
-					return err
-				}
-			}
-		},
 	})
 }

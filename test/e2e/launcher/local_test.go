@@ -23,6 +23,7 @@ func TestLocal(t *testing.T) {
 	config := harness.WriteFile(t, "cluster.yaml", fmt.Sprintf(`cluster_name: hosts
 provider: {type: local, head_ip: 10.88.0.10, worker_ips: [10.88.0.11, 10.88.0.12]}
 %smin_workers: 0
+upscaling_speed: 10
 file_mounts: {~/tickscale: %s, ~/spread.py: %s}
 head_start_ray_commands:
   - ray stop
@@ -60,8 +61,8 @@ worker_start_ray_commands:
 	}
 
 	// Without a head it is not healthy, and a start command that fails makes `ray up` fail.
-	result := harness.Try(t, head.command("~/tickscale up --config ~/ray_bootstrap_config.yaml --detach --detach-timeout 8s"))
-	wantText(t, "the error", result.Stderr, "not healthy within 8s")
+	result := harness.Try(t, head.command("~/tickscale up --config ~/ray_bootstrap_config.yaml --detach --detach-timeout 4s"))
+	wantText(t, "the error", result.Stderr, "not healthy within 4s")
 	if left := processes(head, "tickscale"); result.Status != 1 || len(left) > 0 {
 		t.Errorf("exit status %d, and tickscale runs as %v", result.Status, left)
 	}

@@ -24,6 +24,7 @@ ip link add br0 type bridge
 ip addr add ` + gateway + `/24 dev br0
 ip link set br0 up
 ip route add local 10.77.0.0/16 dev lo
+ip route add unreachable 10.99.0.1
 ip route add local 172.31.0.0/16 dev lo
 `
 

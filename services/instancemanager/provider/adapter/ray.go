@@ -109,7 +109,7 @@ func (b *rayBackend) Update(ctx context.Context, file *config.File, node Node, h
 		fmt.Fprintln(log, "\n[cut short]")
 		return fmt.Errorf("%w: %s", ErrCutShort, strings.TrimPrefix(err.Error(), python.ErrCutShort.Error()+": "))
 	case err != nil:
-		return fmt.Errorf("its set-up failed, since %.300s%s", err.Error(), log.quote())
+		return fmt.Errorf("its set-up failed (%.300s)%s", err.Error(), log.quote())
 	}
 	fmt.Fprintln(log, "\n[done]")
 	return nil
