@@ -40,6 +40,7 @@ func TestScaling(t *testing.T) {
 		})
 	})
 	t.Run("an actor with a label selector, pending in ray status", func(t *testing.T) {
+		c.needsRay(t, "2.52")
 		c.buys(t, counts{"zoned": 1}, func() {
 			release := c.HoldWorkers(t)
 			d.Actors(t, "zoned", 1, options{"num_cpus": 1, "label_selector": map[string]string{"zone": "b"}})
@@ -111,6 +112,7 @@ func TestScaling(t *testing.T) {
 		}
 	})
 	t.Run("an infeasible task fails early", func(t *testing.T) {
+		c.needsRay(t, "2.52")
 		d.Tasks(t, "huge", 1, options{"num_cpus": 64})
 		if got := d.Outcome(t, "huge"); got != "TaskUnschedulableError" {
 			t.Errorf("the task ended with %q", got)

@@ -33,3 +33,11 @@ func TestOlderRay(t *testing.T) {
 		})
 	}
 }
+
+// needsRay skips a case that uses what the chosen Ray lacks. The default one lacks nothing.
+func (c cluster) needsRay(t *testing.T, since raytest.Version) {
+	t.Helper()
+	if c.head.Version.Before(since) {
+		t.Skipf("Ray %v does not have this", c.head.Version)
+	}
+}

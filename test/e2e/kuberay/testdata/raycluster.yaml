@@ -11,6 +11,7 @@ spec:
   headGroupSpec:
     rayStartParams:
       num-cpus: "0"
+      ray-client-server-port: "0" # off: on a starved machine it exits, and the head with it
       include-dashboard: "false"
       <<: &apart
         object-store-memory: "100000000"
