@@ -170,11 +170,9 @@ func (x *GetClusterIdReply) GetClusterId() []byte {
 	return nil
 }
 
-// GetAllNodeInfoRequest picks nodes.
+// GetAllNodeInfoRequest is empty. Its filters have changed their numbers between versions.
 type GetAllNodeInfoRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// 0 for live nodes, 1 for dead ones.
-	StateFilter   *int32 `protobuf:"varint,3,opt,name=state_filter,json=stateFilter" json:"state_filter,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -207,13 +205,6 @@ func (x *GetAllNodeInfoRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use GetAllNodeInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetAllNodeInfoRequest) Descriptor() ([]byte, []int) {
 	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{3}
-}
-
-func (x *GetAllNodeInfoRequest) GetStateFilter() int32 {
-	if x != nil && x.StateFilter != nil {
-		return *x.StateFilter
-	}
-	return 0
 }
 
 // GetAllNodeInfoReply lists nodes.
@@ -2164,9 +2155,8 @@ const file_ray_rpc_gcs_proto_rawDesc = "" +
 	"\x11GetClusterIdReply\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x02 \x01(\fR\tclusterId\"A\n" +
-	"\x15GetAllNodeInfoRequest\x12(\n" +
-	"\fstate_filter\x18\x03 \x01(\x05B\x05\xaa\x01\x02\b\x01R\vstateFilter\"}\n" +
+	"cluster_id\x18\x02 \x01(\fR\tclusterId\"\x17\n" +
+	"\x15GetAllNodeInfoRequest\"}\n" +
 	"\x13GetAllNodeInfoReply\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\x12:\n" +
 	"\x0enode_info_list\x18\x02 \x03(\v2\x14.ray.rpc.GcsNodeInfoR\fnodeInfoList\"\x84\x01\n" +

@@ -46,9 +46,14 @@ func startCluster(t *testing.T, n namespace, patch string) *cluster {
 func newCluster(t *testing.T, n namespace, ray string) *cluster {
 	base, err := os.MkdirTemp("/tmp", "ray") // short, since it holds sockets
 	must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(base) })
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(harness.Try(t, harness.Command(nil, "sh", "-c", `tail -n 8 "$0"/ray/session_2*/logs/*.err`, base)).Stdout)
+		}
+		_ = os.RemoveAll(base)
+	})
 	env := []string{"PATH=" + filepath.Dir(harness.Tool(t, ray, "ray")) + ":" + os.Getenv("PATH"), "RAY_TMPDIR=" + base, "RAY_USAGE_STATS_ENABLED=0"}
-	env = append(env, "PYTHONPATH="+harness.Root(t, "test", "e2e", "kuberay", "testdata"), "PYTHONDONTWRITEBYTECODE=1")
+	env = append(env, "PYTHONPATH="+harness.Root(t, "test", "e2e", "kuberay", "testdata"))
 	c := &cluster{namespace: n, kubelet: startKubelet(t, n, env), temp: t.TempDir()}
 	c.state, err = client.Dial("127.0.0.1:7420")
 	must(t, err)

@@ -36,7 +36,7 @@ func TestBesideRaysAutoscaler(t *testing.T) {
 			t.Errorf("exit status %d", status)
 		}
 		for method := range gcs.seen() {
-			if !strings.HasPrefix(method, "Get") && method != "InternalKVGet" {
+			if !strings.HasPrefix(method, "Get") && method != "InternalKVGet" && method != "ServerReflectionInfo" {
 				t.Errorf("the dry run called %s", method)
 			}
 		}

@@ -18,7 +18,7 @@ import (
 func TestCrashes(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, raytest.HeadOptions{})
-	d, want := c.driver, counts{"zoned": 3}
+	d, want := c.driver, counts{"small": 3}
 	restart := func() {
 		c.Kill()
 		c.Process = c.Again()
@@ -34,7 +34,7 @@ func TestCrashes(t *testing.T) {
 
 	t.Run("three kills during a scale-up", func(t *testing.T) {
 		release := c.HoldWorkers(t)
-		d.Actors(t, "actors", 3, options{"num_cpus": 1, "label_selector": map[string]string{"zone": "b"}})
+		d.Actors(t, "actors", 3, options{"num_cpus": 1, "resources": bundle{"node:__internal_implicit_resource_one_a_node": 1}})
 		c.AwaitSnapshot(t, "the decision", atLeast(1, apiv1.Node_QUEUED))
 		restart()
 		c.AwaitSnapshot(t, "a worker to start", atLeast(1, apiv1.Node_INSTALLING))

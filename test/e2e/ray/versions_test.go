@@ -26,6 +26,13 @@ func TestOlderRay(t *testing.T) {
 				c.AwaitSnapshot(t, "the task to show", theWorker(func(n *apiv1.Node) bool { return n.GetUsed()["CPU"] == 1 }))
 				c.driver.Finish(t, "task")
 			})
+			if version == raytest.Oldest { // which numbers the fields of a raylet's reply differently
+				c.buys(t, counts{"gpu": 1}, func() {
+					c.driver.Tasks(t, "shares", 2, fraction)
+					c.AwaitSnapshot(t, "the tasks' devices", theWorker(fragmented))
+					c.driver.Finish(t, "shares")
+				})
+			}
 			snapshot := c.AwaitSnapshot(t, "a warning", warns("ray_v2_flag_off", "scaling is not affected"))
 			if got := snapshot.GetFramework().GetVersion(); !strings.HasPrefix(got, version.String()+".") || len(snapshot.GetWarnings()) != 1 {
 				t.Errorf("Ray's version is %s, and the warnings are %v", got, snapshot.GetWarnings())

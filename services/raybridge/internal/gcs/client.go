@@ -27,7 +27,6 @@ import (
 const (
 	callTimeout = 10 * time.Second
 	keyNotFound = 17
-	nodeAlive   = 0
 	actorAlive  = 2
 )
 
@@ -151,10 +150,10 @@ func (c *Client) Delete(ctx context.Context, key Key) error {
 		&ray.InternalKVDelRequest{Namespace: []byte(key.Namespace), Key: []byte(key.Name)}, &ray.InternalKVDelReply{})
 }
 
-// Raylets returns the HOST:PORT of each live raylet, by its node's id in hex.
+// Raylets returns the HOST:PORT of each raylet, by its node's id in hex.
 func (c *Client) Raylets(ctx context.Context) (map[string]string, error) {
 	reply := &ray.GetAllNodeInfoReply{}
-	request := &ray.GetAllNodeInfoRequest{StateFilter: new(int32(nodeAlive))}
+	request := &ray.GetAllNodeInfoRequest{}
 	if err := c.call(ctx, ray.NodeInfoGcsService_GetAllNodeInfo_FullMethodName, request, reply); err != nil {
 		return nil, err
 	}

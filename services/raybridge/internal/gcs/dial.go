@@ -37,7 +37,7 @@ func NewDialer(getenv func(string) string) (*Dialer, error) {
 		return nil, err
 	}
 	options := []grpc.DialOption{
-		grpc.WithChainUnaryInterceptor(new(renames).intercept, token.intercept),
+		grpc.WithChainUnaryInterceptor(new(numbers).intercept, new(renames).intercept, token.intercept),
 		grpc.WithTransportCredentials(transport),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),

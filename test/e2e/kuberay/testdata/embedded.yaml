@@ -5,7 +5,6 @@ autoscalerOptions:
 headGroupSpec:
   rayStartParams:
     num-cpus: "0"
-    ray-client-server-port: "0" # off: on a starved machine it exits, and the head with it
     dashboard-host: 127.0.0.1
     object-store-memory: "100000000"
     min-worker-port: "0"

@@ -11,7 +11,6 @@ spec:
   headGroupSpec:
     rayStartParams:
       num-cpus: "0"
-      ray-client-server-port: "0" # off: on a starved machine it exits, and the head with it
       include-dashboard: "false"
       <<: &apart
         object-store-memory: "100000000"
