@@ -53,6 +53,7 @@ func newCluster(t *testing.T, n namespace, ray string) *cluster {
 		_ = os.RemoveAll(base)
 	})
 	env := []string{"PATH=" + filepath.Dir(harness.Tool(t, ray, "ray")) + ":" + os.Getenv("PATH"), "RAY_TMPDIR=" + base, "RAY_USAGE_STATS_ENABLED=0"}
+	env = append(env, "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT=300", "RAY_DASHBOARD_STARTUP_TIMEOUT_S=300")
 	env = append(env, "PYTHONPATH="+harness.Root(t, "test", "e2e", "kuberay", "testdata"))
 	c := &cluster{namespace: n, kubelet: startKubelet(t, n, env), temp: t.TempDir()}
 	c.state, err = client.Dial("127.0.0.1:7420")

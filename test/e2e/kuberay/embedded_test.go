@@ -12,6 +12,7 @@ import (
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/test/internal/harness"
+	"github.com/tickscale/tickscale/test/internal/raytest"
 )
 
 // startEmbedded makes an object with testdata/embedded.yaml under the key, switched as the docs say, and starts its sidecar.
@@ -29,10 +30,12 @@ func startEmbedded(t *testing.T, n namespace, object, key string) (c *cluster, m
 	n.kubectl(t, "apply", "-f", manifest)
 	c.head = c.kubelet.pod(c.kubelet.await(t, "headgroup", 1)[0])
 	c.sidecar = harness.Start(t, "the sidecar", c.sidecarCommand(t))
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(c.kubelet.log(c.head.Metadata.Name))
+	// A dashboard is a dozen processes, so this head gets more time than others.
+	harness.Eventually(t, 2*raytest.Patience, "the head to start", func() error {
+		if !c.kubelet.isUp(c.head.Metadata.Name) {
+			return errors.New(c.kubelet.log(c.head.Metadata.Name))
 		}
+		return nil
 	})
 	return c, manifest
 }

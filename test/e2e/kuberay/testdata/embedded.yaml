@@ -5,6 +5,7 @@ autoscalerOptions:
 headGroupSpec:
   rayStartParams:
     num-cpus: "0"
+    runtime-env-agent-port: "10000" # or the client server waits 30 s for the raylet, and then ends the head
     dashboard-host: 127.0.0.1
     object-store-memory: "100000000"
     min-worker-port: "0"

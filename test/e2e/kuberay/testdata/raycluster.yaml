@@ -11,6 +11,7 @@ spec:
   headGroupSpec:
     rayStartParams:
       num-cpus: "0"
+      runtime-env-agent-port: "10000" # or the client server waits 30 s for the raylet, and then ends the head
       include-dashboard: "false"
       <<: &apart
         object-store-memory: "100000000"
