@@ -28,6 +28,7 @@ soak: ## Run the whole-system simulation on 10,000 seeds, and check that the tes
 
 bench: ## Run the benchmarks of docs/performance.md, as root, on an otherwise idle machine.
 	go test -run '^$$' -bench . ./pkg/plan
+	go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./internal/history/archive
 	test/e2e/run.sh ../bench/loop ../bench/ray -bench . -benchtime 1x -timeout 60m
 
 e2e: ## Run the tests against real parts, as root; SUITE=name runs one.

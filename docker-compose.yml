@@ -99,6 +99,7 @@ services:
   metrics: &metrics
     <<: *service
     command: [serve, metrics, --token-file, /tokens/read.token]
+    volumes: ["tokens:/tokens:ro", "history${TICKSCALE_RAY:+-ray}:/data"]
     ports: ["127.0.0.1:7421:7421", "127.0.0.1:7424:7420"]
 
   simulator:
@@ -156,6 +157,7 @@ services:
   metrics-2:
     <<: *metrics
     profiles: [etcd]
+    volumes: ["tokens:/tokens:ro", "history-2${TICKSCALE_RAY:+-ray}:/data"]
     ports: ["127.0.0.1:7431:7421", "127.0.0.1:7434:7420"]
 
   prometheus:
@@ -193,9 +195,13 @@ networks:
 volumes:
   tokens:
   state:
+  history:
+  history-2:
   simulator:
   etcd:
   prometheus:
-  # A real cluster must not inherit the simulated one's ledger.
+  # A real cluster must not inherit the simulated one's ledger or history.
   state-ray:
+  history-ray:
+  history-2-ray:
   etcd-ray:

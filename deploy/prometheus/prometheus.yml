@@ -6,7 +6,7 @@ global:
 rule_files: [alerts.yml]
 
 scrape_configs:
-  # The cluster's metrics. The rules and the dashboard take each job for one cluster, and its targets for copies.
+  # The cluster's metrics. More targets may be copies of the metrics service, or other clusters.
   - job_name: tickscale
     # If reading needs a token:
     # authorization: {credentials_file: /path/to/read.token}

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"log/slog"
 	"path/filepath"
 	"strings"
 
@@ -33,7 +34,10 @@ type Cluster struct {
 	Store    StoreOptions
 	// DataDir is for what must outlive a restart.
 	DataDir string
-	DryRun  bool
+	// DataDirChosen says that DataDir is no default. Only then does a dry run keep its history there.
+	DataDirChosen bool
+	History       metrics.HistoryOptions
+	DryRun        bool
 
 	// spareDataDir is set for a sidecar whose DataDir is only a default.
 	spareDataDir string
@@ -55,9 +59,15 @@ func (p *Process) AddCluster(ctx context.Context, c Cluster, httpAddress string)
 		return err
 	}
 	p.AddScheduler(state)
-	p.AddMetrics(state)
 	// The store is opened last, so that bad input leaves nothing behind.
-	return p.AddStateManager(c)
+	if err := p.AddStateManager(c); err != nil {
+		return err
+	}
+	if !c.DryRun || c.DataDirChosen {
+		c.History.Dir, _ = c.ledgerDir(slog.New(slog.DiscardHandler)) // the state-manager has told of any trouble
+	}
+	p.addMetrics(state, c.History)
+	return nil
 }
 
 // AddStateManager opens the store and adds the state-manager. A dry run keeps its ledger in memory.
@@ -94,8 +104,13 @@ func (p *Process) AddScheduler(state grpc.ClientConnInterface) {
 }
 
 // AddMetrics adds the metrics service, which then answers the process's HTTP requests.
-func (p *Process) AddMetrics(state grpc.ClientConnInterface) {
-	s := metrics.New(metrics.Options{State: state, Log: p.logFor(Metrics), Gatherers: []prometheus.Gatherer{p.registry}})
+func (p *Process) AddMetrics(state grpc.ClientConnInterface, c Cluster) {
+	c.History.Dir, c.History.NotInDryRun = c.DataDir, !c.DataDirChosen // only the snapshots tell whether it is a dry run
+	p.addMetrics(state, c.History)
+}
+
+func (p *Process) addMetrics(state grpc.ClientConnInterface, history metrics.HistoryOptions) {
+	s := metrics.New(metrics.Options{State: state, Log: p.logFor(Metrics), Gatherers: []prometheus.Gatherer{p.registry}, History: history})
 	p.web = s.Handler()
 	p.add(Metrics, s)
 }

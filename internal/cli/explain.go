@@ -22,25 +22,44 @@ func newExplainCommand() *cobra.Command {
 		Long: `Say why each request waits, why a node type was chosen over the next best, and why each node is still up.
 
 A NAME picks one thing: a node (by its id, its machine's id, its address or the framework's id for it), a node type,
-or a request or gang (by its sender's id, or by a name such as demand/0).`,
+or a request or gang (by its sender's id, or by a name such as demand/0).
+
+With --at, or for a node that is gone, the answer comes from the history.
+` + timeHelp,
 		Example: `  tickscale explain
   tickscale explain gpu-large
-  tickscale explain --tick decision`,
+  tickscale explain --tick decision
+  tickscale explain --at 03:00 gpu-3f9a1c`,
 	}
 	server, output, tick := addClientFlags(cmd), addOutputFlag(cmd), addTickFlag(cmd)
 	file := cmd.Flags().String("snapshot", "", "explain this `FILE` from \"tickscale snapshot\", and call no server")
 	all := cmd.Flags().Bool("all", false, "do not cut long lists")
-	cmd.MarkFlagsMutuallyExclusive("snapshot", "tick")
+	at := &timeFlag{}
+	cmd.Flags().Var(at, "at", "explain the cluster as it was at this `TIME`")
+	cmd.MarkFlagsMutuallyExclusive("snapshot", "tick", "at")
 	cmd.ValidArgsFunction = completeNodes(server)
 
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+	answer := func(cmd *cobra.Command, names []string) (*explain.Report, error) {
+		if at.stamp() != nil {
+			return explainPast(cmd.Context(), server, at, names)
+		}
 		snapshot, err := snapshotToExplain(cmd, *file, server, tick)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		report, err := explain.Answer(snapshot, names)
+		if err != nil && *file == "" && !cmd.Flags().Changed("tick") {
+			// If the history cannot answer either, the first error is the one that helps.
+			if past, pastErr := explainPast(cmd.Context(), server, at, names); pastErr == nil {
+				return past, nil
+			}
+		}
+		return report, badInput(err)
+	}
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		report, err := answer(cmd, names)
 		if err != nil {
-			return badInput(err)
+			return err
 		}
 		if output.isJSON() {
 			return printJSON(cmd.OutOrStdout(), report)

@@ -22,6 +22,8 @@ func commands() []*cobra.Command {
 		newUpCommand(), newServeCommand(), newDemoCommand(),
 		// Look at a cluster.
 		newStatusCommand(), newExplainCommand(), newSnapshotCommand(), newHealthCommand(),
+		// Look back.
+		newCostCommand(), newEventsCommand(), newWorkloadCommand(),
 		// Try something out.
 		newCheckCommand(), newPlanCommand(), newSimulateCommand(), newConformanceCommand(),
 		// Change a running cluster.

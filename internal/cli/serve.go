@@ -53,9 +53,13 @@ func serveInstanceManager() *cobra.Command {
 }
 
 func serveMetrics() *cobra.Command {
-	cmd := &cobra.Command{Use: app.Metrics, Short: "Serve Prometheus metrics and the status page"}
+	cmd := &cobra.Command{Use: app.Metrics, Short: "Serve Prometheus metrics and the status page, and keep the history"}
+	var c app.Cluster
+	addDataDirFlag(cmd, &c.DataDir)
+	addHistoryFlags(cmd, &c)
 	return serveClient(cmd, "127.0.0.1:7424", defaultHTTPAddress, func(p *app.Process, state grpc.ClientConnInterface) error {
-		p.AddMetrics(state)
+		c.DataDirChosen = cmd.Flags().Changed("data-dir")
+		p.AddMetrics(state, c)
 		return nil
 	})
 }

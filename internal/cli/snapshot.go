@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
 	"github.com/tickscale/tickscale/internal/render"
@@ -55,7 +57,7 @@ type tickFlag struct {
 
 func addTickFlag(cmd *cobra.Command) *tickFlag {
 	f := &tickFlag{}
-	cmd.Flags().Var(f, "tick", `a recent tick, one that status lists a decision for, or "decision" for the last that launched or ended nodes`)
+	cmd.Flags().Var(f, "tick", `a recent tick, one that status or events lists a decision for, or "decision" for the last that launched or ended nodes`)
 	// This fails only for a flag that is missing or has a completion already.
 	_ = cmd.RegisterFlagCompletionFunc("tick", cobra.FixedCompletions([]string{"decision"}, cobra.ShellCompDirectiveNoFileComp))
 	return f
@@ -99,6 +101,12 @@ func fetchSnapshot(ctx context.Context, conn grpc.ClientConnInterface, tick *uin
 	ctx, cancel := context.WithTimeout(ctx, operatorTimeout)
 	defer cancel()
 	response, err := apiv1.NewStateServiceClient(conn).GetSnapshot(ctx, &apiv1.GetSnapshotRequest{Tick: tick})
+	if tick != nil && status.Code(err) == codes.NotFound {
+		// If the history lacks it too, or is served elsewhere, the first error is the one that helps.
+		if past, err := fetchPast(ctx, conn, &apiv1.GetPastRequest{Tick: tick}); err == nil {
+			return past.GetSnapshot(), nil
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("get a snapshot: %w", err)
 	}

@@ -30,12 +30,14 @@ the adapter, and with --detach for any config of Ray's launcher, --ray is this h
 	addRayFlags(cmd, &c.Ray)
 	addStoreFlags(cmd, &c.Store)
 	addDataDirFlag(cmd, &c.DataDir)
+	addHistoryFlags(cmd, &c)
 	addDryRunFlag(cmd, &c.DryRun)
 	detach := cmd.Flags().Bool("detach", false,
 		"run in the background, in place of the copy that was last started so with this --data-dir; return once it is healthy")
 	patience := cmd.Flags().Duration("detach-timeout", 2*time.Minute, "how long --detach waits before it stops the new copy and fails")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c.UseSidecarDefaults(cmd.Flags().Changed("data-dir"))
+		c.DataDirChosen = cmd.Flags().Changed("data-dir")
+		c.UseSidecarDefaults(c.DataDirChosen)
 		c.UseHeadDefaults(*detach)
 		self, err := daemon.Attach(c.DataDir)
 		if err != nil {

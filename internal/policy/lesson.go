@@ -46,8 +46,7 @@ func (p Picture) learnResources(learnt, known *apiv1.TypeState, total map[string
 	extra := map[string]float64{}
 	for _, name := range slices.Sorted(maps.Keys(total)) {
 		_, isHead := sliceOf(name)
-		// A resource such as node:10.0.0.7 names one node, and no other would have it.
-		if isHead || strings.HasPrefix(name, "node:") || total[name] <= p.Resources[name]+SizeSlack || len(extra) == mostLearnt {
+		if isHead || NamesOneNode(name) || total[name] <= p.Resources[name]+SizeSlack || len(extra) == mostLearnt {
 			continue
 		}
 		// Nodes of one type detect slightly different amounts, and only the least can be counted on.
@@ -56,8 +55,11 @@ func (p Picture) learnResources(learnt, known *apiv1.TypeState, total map[string
 	learnt.Lesson.ExtraResources = overlay(nil, extra)
 }
 
-// namesOneNode lists the labels that are known to differ between the nodes of a type.
-var namesOneNode = []string{"ray.io/node-id", "ray.io/tpu-slice-name", sliceHostLabel}
+// NamesOneNode says whether a resource, such as node:10.0.0.7, marks one node and is no part of its size.
+func NamesOneNode(resource string) bool { return strings.HasPrefix(resource, "node:") }
+
+// labelsOfOneNode lists the labels that are known to differ between the nodes of a type.
+var labelsOfOneNode = []string{"ray.io/node-id", "ray.io/tpu-slice-name", sliceHostLabel}
 
 func (p Picture) learnLabels(lesson, old *apiv1.Lesson, labels map[string]string, complete bool) {
 	learnt := map[string]string{}
@@ -69,7 +71,7 @@ func (p Picture) learnLabels(lesson, old *apiv1.Lesson, labels map[string]string
 		switch {
 		case isStated && value != stated:
 			learnt[key] = value
-		case isStated || slices.Contains(namesOneNode, key) || slices.Contains(lesson.VaryingLabels, key):
+		case isStated || slices.Contains(labelsOfOneNode, key) || slices.Contains(lesson.VaryingLabels, key):
 		case len(learnt)+len(lesson.VaryingLabels) >= mostLearnt:
 		case wasSeen && before != value:
 			lesson.VaryingLabels = append(lesson.VaryingLabels, key)

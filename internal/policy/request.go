@@ -50,3 +50,6 @@ func EntryName(name string) string {
 	}
 	return name
 }
+
+// Portable says whether work that holds a resource would ask for it again on another node.
+func Portable(resource string) bool { return resource != objectStore && !NamesOneNode(resource) }

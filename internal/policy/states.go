@@ -36,6 +36,9 @@ func TakesWork(s State) bool { return Active(s) && s != Stopping }
 // Down says whether the instance's node is dead or never came, and its machine is still there.
 func Down(s State) bool { return s == Stopped || s == Terminating }
 
+// HasMachine says whether the instance is known to have a machine, which is paid for.
+func HasMachine(s State) bool { return Booting(s) || Active(s) || Down(s) }
+
 // HoldsSlot says whether the instance counts against max_workers. One that is only asked to stop may come back.
 func HoldsSlot(s State) bool { return Pending(s) || TakesWork(s) }
 

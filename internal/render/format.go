@@ -86,3 +86,6 @@ func List(items []string, most int) string {
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 }
+
+// Time writes a moment to the second, in UTC.
+func Time(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }

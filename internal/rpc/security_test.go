@@ -52,8 +52,10 @@ func call(ctx context.Context, conn *Conn, method string) error {
 
 func TestEachMethodNeedsExactlyItsRight(t *testing.T) {
 	want := map[string]string{
-		"GetSnapshot": "read", "Watch": "read", "Plan": "read", "GetStatus": "read", "ListMachines": "read",
-		"Report": "report", "Pause": "operate", "Protect": "operate", "Retire": "operate",
+		"GetSnapshot": "read", "Watch": "read", "Plan": "read", "GetStatus": "read",
+		"GetCost": "read", "ListEvents": "read", "ListWork": "read", "GetPast": "read",
+		"ListMachines": "read",
+		"Report":       "report", "Pause": "operate", "Protect": "operate", "Retire": "operate",
 		"SetConfig": "internal", "Commit": "internal", "Transition": "internal", "ReportMachines": "internal",
 		"Backup": "internal", "Restore": "internal", "Launch": "internal", "Terminate": "internal", "List": "internal",
 	}
@@ -64,6 +66,7 @@ func TestEachMethodNeedsExactlyItsRight(t *testing.T) {
 	}, &state{})
 	apiv1.RegisterSchedulerServiceServer(server, apiv1.UnimplementedSchedulerServiceServer{})
 	apiv1.RegisterMetricsServiceServer(server, apiv1.UnimplementedMetricsServiceServer{})
+	apiv1.RegisterHistoryServiceServer(server, apiv1.UnimplementedHistoryServiceServer{})
 	apiv1.RegisterInstanceServiceServer(server, apiv1.UnimplementedInstanceServiceServer{})
 	apiv1.RegisterProviderServiceServer(server, apiv1.UnimplementedProviderServiceServer{})
 	internalv1.RegisterLedgerServiceServer(server, internalv1.UnimplementedLedgerServiceServer{})

@@ -28,6 +28,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	if s.snapshot == nil {
 		return
 	}
+	if config := s.snapshot.GetConfig(); config != nil {
+		s.gauge("tickscale_cluster_info", "1, with the names of the cluster that this target shows.", "cluster_name", "ledger")(
+			1, config.GetClusterName(), s.snapshot.GetLedgerId())
+	}
 	types := status.Types(s.snapshot)
 	s.totals(types)
 	if !v.recent() {

@@ -189,11 +189,16 @@ func (s *stage) names(kind string) (names []string) {
 	return names
 }
 
+// aboutTheService picks the gauges that say nothing of the cluster's state.
+func aboutTheService(name string) bool {
+	return name == "tickscale_cluster_info" || name == "tickscale_history_failing"
+}
+
 func TestAnOldSnapshotLeavesOnlyItsAgeAndTick(t *testing.T) {
 	onStage(t, func(t *testing.T, s *stage) {
 		expectNoOtherGauge := func() {
 			t.Helper()
-			if got, want := s.names("gauge"), []string{"tickscale_snapshot_age_seconds", "tickscale_snapshot_tick"}; !slices.Equal(got, want) {
+			if got, want := slices.DeleteFunc(s.names("gauge"), aboutTheService), []string{"tickscale_snapshot_age_seconds", "tickscale_snapshot_tick"}; !slices.Equal(got, want) {
 				t.Errorf("gauges = %v, want %v", got, want)
 			}
 		}

@@ -6,8 +6,10 @@ import (
 	"maps"
 	"net/http"
 
+	"github.com/tickscale/tickscale/internal/history/period"
 	"github.com/tickscale/tickscale/internal/inspect/explain"
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/render"
 )
 
 //go:embed web
@@ -30,6 +32,8 @@ func (s *Service) routePage(mux *http.ServeMux) {
 	route("/{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/index.html") })
 	route("/page/state", s.serveState)
 	route("/page/node", s.serveNode)
+	route("/page/cost", s.serveCost)
+	route("/page/events", s.serveEvents)
 	route("/page/{file}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/"+r.PathValue("file")) })
 }
 
@@ -42,7 +46,13 @@ func (s *Service) serveState(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	state := newPageState(status.Summarize(v.snapshot))
 	state.Groups = nodeGroups(v.snapshot, query.Get("filter"))
-	state.History = s.history.chart(query.Get("range") == "long")
+	state.History = s.samples.chart(query.Get("range") == "long")
+	if state.Stale = v.snapshot.GetStale(); state.Stale {
+		state.Banners[0] += " It has been so since " + render.Time(v.staleSince) + "."
+	}
+	if _, trouble := s.keeper.current(); trouble != nil {
+		state.Warnings = append(state.Warnings, entry{Title: trouble.Error()})
+	}
 	writeJSON(w, state)
 }
 
@@ -50,6 +60,7 @@ func (s *Service) serveState(w http.ResponseWriter, r *http.Request) {
 type nodeDetail struct {
 	explain.Node
 	Labels map[string]string `json:"labels"`
+	Work   []string          `json:"work"`
 }
 
 // serveNode runs the planner, one request at a time, so that readers cannot starve the scheduler beside it.
@@ -65,12 +76,18 @@ func (s *Service) serveNode(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, v.outage(), http.StatusServiceUnavailable)
 		return
 	}
-	node := status.FindNode(v.snapshot, r.URL.Query().Get("id"))
+	id := r.URL.Query().Get("id")
+	snapshot := v.snapshot
+	if opened, _ := s.keeper.current(); opened != nil && status.FindNode(snapshot, id) == nil {
+		gone, _ := opened.Gone(r.Context(), []string{id}, period.All.Until) // without its record it is just gone
+		snapshot = withNodes(snapshot, gone)
+	}
+	node := status.FindNode(snapshot, id)
 	if node == nil {
-		http.Error(w, "the node is gone", http.StatusNotFound)
+		http.Error(w, "This node is gone.", http.StatusNotFound)
 		return
 	}
-	detail := nodeDetail{Node: explain.OneNode(v.snapshot, node), Labels: map[string]string{}}
+	detail := nodeDetail{Node: explain.OneNode(snapshot, node), Labels: map[string]string{}, Work: describeWork(node)}
 	maps.Copy(detail.Labels, v.snapshot.GetConfig().GetNodeTypes()[node.GetNodeType()].GetLabels())
 	maps.Copy(detail.Labels, node.GetLabels())
 	writeJSON(w, detail)

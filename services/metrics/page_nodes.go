@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -32,8 +33,10 @@ type nodeGroup struct {
 type tile struct {
 	ID string `json:"id"`
 	// Look is one of busy, idle, pending, leaving and missing.
-	Look    string `json:"look"`
-	Note    string `json:"note"`
+	Look string `json:"look"`
+	Note string `json:"note"`
+	// Work names what runs on it.
+	Work    string `json:"work,omitempty"`
 	Devices []int  `json:"devices,omitempty"`
 	CPU     int    `json:"cpu,omitempty"`
 }
@@ -66,13 +69,21 @@ func nodeGroups(snapshot *apiv1.Snapshot, filter string) []nodeGroup {
 	return groups
 }
 
-// matches reports whether each word is part of one of a node's names, its state or a label.
+// matches reports whether each word is part of one of a node's names, its state, a label or its work.
 func matches(config *apiv1.Config, node *apiv1.Node, words []string) bool {
 	if len(words) == 0 {
 		return true
 	}
 	instance := node.GetInstance()
 	about := []string{node.GetId(), node.GetNodeType(), node.GetFrameworkId(), instance.GetMachineId(), instance.GetAddress(), look(node), note(node)}
+	about = append(about, stateWords(node)...)
+	for _, piece := range node.GetWork() {
+		owner := piece.GetOwner()
+		about = append(about, piece.GetName(), piece.GetPool(), owner.GetJob(), owner.GetJobName())
+		for key, value := range owner.GetMetadata() {
+			about = append(about, key+"="+value)
+		}
+	}
 	for _, labels := range []map[string]string{config.GetNodeTypes()[node.GetNodeType()].GetLabels(), node.GetLabels()} {
 		for key, value := range labels {
 			about = append(about, key+"="+value)
@@ -82,8 +93,63 @@ func matches(config *apiv1.Config, node *apiv1.Node, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
+// stateWords are the words that status, the API and the docs have for a node's state.
+func stateWords(node *apiv1.Node) []string {
+	state := policy.StateOf(node)
+	words := []string{state.String(), render.Words(state)}
+	if policy.Active(state) {
+		words = append(words, "active")
+	}
+	if policy.Leaving(state) {
+		words = append(words, "draining")
+	}
+	if policy.Pending(state) {
+		words = append(words, "starting", "booting")
+	}
+	return words
+}
+
+func workName(piece *apiv1.Work) string {
+	return cmp.Or(piece.GetName(), piece.GetPool(), piece.GetId())
+}
+
+// workNames lists the names of a node's work. The framework's own helpers are no one's work.
+func workNames(node *apiv1.Node) string {
+	var names []string
+	for _, piece := range node.GetWork() {
+		if piece.GetKind() != apiv1.Work_HELPER {
+			names = append(names, workName(piece))
+		}
+	}
+	slices.Sort(names)
+	return render.List(slices.Compact(names), 3)
+}
+
+// describeWork has a line for each set of like pieces on a node.
+func describeWork(node *apiv1.Node) []string {
+	counts := map[string]int{}
+	for _, piece := range node.GetWork() {
+		text := workName(piece) + ": " + resources.Describe(piece.GetResources())
+		if piece.GetKind() != apiv1.Work_UNSPECIFIED {
+			text = render.Words(piece.GetKind()) + " " + text
+		}
+		if job := cmp.Or(piece.GetOwner().GetJobName(), piece.GetOwner().GetJob()); job != "" {
+			text += ", of job " + job
+		}
+		counts[text]++
+	}
+	lines := []string{}
+	for _, text := range slices.Sorted(maps.Keys(counts)) {
+		if counts[text] > 1 {
+			text = fmt.Sprintf("%d × %s", counts[text], text)
+		}
+		lines = append(lines, text)
+	}
+	return lines
+}
+
 func newTile(config *apiv1.Config, node *apiv1.Node) tile {
-	t := tile{ID: node.GetId(), Look: look(node), Note: note(node)}
+	t := tile{ID: node.GetId(), Look: look(node), Note: note(node), Work: workNames(node)}
 	total := status.Total(config, node)
 	if total["CPU"] > 0 {
 		t.CPU = percent(status.Used(node)["CPU"] / total["CPU"])

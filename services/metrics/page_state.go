@@ -20,6 +20,7 @@ type pageState struct {
 	Name      string      `json:"name"`
 	About     string      `json:"about"`
 	Tick      uint64      `json:"tick,string"`
+	Stale     bool        `json:"stale,omitempty"`
 	Banners   []string    `json:"banners,omitempty"`
 	Figures   []figure    `json:"figures"`
 	PriceCap  *float64    `json:"priceCap,omitempty"`
@@ -170,8 +171,12 @@ func decisionEntries(s *apiv1.Status) (entries []entry) {
 			lines = append(lines, ended[0].GetId()+": "+ended[0].GetReason())
 		}
 		ago := render.Duration(s.GetTime().AsTime().Sub(decision.GetTime().AsTime()))
+		title := status.DescribeActions(decision)
+		if s.GetDryRun() {
+			title = "not applied (dry run): " + title
+		}
 		entries = append(entries, entry{
-			Title: status.DescribeActions(decision), Lines: lines[:min(len(lines), mostLines)],
+			Title: title, Lines: lines[:min(len(lines), mostLines)],
 			Tag: fmt.Sprintf("%s ago · tick %d", ago, decision.GetTick()),
 		})
 	}

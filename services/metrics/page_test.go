@@ -56,7 +56,7 @@ func TestNodesAreDrawnAndFiltered(t *testing.T) {
 		a := tile{ID: "a", Look: "busy", Note: "busy, protected", Devices: []int{100, 50}}
 		b := tile{ID: "b", Look: "idle", Note: "idle, drifted", Devices: []int{0, 0}}
 		c := tile{ID: "c", Look: "leaving", Note: "terminating", Devices: []int{0, 0}}
-		for query, want := range map[string][]tile{"": {a, b, c}, "filter=zone%3Db": {a}, "filter=GPU+drift": {b}} {
+		for query, want := range map[string][]tile{"": {a, b, c}, "filter=zone%3Db": {a}, "filter=GPU+drift": {b}, "filter=running": {a, b}, "filter=active": {a, b}} {
 			if diff := cmp.Diff([]nodeGroup{{Name: "gpu", Count: len(want), Tiles: want}}, s.state(query).Groups); diff != "" {
 				t.Errorf("%q: %s", query, diff)
 			}
@@ -80,7 +80,7 @@ func TestALargeTypeLeavesRoomForASmallOne(t *testing.T) {
 }
 
 func TestHistoryIsBoundedAndKeepsABurst(t *testing.T) {
-	var h history
+	var h samples
 	quiet, burst := parse(t, twoTypes), addNodes(parse(t, twoTypes), "type_2", "RUNNING RUNNING")
 	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for minute := range 13 * 60 {
@@ -140,7 +140,7 @@ func BenchmarkAt2000Nodes(b *testing.B) {
 	}
 	b.Run("history sample", func(b *testing.B) {
 		for now := time.Now(); b.Loop(); now = now.Add(fineStep) {
-			service.history.observe(now, snapshot)
+			service.samples.observe(now, snapshot)
 		}
 	})
 }

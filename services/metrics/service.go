@@ -1,7 +1,7 @@
 // Package metrics shows the newest snapshot: as Prometheus metrics, as a status page, and over gRPC.
 //
-// It keeps no gauge. Each answer is computed on request from one snapshot, so no value outlives
-// its cause. The only thing that it remembers is a bounded history for the page's charts.
+// It keeps no gauge. Each is computed on request from one snapshot, so no value outlives its cause.
+// It also keeps the history: what the workers cost, what happened, and what ran.
 package metrics
 
 import (
@@ -36,6 +36,7 @@ type Options struct {
 	Log   *slog.Logger
 	// Gatherers hold more metrics to serve on /metrics, such as those of gRPC and the process.
 	Gatherers []prometheus.Gatherer
+	History   HistoryOptions
 }
 
 // Service is the metrics service.
@@ -46,15 +47,26 @@ type Service struct {
 	follower  *client.Follower
 	gatherers prometheus.Gatherers
 	newest    atomic.Pointer[view]
-	history   history
-	// planning holds a token while the planner runs for the page.
-	planning chan struct{}
+	samples   samples
+	keeper    *keeper
+	// planning holds a token while the planner runs for the page, and summing while costs are added up for it.
+	planning, summing chan struct{}
 }
 
 // view is a snapshot and when it came. Age is taken on this process's clock, so skew between hosts cannot hide it.
 type view struct {
 	snapshot *apiv1.Snapshot // nil before the first
 	received time.Time       // before the first, when the service was made
+	// staleSince is when this service first saw the view stale, if it is.
+	staleSince time.Time
+}
+
+func (v *view) next(snapshot *apiv1.Snapshot, now time.Time) *view {
+	next := &view{snapshot: snapshot, received: now}
+	if snapshot.GetStale() {
+		next.staleSince = cmp.Or(v.staleSince, now)
+	}
+	return next
 }
 
 func (v *view) age() time.Duration { return time.Since(v.received) }
@@ -68,17 +80,20 @@ func New(options Options) *Service {
 		log:      log,
 		follower: client.New(options.State, client.WithLogger(log)).NewFollower(),
 		planning: make(chan struct{}, 1),
+		summing:  make(chan struct{}, 1),
+		keeper:   newKeeper(options.History, apiv1.NewStateServiceClient(options.State), log),
 	}
 	s.newest.Store(&view{received: time.Now()})
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{s.newest.Load})
+	registry.MustRegister(collector{s.newest.Load}, s.keeper)
 	s.gatherers = slices.Concat(prometheus.Gatherers{registry}, options.Gatherers)
 	return s
 }
 
-// Register serves MetricsService.
+// Register serves MetricsService and HistoryService.
 func (s *Service) Register(registrar grpc.ServiceRegistrar) {
 	apiv1.RegisterMetricsServiceServer(registrar, s)
+	apiv1.RegisterHistoryServiceServer(registrar, historyServer{keeper: s.keeper})
 }
 
 // Handler serves /metrics and, under /, the status page. It changes nothing, and checks no credential.
@@ -96,12 +111,16 @@ func (s *Service) Handler() http.Handler {
 func (s *Service) Run(ctx context.Context) error {
 	var group errgroup.Group
 	group.Go(func() error { return s.follower.Run(ctx) })
+	group.Go(func() error {
+		s.keeper.run(ctx, s.follower)
+		return nil
+	})
 	for {
 		snapshot, newer := s.follower.Latest()
 		if snapshot != nil {
 			now := time.Now()
-			s.newest.Store(&view{snapshot: snapshot, received: now})
-			s.history.observe(now, snapshot)
+			s.newest.Store(s.newest.Load().next(snapshot, now))
+			s.samples.observe(now, snapshot)
 		}
 		select {
 		case <-newer:

@@ -31,9 +31,12 @@ type stage struct {
 	tick     atomic.Uint64
 	handler  http.Handler
 	client   apiv1.MetricsServiceClient
+	history  apiv1.HistoryServiceClient
 }
 
-func onStage(t *testing.T, test func(*testing.T, *stage)) {
+func onStage(t *testing.T, test func(*testing.T, *stage)) { onStageWith(t, HistoryOptions{}, test) }
+
+func onStageWith(t *testing.T, history HistoryOptions, test func(*testing.T, *stage)) {
 	synctest.Test(t, func(t *testing.T) {
 		log := slog.New(slog.DiscardHandler)
 		server, err := rpc.NewServer(rpc.ServerOptions{Log: log})
@@ -43,8 +46,8 @@ func onStage(t *testing.T, test func(*testing.T, *stage)) {
 		conn := server.Local()
 		other := prometheus.NewRegistry()
 		other.MustRegister(prometheus.NewCounter(prometheus.CounterOpts{Name: "other_total", Help: "From another gatherer."}))
-		service := New(Options{State: conn, Log: log, Gatherers: []prometheus.Gatherer{other}})
-		s := &stage{t: t, handler: service.Handler(), client: apiv1.NewMetricsServiceClient(conn)}
+		service := New(Options{State: conn, Log: log, Gatherers: []prometheus.Gatherer{other}, History: history})
+		s := &stage{t: t, handler: service.Handler(), client: apiv1.NewMetricsServiceClient(conn), history: apiv1.NewHistoryServiceClient(conn)}
 		service.Register(server)
 		apiv1.RegisterStateServiceServer(server, s)
 

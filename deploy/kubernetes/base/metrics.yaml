@@ -14,13 +14,18 @@ spec:
       containers:
         - name: tickscale
           image: tickscale
-          args: [serve, metrics, --token-file=/tokens/token]
+          args: [serve, metrics, --token-file=/tokens/token, --data-dir=/data]
+          volumeMounts:
+            - {name: history, mountPath: /data}
           readinessProbe:
             httpGet: {path: /readyz, port: http}
           resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 512Mi}
       volumes:
+        # Each copy keeps a history of its own, which ends with its Pod. See docs/history.md.
+        - name: history
+          emptyDir: {}
         - name: tokens
           secret:
             secretName: tickscale-tokens

@@ -130,6 +130,11 @@ func (l *Ledger) Move(in *Instance, event policy.Event) error {
 		return err
 	}
 	info := l.Edit(in)
+	if info.GetStateTick() == l.clock.NextTick() {
+		info.Passed = append(info.Passed, from)
+	} else {
+		info.Passed = nil
+	}
 	info.StateSince, info.StateTick = timestamppb.New(l.clock.Now()), l.clock.NextTick()
 	l.tally(in, -1)
 	in.state, in.Waited = to, 0

@@ -32,6 +32,7 @@ var needs = map[string]Rights{
 	"/tickscale.v1.SchedulerService/Plan":        Read,
 	"/tickscale.v1.MetricsService/GetStatus":     Read,
 	"/tickscale.v1.InstanceService/ListMachines": Read,
+	"tickscale.v1.HistoryService":                Read,
 
 	"/tickscale.v1.StateService/Report": Report,
 

@@ -484,7 +484,9 @@ type Instance struct {
 	// With `retiring`, the time that the operator gave its work in place of `timeouts.drain`.
 	RetireWithin *durationpb.Duration `protobuf:"bytes,30,opt,name=retire_within,json=retireWithin,proto3" json:"retire_within,omitempty"`
 	// The `session` of its source's head, when its node was last reported alive.
-	Session       string `protobuf:"bytes,50,opt,name=session,proto3" json:"session,omitempty"`
+	Session string `protobuf:"bytes,50,opt,name=session,proto3" json:"session,omitempty"`
+	// The states that it entered and left again within `state_tick`, and that no snapshot therefore shows. The oldest is first.
+	Passed        []Node_State `protobuf:"varint,60,rep,packed,name=passed,proto3,enum=tickscale.v1.Node_State" json:"passed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -685,6 +687,13 @@ func (x *Instance) GetSession() string {
 		return x.Session
 	}
 	return ""
+}
+
+func (x *Instance) GetPassed() []Node_State {
+	if x != nil {
+		return x.Passed
+	}
+	return nil
 }
 
 // LaunchCall is a call to the provider, stored before it is made so that it can be repeated unchanged.
@@ -923,7 +932,7 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\aDevices\x12&\n" +
 	"\bresource\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\bresource\x123\n" +
-	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xf6\a\n" +
+	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xa8\b\n" +
 	"\bInstance\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x01 \x01(\tR\tmachineId\x12\x18\n" +
@@ -955,7 +964,8 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\x13terminate_sent_tick\x18\x15 \x01(\x04R\x11terminateSentTick\x12\x16\n" +
 	"\x06listed\x18\x16 \x01(\bR\x06listed\x12>\n" +
 	"\rretire_within\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\fretireWithin\x12\x18\n" +
-	"\asession\x182 \x01(\tR\asessionB\x11\n" +
+	"\asession\x182 \x01(\tR\asession\x120\n" +
+	"\x06passed\x18< \x03(\x0e2\x18.tickscale.v1.Node.StateR\x06passedB\x11\n" +
 	"\x0f_price_per_hour\"\xc3\x02\n" +
 	"\n" +
 	"LaunchCall\x12\x1a\n" +
@@ -1034,14 +1044,15 @@ var file_tickscale_v1_node_proto_depIdxs = []int32{
 	11, // 19: tickscale.v1.Instance.demanded_at:type_name -> google.protobuf.Timestamp
 	11, // 20: tickscale.v1.Instance.joined_at:type_name -> google.protobuf.Timestamp
 	17, // 21: tickscale.v1.Instance.retire_within:type_name -> google.protobuf.Duration
-	10, // 22: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
-	11, // 23: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
-	11, // 24: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	0,  // 22: tickscale.v1.Instance.passed:type_name -> tickscale.v1.Node.State
+	10, // 23: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
+	11, // 24: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
+	11, // 25: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_node_proto_init() }

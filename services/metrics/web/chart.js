@@ -1,10 +1,10 @@
 // @ts-check
-import { byId, element } from "./dom.js";
+import { byId, clock, element } from "./dom.js";
 
 /**
  * @typedef {{name: string, total: number, pending: number, used: number, waiting: number}} ResourceSample
  * @typedef {{time: string, price: number, usedPrice: number, resources: ResourceSample[]}} Sample
- * @typedef {{samples: Sample[], stepSeconds: number, now: string}} History
+ * @typedef {{samples: Sample[], latest?: Sample, stepSeconds: number, now: string}} History
  * @typedef {{name: string, colour: string, style: "area" | "line" | "dashed", value: (sample: Sample) => number}} Series
  * @typedef {{time: number, until: number, values: number[], joined: boolean}} Point
  */
@@ -120,27 +120,24 @@ export class Chart {
     });
     const pointer = this.#pointer, under = pointer === undefined ? undefined : points.findLast((point) => x(point.time) <= pointer);
     if (under) this.svg.append(shape("line", { class: "cursor", x1: x(under.time), x2: x(under.time), y1: margin.top, y2: y(0) }));
-    this.#drawLegend(under ?? points.at(-1), under ? clock(under.time) : "");
+    const latest = history.latest;
+    if (under) this.#drawLegend(under.values, `at ${clock(under.time)}`);
+    else this.#drawLegend(latest && series.map((s) => s.value(latest)), latest ? "now" : "");
   }
 
   /**
-   * @param {Point | undefined} point
+   * @param {number[] | undefined} values
    * @param {string} when
    */
-  #drawLegend(point, when) {
+  #drawLegend(values, when) {
     if (!this.#shown) return;
     const { series, format } = this.#shown;
     this.legend.replaceChildren(...series.map((s, i) => {
       const key = element("i", `key ${s.style}`);
       key.style.setProperty("--colour", `var(--${s.colour})`);
-      return element("span", "", key, s.name, element("b", "", point ? format(point.values[i]) : ""));
+      return element("span", "", key, s.name, element("b", "", values ? format(values[i]) : ""));
     }), when);
   }
-}
-
-/** @param {number} time */
-function clock(time) {
-  return new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
 }
 
 /**

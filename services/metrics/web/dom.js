@@ -50,3 +50,27 @@ export function showAll(parent, items, draw) {
     else parent.insertBefore(child, next);
   });
 }
+
+/**
+ * Shows a row of buttons, of which one is pressed.
+ * @param {string} id
+ * @param {string[]} options
+ * @param {string} current
+ * @param {(option: string) => void} choose
+ */
+export function showChoice(id, options, current, choose) {
+  showAll(byId(id), options, (option) => {
+    const button = element("button", "", option);
+    button.addEventListener("click", () => choose(option));
+    return button;
+  });
+  options.forEach((option, i) => byId(id).children[i].setAttribute("aria-pressed", String(option === current)));
+}
+
+/**
+ * Writes a moment as the rest of tickscale does: in UTC.
+ * @param {number} time
+ */
+export function clock(time) {
+  return `${new Date(time).toISOString().slice(11, 19)} UTC`;
+}

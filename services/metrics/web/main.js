@@ -1,6 +1,8 @@
 // @ts-check
+import { get, keepFresh } from "./api.js";
 import { Chart } from "./chart.js";
-import { byId, element, showAll } from "./dom.js";
+import { byId, clock, element, showAll, showChoice } from "./dom.js";
+import { showHistory } from "./history.js";
 import { explainOnClick, showNodes } from "./nodes.js";
 
 /**
@@ -8,47 +10,27 @@ import { explainOnClick, showNodes } from "./nodes.js";
  * @typedef {{name: string, size: string, numbers: string[], source: string, trouble?: string}} TypeRow
  * @typedef {import("./chart.js").Series} Series
  * @typedef {{
- *   name: string, about: string, tick: string, banners?: string[], figures: {title: string, value: string, note: string}[],
+ *   name: string, about: string, tick: string, stale?: boolean, banners?: string[], figures: {title: string, value: string, note: string}[],
  *   priceCap?: number, types?: TypeRow[], groups?: import("./nodes.js").Group[], history: import("./chart.js").History,
  *   warnings?: Entry[], waiting?: Entry[], would?: Entry[], decisions?: Entry[], controls?: Entry[],
  * }} State
  */
 
-const refreshMillis = 2000, patienceMillis = 15_000;
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
 const demandChart = new Chart("demand"), priceChart = new Chart("price");
 const chosen = { resource: "", range: "10 min" };
-let timer = 0, newestRequest = 0;
+let freshAt = Date.now(), typing = 0;
 
-/**
- * @param {string} path
- * @param {Record<string, string>} query
- */
-async function get(path, query) {
-  // The page's own address may hold a user and a password, which fetch refuses. The browser sends them all the same.
-  const url = new URL(`page/${path}?${new URLSearchParams(query)}`, location.origin + location.pathname);
-  const response = await fetch(url, { signal: AbortSignal.timeout(patienceMillis) }).catch(() => {
-    throw new Error("tickscale does not answer");
-  });
-  if (!response.ok) throw new Error((await response.text()).trim() || response.statusText);
-  return response.json();
-}
+const refresh = keepFresh(() => 2000,
+  () => get("state", { filter: filter.value, range: chosen.range === "12 h" ? "long" : "short" }), show, showOutage);
 
-async function refresh() {
-  clearTimeout(timer);
-  const request = ++newestRequest;
-  let outage = "";
-  try {
-    const state = await get("state", { filter: filter.value, range: chosen.range === "12 h" ? "long" : "short" });
-    if (request === newestRequest) show(state);
-  } catch (error) {
-    outage = `Out of date: ${error instanceof Error ? error.message : error}. Trying again.`;
-  }
-  if (request !== newestRequest) return;
-  byId("outage").textContent = outage;
-  byId("outage").hidden = !outage;
-  document.body.classList.toggle("out-of-date", Boolean(outage));
-  if (!document.hidden) timer = setTimeout(refresh, refreshMillis);
+/** @param {string} message */
+function showOutage(message) {
+  if (!message) freshAt = Date.now();
+  const since = `${new Date(freshAt).toISOString().slice(0, 10)} ${clock(freshAt)}`;
+  byId("outage").textContent = message && `Out of date since ${since}: ${message}. Trying again.`;
+  byId("outage").hidden = !message;
+  document.body.classList.toggle("out-of-date", Boolean(message));
 }
 
 /** @param {State} state */
@@ -58,12 +40,13 @@ function show(state) {
   byId("name").textContent = state.name;
   byId("about").textContent = state.about;
   byId("live").textContent = `tick ${state.tick}`;
+  document.body.classList.toggle("stale", Boolean(state.stale));
   showAll(byId("banners"), state.banners ?? [], (text) => element("p", "banner", text));
   showAll(byId("figures"), state.figures, ({ title, value, note }) =>
     element("section", "", element("h2", "", title), element("strong", "", value), " ", element("span", "quiet", note)));
   for (const id of /** @type {const} */ (["warnings", "waiting", "would", "decisions", "controls"])) showEntries(byId(id), state[id] ?? []);
   showAll(byId("types"), state.types ?? [], drawType);
-  showNodes(state.groups ?? []);
+  showNodes(state.groups ?? [], filter.value.trim());
   showDemand(state.history);
   showPrice(state);
 }
@@ -80,26 +63,13 @@ function showEntries(list, entries) {
 
 /** @param {TypeRow} type */
 function drawType({ name, size, numbers, source, trouble }) {
-  return element("tr", "",
+  const headings = [...document.querySelectorAll("thead th")].map((heading) => heading.textContent ?? "");
+  const row = element("tr", "",
     element("td", "", element("b", "", name), " ", element("span", "quiet", size), trouble ? element("p", "trouble", trouble) : ""),
     ...numbers.map((number) => element("td", "", number)), element("td", "quiet", source));
-}
-
-/**
- * @param {keyof typeof chosen} id
- * @param {string[]} options
- * @param {string} current
- */
-function showChoice(id, options, current) {
-  showAll(byId(id), options, (option) => {
-    const button = element("button", "", option);
-    button.addEventListener("click", () => {
-      chosen[id] = option;
-      refresh();
-    });
-    return button;
-  });
-  options.forEach((option, i) => byId(id).children[i].setAttribute("aria-pressed", String(option === current)));
+  // A narrow screen has no room for columns, so each cell then shows its own heading.
+  [...row.children].forEach((cell, i) => i > 0 && cell.setAttribute("data-heading", headings[i]));
+  return row;
 }
 
 /** @param {State["history"]} history */
@@ -108,7 +78,7 @@ function showDemand(history) {
   /** @param {string} name */
   const seen = (name) => history.samples.some((sample) => sample.resources.some((r) => r.name === name && r.total + r.waiting > 0));
   const name = names.includes(chosen.resource) ? chosen.resource : names.find(seen) ?? names[0] ?? "";
-  showChoice("resource", names, name);
+  showChoice("resource", names, name, (resource) => { chosen.resource = resource; refresh(); });
   const bytes = name === "memory" || name === "object_store_memory";
   /**
    * @param {(resource: import("./chart.js").ResourceSample) => number} pick
@@ -128,7 +98,7 @@ function showDemand(history) {
 
 /** @param {State} state */
 function showPrice({ history, priceCap }) {
-  showChoice("range", ["10 min", "12 h"], chosen.range);
+  showChoice("range", ["10 min", "12 h"], chosen.range, (range) => { chosen.range = range; refresh(); });
   /** @type {Series[]} */
   const series = [
     { name: "used", colour: "used", style: "area", value: (sample) => sample.usedPrice },
@@ -142,9 +112,8 @@ function showPrice({ history, priceCap }) {
 }
 
 filter.addEventListener("input", () => {
-  clearTimeout(timer);
-  timer = setTimeout(refresh, 150);
+  clearTimeout(typing);
+  typing = setTimeout(refresh, 150);
 });
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
-explainOnClick((id) => get("node", { id }));
-refresh();
+explainOnClick();
+showHistory();

@@ -20,13 +20,13 @@ import (
 
 const markup = `<img src=x onerror="window.injected=1">`
 
-// reportMarkup adds a node, a request and a warning in which every name is markup.
-func reportMarkup(t *testing.T, address, token string) {
-	c, err := client.Dial(address, client.WithToken(token))
+// report runs a reporter beside the simulator until the test ends.
+func report(t *testing.T, address string, options ...client.Option) *client.Reporter {
+	c, err := client.Dial(address, options...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	reporter := c.NewReporter("markup", client.ReporterOptions{})
+	reporter := c.NewReporter("test", client.ReporterOptions{})
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = reporter.Run(ctx) }) // it returns nil
@@ -35,12 +35,19 @@ func reportMarkup(t *testing.T, address, token string) {
 		running.Wait()
 		_ = c.Close()
 	})
+	return reporter
+}
+
+// reportMarkup adds a node, its work, a request and a warning in which every name is markup.
+func reportMarkup(t *testing.T, address, token string) {
+	reporter := report(t, address, client.WithToken(token))
 	reporter.SetWarnings(&apiv1.Warning{Code: "test", Message: markup})
-	err = reporter.Update(client.View{
+	err := reporter.Update(client.View{
 		Nodes: &client.Nodes{List: []*apiv1.ReportedNode{{
 			Id: markup, NodeType: markup, Labels: map[string]string{"owner": markup},
 			Total: map[string]float64{"GPU": 3, markup: 1}, Used: map[string]float64{"GPU": 1.5},
 			Devices: []*apiv1.Devices{{Resource: "GPU", Used: []float64{0.6, 0, 0.9}}},
+			Work:    []*apiv1.Work{{Id: "w", Name: markup}},
 		}}},
 		Demand: &apiv1.DemandSection{Demand: []*apiv1.Request{{Id: markup, Resources: map[string]float64{markup: 2}}}},
 	})
@@ -77,26 +84,27 @@ func TestThePageBehindAToken(t *testing.T) {
 	b.await(`document.querySelector("#demand-chart .area").getBBox().height > 0`, true)
 
 	reportMarkup(t, s.address, token("report"))
-	for _, part := range []string{"#nodes", "#waiting", "#warnings", "#resource"} {
+	for _, part := range []string{"#nodes", "#waiting", "#warnings", "#resource", "#events"} {
 		b.awaitText(part, markup)
 	}
 	b.look("small")
 	b.do(chromedp.SendKeys(chromedp.CSS("#filter"), "owner="))
 	b.await(`[...document.querySelectorAll("#nodes i")].map((bar) => bar.style.getPropertyValue("--share")).join()`, "60%,0%,90%")
 	b.do(chromedp.Click(chromedp.CSS("#nodes .tile")))
-	b.awaitText("#detail", "owner="+markup, "This node stays: ", "the free share of each GPU is 0.4, 1, 0.1")
+	b.awaitText("#detail", "owner="+markup, markup+": no resources", "This node stays: ", "the free share of each GPU is 0.4, 1, 0.1")
 	b.awaitCount("main img, dialog img", 0)
 	b.await(`"injected" in window`, false)
 	b.look("detail")
 	b.do(chromedp.Click(chromedp.CSS("#detail-close")), chromedp.EmulateViewport(390, 1600))
 	b.look("phone")
+	b.await(`[...document.querySelectorAll("#types td")].every((cell) => cell.getBoundingClientRect().right <= innerWidth)`, true)
 	b.await(`performance.getEntriesByType("resource").every((entry) => new URL(entry.name).host === location.host)`, true)
 	if complaints := b.console(); len(complaints) > 0 {
 		t.Errorf("the console has %q", complaints)
 	}
 
 	s.server.Kill()
-	b.awaitText("#outage", "Out of date")
+	b.awaitText("#outage", "Out of date since 20", " UTC")
 	b.look("outage")
 	s.server.Again()
 	b.await(`document.querySelector("#outage").hidden`, true)

@@ -95,7 +95,7 @@ func TestPrometheusScrapesTheServices(t *testing.T) {
 	s.await("pause", "paused") // so that Prometheus sees the counters rise
 	serve("scheduler", client()...)
 	serve("instance-manager", client("--config", s.config)...)
-	serve("metrics", client()...)
+	serve("metrics", client("--data-dir", t.TempDir())...)
 	p := startPrometheus(t, addresses)
 	p.await("sum(up) == 4")
 	p.await(`autoscaler_active_nodes{NodeType="gpu"} == 0`)
@@ -113,6 +113,8 @@ func TestPrometheusScrapesTheServices(t *testing.T) {
 	}
 	p.awaitAlert("TickscaleTypeResting", `node_type="gpu-spot"`)
 	p.awaitAlert("TickscaleDemandUnmet", `cause="INFEASIBLE"`)
+	p.await(`tickscale:cluster{cluster_name="research"}`)
+	p.await(`tickscale_cost_total{node_type="gpu",use="stranded"} > 0`)
 	p.runDashboard()
 	p.checkRules()
 
@@ -137,7 +139,7 @@ func (p prometheus) runDashboard() {
 			Targets []struct{ Expr string }
 		}
 	}
-	text := strings.NewReplacer("$job", "tickscale", "$resource", "GPU").Replace(read(p.t, "deploy/grafana/dashboards/tickscale.json"))
+	text := strings.NewReplacer("$job", "tickscale", "$cluster", "research", "$target", ".+", "$resource", "GPU").Replace(read(p.t, "deploy/grafana/dashboards/tickscale.json"))
 	if err := json.Unmarshal([]byte(text), &dashboard); err != nil || len(dashboard.Panels) == 0 {
 		p.t.Fatalf("%d panels, %v", len(dashboard.Panels), err)
 	}

@@ -4,7 +4,8 @@ package ray_test
 
 import (
 	"fmt"
-	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +41,7 @@ func TestBesideRaysAutoscaler(t *testing.T) {
 				t.Errorf("the dry run called %s", method)
 			}
 		}
-		if files, _ := os.ReadDir(ts.DataDir); len(files) > 0 || len(ts.Starts()) > 0 {
+		if files, _ := filepath.Glob(filepath.Join(ts.DataDir, "*")); slices.ContainsFunc(files, notHistory) || len(ts.Starts()) > 0 {
 			t.Errorf("the dry run wrote %v and started %v", files, ts.Starts())
 		}
 		d.Cancel(t, "large", "infeasible")
@@ -53,3 +54,5 @@ func TestBesideRaysAutoscaler(t *testing.T) {
 		head.StartTickscale(t, config).AwaitSnapshot(t, "a warning", warns("ray_autoscaler_running", "--no-monitor"))
 	})
 }
+
+func notHistory(path string) bool { return !strings.HasPrefix(filepath.Base(path), "history.") }

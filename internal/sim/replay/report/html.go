@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
+	"slices"
 
 	"github.com/tickscale/tickscale/internal/render"
 	"github.com/tickscale/tickscale/internal/sim/replay"
@@ -16,6 +17,7 @@ var pageSource string
 type bar struct {
 	Name, Cost       string
 	Colour           int
+	Cheapest         bool
 	Busy, Idle, Boot float64
 }
 
@@ -27,8 +29,33 @@ func (r Report) HTML(w io.Writer) error {
 	}
 	return page.Execute(w, map[string]any{
 		"Workload": r.Workload, "Summary": r.summary(), "Problems": r.problems(), "Notes": r.Notes,
-		"Bars": r.bars(), "Figures": r.figures(), "Types": r.types(), "Charts": r.charts(),
+		"Verdict": r.verdict(), "Bars": r.bars(), "Charts": r.charts(),
+		"Tables": slices.Concat(r.tables("", r.figures()), r.tables("Cost by node type", r.types())),
 	})
+}
+
+// configsPerTable is how many columns of figures fit the page.
+const configsPerTable = 8
+
+// table is the figures of some of the configs.
+type table struct {
+	Title   string
+	Configs []bar
+	Rows    [][]string
+}
+
+// tables splits rows into as many tables as it takes to show every config.
+func (r Report) tables(title string, rows [][]string) (tables []table) {
+	bars := r.bars()
+	for first := 0; first < len(bars) && len(rows) > 0; first += configsPerTable {
+		end := min(first+configsPerTable, len(bars))
+		t := table{Title: title, Configs: bars[first:end]}
+		for _, row := range rows {
+			t.Rows = append(t.Rows, slices.Concat(row[:1], row[1+first:1+end]))
+		}
+		tables = append(tables, t)
+	}
+	return tables
 }
 
 func (r Report) bars() (bars []bar) {
@@ -39,7 +66,7 @@ func (r Report) bars() (bars []bar) {
 	for i, x := range r.Results {
 		percent := 100 / dearest
 		bars = append(bars, bar{
-			Name: x.Name, Cost: render.Total(x.Cost), Colour: i % colours,
+			Name: x.Name, Cost: render.Total(x.Cost), Colour: i % colours, Cheapest: r.cheapest(x),
 			Busy: max(0, x.Cost-x.IdleCost-x.BootCost) * percent, Idle: x.IdleCost * percent, Boot: x.BootCost * percent,
 		})
 	}

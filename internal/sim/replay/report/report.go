@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tickscale/tickscale/internal/render"
@@ -41,7 +42,7 @@ func (r Report) Text() string {
 		page.Table(columns, types)
 	}
 	page.Break()
-	for _, line := range slices.Concat(r.problems(), r.Notes) {
+	for _, line := range slices.Concat(r.verdict(), r.problems(), r.Notes) {
 		page.Text(0, "%s", line)
 	}
 	return page.String()
@@ -50,6 +51,31 @@ func (r Report) Text() string {
 func (r Report) summary() string {
 	return fmt.Sprintf("Simulated %s: %s of work in %s, over %s.",
 		r.Workload, render.GroupedPlural(r.Pieces, "piece"), render.GroupedPlural(int64(r.Rows), "row"), render.Seconds(r.Results[0].Seconds))
+}
+
+// cheapest says whether a config costs least among several. One that left more work undone than another does not count.
+func (r Report) cheapest(x replay.Result) bool {
+	return len(r.Results) > 1 && !slices.ContainsFunc(r.Results, func(other replay.Result) bool {
+		return other.Unserved < x.Unserved || other.Unserved == x.Unserved && other.Cost < x.Cost
+	})
+}
+
+// verdict names the cheapest config, if there are several.
+func (r Report) verdict() []string {
+	var names []string
+	for _, result := range r.Results {
+		if r.cheapest(result) {
+			names = append(names, result.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	among := ""
+	if slices.ContainsFunc(r.Results, func(x replay.Result) bool { return x.Unserved != r.Results[0].Unserved }) {
+		among = " of those that ran the most work"
+	}
+	return []string{fmt.Sprintf("Cheapest%s: %s.", among, strings.Join(names, "; "))}
 }
 
 // figures returns a row for each figure, with its name and then a cell for each config.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,5 +50,26 @@ func TestProgressShowsTheSlowestOnceItIsLong(t *testing.T) {
 	p.Clear()
 	if want := "simulating [###############---------------]  50%\n"; out.String() != want {
 		t.Errorf("got %q", out.String())
+	}
+}
+
+func TestEveryConfigIsShownAndTheCheapestIsMarked(t *testing.T) {
+	var r Report
+	for i, cost := range []float64{9, 8, 7, 6, 1, 5, 4, 3, 2, 10} {
+		r.Results = append(r.Results, replay.Result{Name: "config-" + string(rune('a'+i)), Usage: replay.Usage{Cost: cost}})
+	}
+	r.Results[4].Unserved = 1 // which is why it costs so little
+	if tables := r.tables("", r.figures()); len(tables) != 2 || !slices.Equal(tables[1].Rows[0], []string{"cost", "2.00", "10.00"}) {
+		t.Errorf("tables = %v", tables)
+	}
+	var page strings.Builder
+	if err := r.HTML(&page); err != nil {
+		t.Fatal(err)
+	}
+	if marked := `config-i <span class="mark">`; strings.Count(page.String(), marked) != 2 || strings.Count(page.String(), `<span class="mark">`) != 2 {
+		t.Errorf("only the bar and the column of config-i should be marked:\n%s", &page)
+	}
+	if text := r.Text(); !strings.Contains(text, "Cheapest of those that ran the most work: config-i.") {
+		t.Errorf("the text is:\n%s", text)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/boltfile"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 )
 
@@ -107,12 +108,7 @@ func replace(path string, ledger *internalv1.Ledger) error {
 	if err := os.Rename(draft, path); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return boltfile.SyncFolder(filepath.Dir(path))
 }
 
 // explain says what a failed write means for the ledger.

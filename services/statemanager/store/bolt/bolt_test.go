@@ -145,6 +145,7 @@ func TestUnusableFileIsLeftAlone(t *testing.T) {
 
 // withCycle makes every branch page its own first child.
 func withCycle(good []byte) []byte {
+	const pageFlagsAt, branchPageFlag, branchChildAt = 8, 0x01, 8
 	file, size := bytes.Clone(good), os.Getpagesize()
 	for id := range len(file) / size {
 		if page := file[id*size:]; binary.NativeEndian.Uint16(page[pageFlagsAt:]) == branchPageFlag {

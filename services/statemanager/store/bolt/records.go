@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/boltfile"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 )
@@ -105,7 +106,10 @@ func read(db *bbolt.DB) (*internalv1.Ledger, error) {
 	ledger, path := &internalv1.Ledger{}, db.Path()
 	err := guard(path, func() error {
 		return db.View(func(tx *bbolt.Tx) error {
-			bucket, err := checkedBucket(tx)
+			bucket, err := boltfile.Bucket(tx, bucketName)
+			if err == nil && bucket == nil {
+				err = errors.New("it holds no ledger")
+			}
 			if err != nil {
 				return store.Corrupt(path, err)
 			}
