@@ -22,12 +22,14 @@ func newExplainCommand() *cobra.Command {
 		Long: `Say why each request waits, why a node type was chosen over the next best, and why each node is still up.
 
 A NAME picks one thing: a node (by its id, its machine's id, its address or the framework's id for it), a node type,
-or a request or gang (by its sender's id, or by a name such as demand/0).
+a request or gang (by its sender's id, or by a name such as demand/0), or work that runs or waits (by its job's id,
+its submission id, or the name of an actor, a placement group or a Serve deployment).
 
 With --at, or for a node that is gone, the answer comes from the history.
 ` + timeHelp,
 		Example: `  tickscale explain
   tickscale explain gpu-large
+  tickscale explain raysubmit_nightly
   tickscale explain --tick decision
   tickscale explain --at 03:00 gpu-3f9a1c`,
 	}

@@ -3,19 +3,25 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/render"
+	"github.com/tickscale/tickscale/internal/render/display"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 const nodeNamesHelp = `
 A node is named by its id, its machine's id or the framework's id for it; "tickscale explain" lists them.
 If one of the nodes cannot be changed, none is. The change outlives a restart.`
+
+const longestDeadline = 365 * 24 * time.Hour
 
 // acknowledgement is the response to an operator's change.
 type acknowledgement interface {
@@ -65,10 +71,20 @@ func newUnprotectCommand() *cobra.Command {
 
 func newRetireCommand() *cobra.Command {
 	cmd := nodeCommand("retire", "Drain nodes, busy or not, and end them",
-		`Drain nodes, busy or not, and end them, as the disruption budget allows. Work has until the drain's time-out to finish.
+		`Empty nodes and end them, as the disruption budget allows. Room for a node's work is bought first, and then the node is
+drained. Work that can be moved is moved, and the rest has until the deadline to finish. The command lists both kinds.
 Until a node's drain begins, "tickscale protect" takes this back.`)
+	cmd.Example = "  tickscale retire gpu-7f3a --deadline 10m"
+	deadline := cmd.Flags().Duration("deadline", 0, "how long the work on each node has, once its turn has come (default: timeouts.drain)")
 	return operate(cmd, func(ctx context.Context, state apiv1.StateServiceClient, nodes []string) (acknowledgement, string, error) {
-		response, err := state.Retire(ctx, &apiv1.RetireRequest{NodeIds: nodes})
+		request := &apiv1.RetireRequest{NodeIds: nodes}
+		if cmd.Flags().Changed("deadline") {
+			if *deadline < 0 || *deadline > longestDeadline {
+				return nil, "", badInput(fmt.Errorf("--deadline is %v; it must be from 0 to a year", *deadline))
+			}
+			request.Deadline = durationpb.New(*deadline)
+		}
+		response, err := state.Retire(ctx, request)
 		return response, "retiring " + render.List(nodes, 5), err
 	})
 }
@@ -98,7 +114,11 @@ func operate(cmd *cobra.Command, change operation) *cobra.Command {
 		case output.isJSON():
 			return printJSON(cmd.OutOrStdout(), response)
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "tick %d: %s\n", response.GetTick(), render.Clean(outcome))
+		text := fmt.Sprintf("tick %d: %s\n", response.GetTick(), render.Clean(outcome))
+		if retired, ok := response.(*apiv1.RetireResponse); ok {
+			text += display.Retirement(retired.GetNodes())
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), text)
 		return err
 	}
 	return cmd

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/core/clock"
 	"github.com/tickscale/tickscale/internal/core/evidence"
+	"github.com/tickscale/tickscale/internal/core/reports"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -25,6 +26,7 @@ func (c *Core) observe() {
 	reportsView := c.evidenceView()
 	reportsView.Stale = c.staleReason() != ""
 	var lastLoss time.Time
+	busy := c.lookalikes(func(n *reports.Node) bool { return !n.Idle() })
 	for _, in := range c.ledger.All() {
 		if in.State() == policy.Running && in.Missing() {
 			lastLoss = clock.Later(lastLoss, in.Evidence.MissingSince())
@@ -33,6 +35,9 @@ func (c *Core) observe() {
 	for _, in := range c.ledger.All() {
 		if in.State() == policy.Requested || policy.Booting(in.State()) {
 			in.Evidence.Observe(c.clock.Now(), reportsView, lastLoss)
+			if busy.of(in) != nil {
+				in.Evidence.SawLookalike(c.clock.Now())
+			}
 		}
 	}
 }

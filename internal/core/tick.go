@@ -19,6 +19,7 @@ func (t Tick) apply(c *Core, _ *Reply) error {
 		c.decisions.VoidPlans()
 	}
 	c.link(c.reports.Expire()...)
+	c.linkByAddress()
 	c.pruneAwaitedSources()
 	demand, demandChanged := c.reports.Demand()
 	demand.Gangs = c.gangs.Show(demand.Gangs, demandChanged)

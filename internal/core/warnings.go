@@ -48,6 +48,7 @@ func (c *Core) warnings() []*apiv1.Warning {
 	c.types.Warn(&w, c.settings.Config(), func(name string) int64 { return c.ledger.Count(name, isQueued) })
 	c.misses.Warn(&w)
 	c.warnOfInstances(&w)
+	c.warnOfLookalikes(&w)
 	for _, t := range c.invalidTransitions {
 		if c.clock.Now().Sub(t.at) < invalidTransitionShows {
 			w.Add("unexpected_event", t.instanceID, "%s was left as it is: %v", t.instanceID, t.err)

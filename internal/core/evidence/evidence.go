@@ -32,6 +32,8 @@ type Record struct {
 	viewSuspectAt time.Time
 	// unclaimedAt is the last time that a worker which no instance claims was reported, or could have been hidden.
 	unclaimedAt time.Time
+	// lookalikeAt is the last time that a busy worker which no instance claims could have been its node.
+	lookalikeAt time.Time
 	// expectedUntil is set for a node that joined just before a change of leader, until a report shows it.
 	expectedUntil time.Time
 	// unlistedSince is the first of the provider's lists in a row that lacked its machine.
@@ -72,7 +74,7 @@ func (r *Record) Presence(clk *clock.Clock, view View, boot Boot) Presence {
 	switch {
 	case view.Blind:
 		return MayBeHidden
-	case boot.Adopted && (view.Unclaimed || !clk.Elapsed(r.unclaimedAt, PartialViewLasts)):
+	case !clk.Elapsed(r.lookalikeAt, PartialViewLasts), boot.Adopted && (view.Unclaimed || !clk.Elapsed(r.unclaimedAt, PartialViewLasts)):
 		return MayBeUnclaimed
 	case clk.Elapsed(r.viewSuspectAt, PartialViewLasts):
 		return Absent
@@ -95,6 +97,9 @@ func (r *Record) Observe(now time.Time, view View, lastLoss time.Time) {
 		r.unclaimedAt = now
 	}
 }
+
+// SawLookalike notes that a busy node which no instance claims could be the machine's.
+func (r *Record) SawLookalike(now time.Time) { r.lookalikeAt = now }
 
 // Suspect notes that the machine may have joined unseen by a given time.
 func (r *Record) Suspect(at time.Time) { r.viewSuspectAt = clock.Later(r.viewSuspectAt, at) }

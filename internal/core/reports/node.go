@@ -16,14 +16,16 @@ const sameIdleWithin = 2 * time.Second
 
 // Node is one node of the framework's.
 type Node struct {
-	source    *source
-	report    *apiv1.ReportedNode
-	machineID string
-	appeared  time.Time
-	idleSince time.Time              // on our clock
-	idleFirst *timestamppb.Timestamp // the start of this spell of idleness, as it was first reported
-	history   []usage                // oldest first; the last is the newest report's
-	settled   usage
+	source       *source
+	report       *apiv1.ReportedNode
+	machineID    string
+	namedMachine string // by its reporter; see Relink
+	firstSeen    time.Time
+	appeared     time.Time
+	idleSince    time.Time              // on our clock
+	idleFirst    *timestamppb.Timestamp // the start of this spell of idleness, as it was first reported
+	history      []usage                // oldest first; the last is the newest report's
+	settled      usage
 }
 
 // Report is the newest word on the node.
@@ -32,11 +34,14 @@ func (n *Node) Report() *apiv1.ReportedNode { return n.report }
 // Source names its reporter.
 func (n *Node) Source() string { return n.source.name }
 
-// MachineID is the provider's id for its machine, as the framework gives it.
+// MachineID is the provider's id for its machine: the one that the framework gives, unless it was relinked.
 func (n *Node) MachineID() string { return n.machineID }
 
 // Appeared is when it was first reported. It is zero for a node in its source's first report, which may be of any age.
 func (n *Node) Appeared() time.Time { return n.appeared }
+
+// FirstSeen is when this leader first heard of it, and so the latest that it can have joined.
+func (n *Node) FirstSeen() time.Time { return n.firstSeen }
 
 // IdleSince is zero for a node that is not idle.
 func (n *Node) IdleSince() time.Time { return n.idleSince }

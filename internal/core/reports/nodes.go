@@ -75,14 +75,14 @@ func (r *Reports) takeNodes(src *source, section *apiv1.NodesSection, effects *E
 func (r *Reports) putNode(src *source, reported *apiv1.ReportedNode, asOf time.Time, effects *Effects) {
 	machine, now := cmp.Or(reported.GetMachineId(), reported.GetId()), r.clock.Now()
 	n := r.nodes[reported.GetId()]
-	if n != nil && (n.source != src || n.machineID != machine) {
+	if n != nil && (n.source != src || n.namedMachine != machine) {
 		n.source.hasVersion = false // whoever held it must send its nodes whole
 		r.remove(n)
 		effects.Machines, n = append(effects.Machines, n.machineID), nil
 	}
 	if n == nil {
 		// Before it was reported, the node counts as empty.
-		n = &Node{source: src, machineID: machine, history: []usage{{}}}
+		n = &Node{source: src, machineID: machine, namedMachine: machine, firstSeen: now, history: []usage{{}}}
 		if !src.nodesSeen.at.IsZero() {
 			n.appeared = now
 		}
@@ -91,7 +91,7 @@ func (r *Reports) putNode(src *source, reported *apiv1.ReportedNode, asOf time.T
 	}
 	idleSince := n.nextIdleSince(reported, asOf, now)
 	if !idleSince.Equal(n.idleSince) {
-		effects.NewSpell = append(effects.NewSpell, machine)
+		effects.NewSpell = append(effects.NewSpell, n.machineID)
 	}
 	if !n.continuesIdle(reported) {
 		n.idleFirst = reported.GetIdleSince()
@@ -106,7 +106,7 @@ func (r *Reports) putNode(src *source, reported *apiv1.ReportedNode, asOf time.T
 		src.session = reported.GetSession()
 	}
 	effects.Head = effects.Head || reported.GetHead()
-	effects.Machines = append(effects.Machines, machine)
+	effects.Machines = append(effects.Machines, n.machineID)
 }
 
 func (r *Reports) dropNodes(src *source, ids []string) (machines []string) {
@@ -125,10 +125,32 @@ func (r *Reports) remove(n *Node) {
 	delete(n.source.nodes, n.report.GetId())
 	delete(r.unsettled, n)
 	r.pieces -= len(n.report.GetWork())
+	r.unindex(n)
+}
+
+func (r *Reports) unindex(n *Node) {
 	r.byMachine[n.machineID] = slices.DeleteFunc(r.byMachine[n.machineID], func(other *Node) bool { return other == n })
 	if len(r.byMachine[n.machineID]) == 0 {
 		delete(r.byMachine, n.machineID)
 	}
+}
+
+// Relink makes a node that of another machine than its reporter names, for as long as it is listed.
+func (r *Reports) Relink(n *Node, machine string) {
+	r.unindex(n)
+	n.machineID = machine
+	r.byMachine[machine] = append(r.byMachine[machine], n)
+}
+
+// LiveAddresses counts the live nodes at each address.
+func (r *Reports) LiveAddresses() map[string]int {
+	counts := map[string]int{}
+	for _, n := range r.nodes {
+		if n.Alive() {
+			counts[n.report.GetAddress()]++
+		}
+	}
+	return counts
 }
 
 // Empty says whether no source lists any node.

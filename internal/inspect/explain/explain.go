@@ -20,6 +20,7 @@ type Report struct {
 	// Notices say why decisions are not applied now.
 	Notices  []string  `json:"notices"`
 	Requests []Request `json:"requests"`
+	Work     []Work    `json:"work,omitempty"`
 	Types    []Type    `json:"node_types"`
 	Launches []Launch  `json:"launches"`
 	Nodes    []Node    `json:"nodes"`
@@ -40,7 +41,7 @@ type explainer struct {
 	placements map[string][]*apiv1.Placement // by the name of the wait
 }
 
-// Answer explains the named nodes, node types, requests and gangs or, with no name, everything.
+// Answer explains the named nodes, node types, requests, gangs, jobs and pieces of work or, with no name, everything.
 // Its only error is a name that the snapshot lacks.
 func Answer(snapshot *apiv1.Snapshot, names []string) (*Report, error) {
 	e := newExplainer(snapshot)
@@ -54,7 +55,7 @@ func Answer(snapshot *apiv1.Snapshot, names []string) (*Report, error) {
 	}
 	for i, name := range names {
 		if !slices.Contains(names[:i], name) && !e.named(report, name) {
-			return nil, fmt.Errorf("no node, node type, request or gang is named %q at tick %d", name, snapshot.GetTick())
+			return nil, fmt.Errorf("no node, node type, request, gang, job or piece of work is named %q at tick %d", name, snapshot.GetTick())
 		}
 	}
 	return report, nil
@@ -106,10 +107,11 @@ func (e *explainer) everything(report *Report) {
 // named adds all that bears a name, and reports whether anything does.
 func (e *explainer) named(report *Report, name string) (found bool) {
 	for _, wait := range e.waits {
-		if wait.Name == policy.EntryName(name) || name != "" && hasID(wait, name) {
+		if wait.Name == policy.EntryName(name) || name != "" && (hasID(wait, name) || bears(name, wait.WorkName(), wait.Owner())) {
 			report.Requests, found = append(report.Requests, e.request(wait)), true
 		}
 	}
+	found = e.addWork(report, name) || found
 	if node := status.FindNode(e.snapshot, name); node != nil {
 		report.Nodes, found = append(report.Nodes, e.node(node)), true
 		e.addLaunches(report, func(tick uint64, nodeType string) bool {

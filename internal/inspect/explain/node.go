@@ -49,7 +49,7 @@ func (e *explainer) addNodes(report *Report, wanted func(*apiv1.Node) bool) {
 func (e *explainer) node(node *apiv1.Node) Node {
 	return Node{
 		ID: node.GetId(), NodeType: status.TypeName(e.snapshot.GetConfig(), node), State: policy.StateOf(node).String(),
-		Reason: e.fate(node), Facts: slices.Concat([]string{}, e.usage(node), e.record(node)),
+		Reason: e.fate(node), Facts: slices.Concat([]string{}, e.usage(node), workFacts(node), e.record(node)),
 	}
 }
 
@@ -62,6 +62,8 @@ func (e *explainer) fate(node *apiv1.Node) string {
 		return "is gone: " + why
 	case node.GetProtected() && (state == apiv1.Node_STOPPED || node.GetMissing()):
 		return "stays: it has no live node, but an operator has protected it"
+	case state == apiv1.Node_REPLACING:
+		return e.unless("is drained once its work has room elsewhere" + e.deadline(instance.GetDrain()) + ": " + why)
 	case state == apiv1.Node_STOP_REQUESTED && !instance.GetDrain().GetForce():
 		return "is asked to stop, which the framework refuses if work has arrived: " + why
 	case state == apiv1.Node_STOP_REQUESTED || state == apiv1.Node_STOPPING:

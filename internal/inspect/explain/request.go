@@ -12,8 +12,10 @@ import (
 
 // Request says why a request or a gang waits.
 type Request struct {
-	Name        string   `json:"name"`
-	ID          string   `json:"id,omitempty"`
+	Name string `json:"name"`
+	ID   string `json:"id,omitempty"`
+	// Label is how its user knows the work, or else its id.
+	Label       string   `json:"label,omitempty"`
 	Description string   `json:"description"`
 	Count       int64    `json:"count,string"`
 	Unmet       int64    `json:"unmet,string"`
@@ -23,6 +25,7 @@ type Request struct {
 
 func (e *explainer) request(wait *status.Wait) Request {
 	request := Request{Name: wait.Name, ID: wait.ID(), Description: wait.Describe(), Count: wait.Count}
+	request.Label = status.WaitLabel(wait.ID(), wait.WorkName(), wait.Owner())
 	if unmet, cause, reason := wait.Blocked(e.snapshot); unmet > 0 {
 		request.Unmet, request.Cause = unmet, cause.String()
 		request.Reasons = append(request.Reasons, fmt.Sprintf("%d unmet as %s: %s", unmet, cause, reason))
@@ -74,7 +77,7 @@ func (e *explainer) served(wait *status.Wait) (reasons []string) {
 	}
 	if running.pieces > 0 {
 		reason := fmt.Sprintf("room for %d on %s (%s)", running.pieces, render.Plural(len(running.nodes), "running node"), render.List(running.nodes, 3))
-		if !wait.Standing() {
+		if !wait.Standing() && wait.Request.GetReplaces() == "" {
 			reason += "; placing work is up to the framework"
 		}
 		reasons = append(reasons, reason)

@@ -114,7 +114,7 @@ func identity(name, gangID string, request *apiv1.Request) string {
 	// Encoding fails only on text that is not UTF-8, which no decoded snapshot holds.
 	shape, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&apiv1.Request{
 		Resources: request.GetResources(), Selector: request.GetSelector(), Constraints: request.GetConstraints(),
-		Id: request.GetId(), Stuck: request.GetStuck(),
+		Id: request.GetId(), Name: request.GetName(), Owner: request.GetOwner(), Stuck: request.GetStuck(),
 	})
 	return list + "/" + string(shape)
 }
@@ -126,6 +126,12 @@ func (w *Wait) Standing() bool {
 
 // ID returns the sender's name for the request or gang.
 func (w *Wait) ID() string { return cmp.Or(w.Gang.GetId(), w.Request.GetId()) }
+
+// WorkName returns what its user calls the work, or nothing.
+func (w *Wait) WorkName() string { return cmp.Or(w.Gang.GetName(), w.Request.GetName()) }
+
+// Owner returns whose the work is, or nil.
+func (w *Wait) Owner() *apiv1.Owner { return cmp.Or(w.Gang.GetOwner(), w.Request.GetOwner()) }
 
 // Describe says what one piece needs, or lists a gang's first bundles.
 func (w *Wait) Describe() string {
@@ -190,7 +196,7 @@ func waiting(snapshot *apiv1.Snapshot) (list []*apiv1.Waiting, omitted *int64) {
 	for _, wait := range waits {
 		unmet, cause, reason := wait.Blocked(snapshot)
 		list = append(list, &apiv1.Waiting{
-			Name: wait.Name, Id: wait.ID(), Description: wait.Describe(),
+			Name: wait.Name, Id: wait.ID(), WorkName: wait.WorkName(), Owner: wait.Owner(), Description: wait.Describe(),
 			Count: &wait.Count, Unmet: &unmet, Cause: cause, Reason: cmp.Or(reason, otherwise),
 		})
 	}

@@ -19,8 +19,8 @@ func Explanation(report *explain.Report, columns, entries int) string {
 	}
 	section(page, "Requests", report.Requests, entries, func(r explain.Request) {
 		name := r.Name
-		if r.ID != "" {
-			name += " (" + r.ID + ")"
+		if r.Label != "" {
+			name += " (" + r.Label + ")"
 		}
 		if policy.ListOf(r.Name) == policy.Gangs {
 			page.Text(1, "%s: %s", name, r.Description)
@@ -28,6 +28,10 @@ func Explanation(report *explain.Report, columns, entries int) string {
 			page.Text(1, "%s: %d x {%s}", name, r.Count, r.Description)
 		}
 		lines(2, r.Reasons)
+	})
+	section(page, "Work", report.Work, entries, func(w explain.Work) {
+		page.Text(1, "%s: %d x {%s} on %s", w.Label, w.Count, w.Description, render.List(w.Nodes, 3))
+		lines(2, w.Facts)
 	})
 	section(page, "Node types", report.Types, entries, func(t explain.Type) {
 		page.Text(1, "%s", TypeLabel(t.Name))
@@ -47,7 +51,7 @@ func Explanation(report *explain.Report, columns, entries int) string {
 			page.Text(2, "%s", l.Comparison)
 		}
 	})
-	if len(report.Requests)+len(report.Types)+len(report.Nodes)+len(report.Launches) == 0 {
+	if len(report.Requests)+len(report.Work)+len(report.Types)+len(report.Nodes)+len(report.Launches) == 0 {
 		page.Heading("No work waits and no node is up at tick %d.", report.Tick)
 	}
 	section(page, "Controls", report.Controls, entries, func(line string) { page.Text(1, "%s", line) })

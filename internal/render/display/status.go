@@ -206,8 +206,8 @@ func DescribeWaiting(w *apiv1.Waiting) string {
 	case list.Standing():
 		line = string(list) + " of " + line
 	}
-	if w.GetId() != "" {
-		return w.GetId() + ": " + line
+	if label := status.WaitLabel(w.GetId(), w.GetWorkName(), w.GetOwner()); label != "" {
+		return label + ": " + line
 	}
 	return line
 }
