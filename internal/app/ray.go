@@ -17,6 +17,7 @@ type RayOptions struct {
 	Address     string
 	PullPeriod  time.Duration
 	UnstickGPUs bool
+	JobMetadata []string
 	// MetricsAddress is what Ray's Prometheus discovery lists for tickscale. Empty means this process's own.
 	MetricsAddress string
 }
@@ -44,7 +45,7 @@ func (o RayOptions) bridge(
 	}
 	bridge, err := raybridge.New(raybridge.Options{
 		State: state, Address: o.Address, Dial: dial, PullPeriod: o.PullPeriod,
-		MetricsAddress: metricsAddress, UnstickGPUs: o.UnstickGPUs, DryRun: dryRun, Log: log,
+		MetricsAddress: metricsAddress, UnstickGPUs: o.UnstickGPUs, JobMetadata: o.JobMetadata, DryRun: dryRun, Log: log,
 	})
 	if err != nil {
 		return nil, badInputf("--ray: %w", err)

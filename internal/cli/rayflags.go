@@ -15,6 +15,8 @@ func addRayFlags(cmd *cobra.Command, o *app.RayOptions) {
 		"the head's RAY_gcs_pull_resource_loads_period_milliseconds; if this is shorter, nodes may be bought twice")
 	flags.BoolVar(&o.UnstickGPUs, "ray-unstick-gpus", false,
 		"buy a node for work that Ray holds on leftover GPU shares, and push it there with a short-lived placement group")
+	flags.StringSliceVar(&o.JobMetadata, "ray-job-metadata", []string{"team", "project", "user"},
+		"the `KEYS` of jobs' metadata to show with their work; no other is kept")
 	flags.StringVar(&o.MetricsAddress, "ray-metrics-address", "",
 		"`HOST:PORT` of tickscale's /metrics to list in Ray's Prometheus discovery (default: that of --http, under up)")
 }

@@ -19,9 +19,12 @@ import (
 // one node and the framework's asking for it again.
 const keptForWork = 30 * time.Second
 
+// timeToMove is what a node that waits for its driver or owner leaves to its movable work.
+const timeToMove = 2 * time.Minute
+
 // empty begins to end a unit that has passed the gate.
 func (c *Core) empty(unit []*instance, cause apiv1.Termination_Cause, reason string) {
-	makeRoom := slices.ContainsFunc(unit, c.needsRoom)
+	makeRoom := slices.ContainsFunc(unit, c.needsRoom) || slices.ContainsFunc(unit, anchored)
 	for _, in := range unit {
 		if !makeRoom || in.State() != policy.Running {
 			c.end(in, cause, reason)
@@ -38,6 +41,14 @@ func (c *Core) empty(unit []*instance, cause apiv1.Termination_Cause, reason str
 func (c *Core) needsRoom(in *instance) bool {
 	return in.Node.Alive() && in.Node.ListsWork() &&
 		(slices.ContainsFunc(in.Node.Report().GetWork(), policy.NeedsRoom) || len(c.unlisted(in, in.Node.Report().GetUsed())) > 0)
+}
+
+// anchored says whether a node has a driver or an owner. A framework does not count those as work, so a drain would
+// end them at once.
+func anchored(in *instance) bool {
+	return in.Node.Alive() && slices.ContainsFunc(in.Node.Report().GetWork(), func(piece *apiv1.Work) bool {
+		return piece.GetKind() == apiv1.Work_DRIVER || piece.GetKind() == apiv1.Work_OWNER
+	})
 }
 
 // noteRooms takes a plan's word on the nodes that are being emptied.
@@ -82,6 +93,7 @@ func (c *Core) advanceReplacing(groups ledger.Groups) {
 				c.ledger.CancelEnd(member, false)
 				c.move(member, policy.Resume)
 			}
+		case slices.ContainsFunc(unit, c.waitsForAnchor):
 		case !waits || late:
 			for _, member := range unit {
 				c.move(member, policy.AskToStop)
@@ -92,6 +104,14 @@ func (c *Core) advanceReplacing(groups ledger.Groups) {
 
 func (c *Core) waitsForRoom(in *instance) bool {
 	return in.Missing() || c.needsRoom(in) && (in.Room == nil || in.Room.GetComing())
+}
+
+func (c *Core) waitsForAnchor(in *instance) bool {
+	deadline := in.Info().GetDrain().GetDeadline().AsTime()
+	if anchored(in) && slices.ContainsFunc(in.Node.Report().GetWork(), (*apiv1.Work).GetMovable) {
+		deadline = deadline.Add(-timeToMove)
+	}
+	return anchored(in) && !c.clock.Reached(deadline)
 }
 
 // waitedLongEnough leaves half of the time to the drain.

@@ -140,6 +140,19 @@ func TestUntilItsDrainANodeCanBeKept(t *testing.T) {
 	}
 }
 
+func TestADriverHasUntilTheDeadlineBeforeItsNodeIsDrained(t *testing.T) {
+	r := newRig(t, core.Options{})
+	id, n := r.worker(nil)
+	n.Work = []*apiv1.Work{{Id: "d", Kind: apiv1.Work_DRIVER}}
+	r.tick()
+	r.retire(id, durationpb.New(10*time.Minute))
+	equal(t, "launches", r.decide(), "")
+	r.pass(595 * time.Second)
+	r.want(id, policy.Replacing)
+	r.pass(5 * time.Second)
+	r.want(id, policy.StopRequested)
+}
+
 func TestAStrictGangKeepsItsStrategyWhenItsNodeGoes(t *testing.T) {
 	r := newRig(t, core.Options{})
 	var first string

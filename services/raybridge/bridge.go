@@ -1,6 +1,7 @@
 // Package raybridge connects an unmodified Ray cluster to tickscale, as an ordinary client of the public API.
 //
-// It polls the GCS and reports nodes and demand, passes drains on to Ray, and stores what `ray status` prints.
+// It polls the GCS and reports nodes, their work and demand. It passes drains on to Ray, moves work off draining nodes,
+// and tells `ray status`, drivers and libraries what tickscale does.
 // While it cannot read the GCS it reports no view, so that nothing is launched or ended on old news. It keeps no
 // state of its own, so it may be killed at any moment or run twice. In a dry run it writes nothing to Ray.
 package raybridge
@@ -19,6 +20,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/api/ray"
 	"github.com/tickscale/tickscale/pkg/client"
+	"github.com/tickscale/tickscale/services/raybridge/internal/census"
 	"github.com/tickscale/tickscale/services/raybridge/internal/gcs"
 	"github.com/tickscale/tickscale/services/raybridge/internal/view"
 )
@@ -66,6 +68,8 @@ type Options struct {
 	MetricsAddress string
 	// UnstickGPUs buys a node for work that is stuck on a raylet's leftover shares, and pushes the work there.
 	UnstickGPUs bool
+	// JobMetadata lists the keys of jobs' metadata that are reported. No other is kept.
+	JobMetadata []string
 	// DryRun forbids every write to Ray, as does a state-manager that is in a dry run.
 	DryRun bool
 	Log    *slog.Logger
@@ -85,6 +89,7 @@ type Service struct {
 // pollResult is the cluster at the last poll. It never changes.
 type pollResult struct {
 	gcs     *gcs.Client // a new one whenever the GCS may have restarted
+	survey  *survey
 	reading *view.Reading
 	stored  *ray.AutoscalingState
 	askedAt time.Time
@@ -94,6 +99,9 @@ type pollResult struct {
 func New(opts Options) (*Service, error) {
 	if opts.PullPeriod < 0 {
 		return nil, errors.New("the pull period must be positive")
+	}
+	if err := census.CheckKeys(opts.JobMetadata); err != nil {
+		return nil, err
 	}
 	opts.PullPeriod = cmp.Or(opts.PullPeriod, DefaultPullPeriod)
 	conn, err := opts.Dial(opts.Address)

@@ -73,6 +73,7 @@ func TestSettledUsage(t *testing.T) {
 func TestAQuietClusterCostsHeartbeatsOnly(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.add(raylet("worker", ray.NodeState_RUNNING, oneCPU, nil), raylet("leaving", ray.NodeState_RUNNING, oneCPU, nil))
+		w.actors = []*ray.ActorTableData{actor("a", "worker", "Model"), actor("b", "leaving", "Model")}
 		w.start(Options{MetricsAddress: "here:7421"})
 		var seen int
 		w.after(5*time.Second, func() {
@@ -96,7 +97,7 @@ func TestAQuietClusterCostsHeartbeatsOnly(t *testing.T) {
 			if len(quiet) > 31 || slices.ContainsFunc(quiet[2:], func(r *apiv1.ReportRequest) bool { return len(r.GetNodes().GetNodes()) > 0 }) {
 				t.Errorf("%d reports: %v", len(quiet), quiet)
 			}
-			if len(w.calls["ReportAutoscalingState"]) != 1 || len(w.calls["InternalKVPut"]) != 1 || len(w.calls["GetNodeStats"]) != 0 {
+			if len(w.calls["ReportAutoscalingState"]) != 1 || len(w.calls["InternalKVPut"]) != 1 || len(w.calls["GetNodeStats"]) > 3 {
 				t.Errorf("Ray got %d reports and %d keys", len(w.calls["ReportAutoscalingState"]), len(w.calls["InternalKVPut"]))
 			}
 			w.state.NodeStates = w.state.NodeStates[:2]
@@ -322,7 +323,7 @@ func TestNothingIsWritten(t *testing.T) {
 				w.start(opts)
 				w.after(time.Minute, func() {
 					for method := range w.calls {
-						if !strings.Contains(method, "Get") {
+						if !strings.Contains(method, "Get") && !strings.HasPrefix(method, "GcsSubscriber") {
 							t.Errorf("called %s", method)
 						}
 					}

@@ -27,6 +27,11 @@ func (s *Service) drain(ctx context.Context, node *apiv1.Node) (client.Answer, e
 	case !raylet.Idle() && !drain.GetForce(): // even a refused drain marks the node's actors as preempted
 		return client.Answer{Reason: "the node is no longer idle"}, nil
 	}
+	if !drain.GetForce() { // Ray would let a driver or an owner go with the node
+		if holders, err := seen.survey.lookAgain(ctx, raylet); err != nil || holders != "" {
+			return client.Answer{Reason: "the node holds " + holders}, err
+		}
+	}
 	request := &ray.DrainNodeRequest{NodeId: mustDecode(raylet.ID()), Reason: ray.DrainNodeRequest_IDLE_TERMINATION, ReasonMessage: drain.GetReason()}
 	if drain.GetForce() {
 		request.Reason = ray.DrainNodeRequest_PREEMPTION

@@ -39,6 +39,10 @@ type world struct {
 	actors      []*ray.ActorTableData
 	workers     []*ray.CoreWorkerStats
 	jobs        map[string]bool
+	jobRows     []*ray.JobTableData
+	groupRow    *ray.PlacementGroupTableData
+	tasks       []*ray.TaskEvents
+	changes     []*ray.PubMessage
 	groups      map[string]*ray.PlacementGroupSpec
 	drainAnswer *ray.DrainNodeReply
 	calls       map[string][]proto.Message
@@ -127,6 +131,9 @@ func (w *world) nodes() map[string]*apiv1.ReportedNode {
 			clear(byID)
 		}
 		for _, node := range report.GetNodes().GetNodes() {
+			if node.GetSameWork() {
+				node.Work = byID[node.GetId()].GetWork()
+			}
 			byID[node.GetId()] = node
 		}
 		for _, id := range report.GetNodes().GetRemovedIds() {
@@ -216,7 +223,23 @@ func (c rayConn) answer(request any) proto.Message {
 		}
 		return reply
 	case *ray.GetAllActorInfoRequest:
-		return &ray.GetAllActorInfoReply{ActorTableData: c.actors}
+		inState := slices.DeleteFunc(slices.Clone(c.actors), func(a *ray.ActorTableData) bool {
+			return a.ActorId != nil && a.GetState() != r.GetFilters().GetState()
+		})
+		return &ray.GetAllActorInfoReply{ActorTableData: inState}
+	case *ray.GetActorInfoRequest:
+		return &ray.GetActorInfoReply{ActorTableData: c.actor(string(r.GetActorId()))}
+	case *ray.GetAllJobInfoRequest:
+		return &ray.GetAllJobInfoReply{JobInfoList: c.jobRows}
+	case *ray.GetPlacementGroupRequest:
+		return &ray.GetPlacementGroupReply{PlacementGroupTableData: c.groupRow}
+	case *ray.GetTaskEventsRequest:
+		return &ray.GetTaskEventsReply{EventsByTask: c.tasks}
+	case *ray.GcsSubscriberPollRequest:
+		for i, change := range c.changes {
+			change.SequenceId = int64(i + 1)
+		}
+		return &ray.GcsSubscriberPollReply{PubMessages: c.changes[r.GetMaxProcessedSequenceId():]}
 	case *ray.GetNodeStatsRequest:
 		return &ray.GetNodeStatsReply{CoreWorkersStats: c.workers}
 	case *ray.GetNextJobIDRequest:

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	fillerNamespace = "tickscale"
+	ownNamespace = "tickscale"
 	// fillerLife is long enough for a raylet to notice its filler and pass its queue on.
 	fillerLife = 1500 * time.Millisecond
 	// recordLife is when any copy of the bridge may take a push for crashed.
@@ -26,7 +26,7 @@ const (
 
 // fillerKey holds the record of the one push that may run. It lives in the GCS, so it lasts exactly as long
 // as the groups can, and it keeps two copies of the bridge from pushing at once.
-var fillerKey = gcs.Key{Namespace: fillerNamespace, Name: "filler_groups"}
+var fillerKey = gcs.Key{Namespace: ownNamespace, Name: "filler_groups"}
 
 type fillerRecord struct {
 	Groups  []string  `json:"groups"`
@@ -46,7 +46,7 @@ func (p *pusher) push(ctx context.Context, fillers []view.Filler) (err error) {
 		}
 	}
 	// Each push registers the job anew, because a group of a job that the GCS has lost would abort it.
-	if err := p.gcs.AddJob(ctx, p.job, fillerNamespace, "tickscale --ray-unstick-gpus"); err != nil {
+	if err := p.gcs.AddJob(ctx, p.job, ownNamespace, "tickscale --ray-unstick-gpus"); err != nil {
 		return err
 	}
 	record := fillerRecord{Expires: time.Now().Add(recordLife)}

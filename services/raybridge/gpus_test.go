@@ -35,8 +35,8 @@ func TestDevices(t *testing.T) {
 		warnings []string
 	}{
 		{"from the raylet", func(w *world) { w.actors = nil }, []float64{0.6, 0.6}, nil},
-		{"from the actor table", func(w *world) { w.failing["GetNodeStats"] = errRefused }, []float64{0.6, 0.6}, nil},
-		{"with a task that no source shows", func(w *world) { w.failing["GetNodeStats"], w.actors = errRefused, w.actors[:1] }, []float64{1, 0.2}, []string{warnDevices}},
+		{"from the actor table", func(w *world) { w.failing["GetNodeStats"] = errRefused }, []float64{0.6, 0.6}, []string{warnRayletSilent}},
+		{"with a task that no source shows", func(w *world) { w.failing["GetNodeStats"], w.actors = errRefused, w.actors[:1] }, []float64{1, 0.2}, []string{warnDevices, warnRayletSilent}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
@@ -50,7 +50,7 @@ func TestDevices(t *testing.T) {
 					}
 					for _, report := range w.reports {
 						for _, request := range report.GetDemand().GetDemand() {
-							if stuck := strings.Contains(request.GetStuck().GetRemedy(), "--ray-unstick-gpus"); stuck != (tc.warnings == nil) {
+							if stuck := strings.Contains(request.GetStuck().GetRemedy(), "--ray-unstick-gpus"); stuck == slices.Contains(tc.warnings, warnDevices) {
 								t.Fatalf("reported %v", request)
 							}
 						}

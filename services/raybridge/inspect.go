@@ -4,8 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/tickscale/tickscale/internal/api/ray"
@@ -15,7 +13,6 @@ import (
 
 const (
 	rayletsPerRound = 16
-	rayletTimeout   = 3 * time.Second
 	// rayletRest is how long the actor table stands in for a raylet that did not answer.
 	rayletRest = 15 * time.Second
 	// shortestRound keeps the calls to raylets under 32 a second, however many nodes there are.
@@ -28,13 +25,12 @@ type inspector struct {
 	busy    bool // for the polling goroutine
 
 	gcs       *gcs.Client
-	dial      DialFunc
+	raylets   *raylets
 	log       *slog.Logger
-	addresses map[string]string
 	silent    map[string]time.Time // raylets that did not answer, and when
 	nextRound time.Time
 	// These calls return the whole cluster.
-	listRaylets, listActors, listQueues throttle
+	listActors, listQueues throttle
 }
 
 type findings struct {
@@ -48,23 +44,8 @@ type answer struct {
 	source   string
 }
 
-// throttle spaces out a call by what it cost.
-type throttle struct{ next time.Time }
-
-// do runs the call unless the last one was too recent.
-func (t *throttle) do(call func() error) error {
-	const costFactor = 30
-	began := time.Now()
-	if began.Before(t.next) {
-		return nil
-	}
-	err := call()
-	t.next = time.Now().Add(min(costFactor*time.Since(began), time.Minute))
-	return err
-}
-
-func newInspector(cluster *gcs.Client, dial DialFunc, log *slog.Logger) *inspector {
-	return &inspector{results: make(chan findings, 1), gcs: cluster, dial: dial, log: log, silent: map[string]time.Time{}}
+func newInspector(cluster *gcs.Client, raylets *raylets, log *slog.Logger) *inspector {
+	return &inspector{results: make(chan findings, 1), gcs: cluster, raylets: raylets, log: log, silent: map[string]time.Time{}}
 }
 
 // inspect asks the first few nodes' raylets, which also know about tasks, and the actor table about the rest.
@@ -78,7 +59,7 @@ func (in *inspector) inspect(ctx context.Context, nodes []*view.Node, withQueues
 	found.answers, rest = in.askRaylets(ctx, nodes)
 	if len(rest) > 0 {
 		in.note(ctx, in.listActors.do(func() error {
-			reply, err := in.gcs.Actors(ctx)
+			reply, err := in.gcs.Actors(ctx, ray.ActorTableData_ALIVE)
 			if err != nil {
 				return err
 			}
@@ -108,30 +89,16 @@ func (in *inspector) note(ctx context.Context, err error) {
 }
 
 func (in *inspector) askRaylets(ctx context.Context, nodes []*view.Node) (answers []answer, rest []*view.Node) {
-	if slices.ContainsFunc(nodes, func(n *view.Node) bool { return in.addresses[n.ID()] == "" }) {
-		in.note(ctx, in.listRaylets.do(func() error {
-			addresses, err := in.gcs.Raylets(ctx)
-			if err == nil {
-				in.addresses = addresses
-			}
-			return err
-		}))
-	}
 	maps.DeleteFunc(in.silent, func(_ string, at time.Time) bool { return time.Since(at) > rayletRest })
 	var asked []*view.Node
 	for _, node := range nodes {
-		if _, silent := in.silent[node.ID()]; silent || in.addresses[node.ID()] == "" || len(asked) == rayletsPerRound {
+		if _, silent := in.silent[node.ID()]; silent || len(asked) == rayletsPerRound || in.raylets.address(ctx, node.ID()) == "" {
 			rest = append(rest, node)
 		} else {
 			asked = append(asked, node)
 		}
 	}
-	replies := make([]*ray.GetNodeStatsReply, len(asked))
-	var calls sync.WaitGroup
-	for i, node := range asked {
-		calls.Go(func() { replies[i] = in.askRaylet(ctx, in.addresses[node.ID()]) })
-	}
-	calls.Wait()
+	replies := in.raylets.askAll(ctx, asked)
 	for i, node := range asked {
 		if replies[i] == nil {
 			in.silent[node.ID()] = time.Now()
@@ -141,20 +108,4 @@ func (in *inspector) askRaylets(ctx context.Context, nodes []*view.Node) (answer
 		}
 	}
 	return answers, rest
-}
-
-// askRaylet returns nil if the raylet gives no answer.
-func (in *inspector) askRaylet(ctx context.Context, address string) *ray.GetNodeStatsReply {
-	ctx, cancel := context.WithTimeout(ctx, rayletTimeout)
-	defer cancel()
-	conn, err := in.dial(address)
-	if err == nil {
-		defer conn.Close()
-		var reply *ray.GetNodeStatsReply
-		if reply, err = ray.NewNodeManagerServiceClient(conn).GetNodeStats(ctx, &ray.GetNodeStatsRequest{}); err == nil {
-			return reply
-		}
-	}
-	in.log.DebugContext(ctx, "cannot ask a raylet about its devices", "address", address, "error", err)
-	return nil
 }

@@ -48,6 +48,8 @@ func (c *session) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer c.tasks.Wait()
 	defer cancel()
+	c.survey.start(ctx, &c.tasks)
+	c.tasks.Go(func() { c.survey.moveWork(ctx) })
 	pace, floor := pacer{pullPeriod: c.opts.PullPeriod}, keyedFloor{gcs: c.gcs}
 	for version := int64(0); ; {
 		askedAt := time.Now()
@@ -70,7 +72,7 @@ func (c *session) run(ctx context.Context) error {
 		version = state.GetClusterResourceStateVersion()
 		if !askedAt.Before(c.trustFrom) {
 			c.reading = view.Translate(state, time.Now(), c.reading)
-			c.lastPoll.Store(&pollResult{gcs: c.gcs, reading: c.reading, stored: reply.GetAutoscalingState(), askedAt: askedAt})
+			c.lastPoll.Store(&pollResult{gcs: c.gcs, survey: c.survey, reading: c.reading, stored: reply.GetAutoscalingState(), askedAt: askedAt})
 			c.step(ctx)
 		}
 		if !sleep(ctx, pace.after(time.Since(askedAt)-aside)) {

@@ -10,6 +10,7 @@ import (
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
+	"github.com/tickscale/tickscale/services/raybridge/internal/census"
 	"github.com/tickscale/tickscale/services/raybridge/internal/gcs"
 	"github.com/tickscale/tickscale/services/raybridge/internal/view"
 )
@@ -37,6 +38,7 @@ type session struct {
 	inventory view.Inventory
 	queues    view.Queues
 	inspector *inspector
+	survey    *survey
 	unsticker *view.Unsticker
 	pusher    *pusher
 	pushed    chan struct{}
@@ -48,10 +50,10 @@ type session struct {
 }
 
 func (s *Service) newSession(cluster *gcs.Client, last *session) *session {
-	span := view.Span(s.opts.PullPeriod)
+	span, survey := view.Span(s.opts.PullPeriod), s.newSurvey(cluster)
 	c := &session{
 		Service: s, gcs: cluster, span: span, window: view.NewWindow(span), unsticker: view.NewUnsticker(span),
-		inspector: newInspector(cluster, s.opts.Dial, s.log), pusher: &pusher{gcs: cluster}, pushed: make(chan struct{}, 1),
+		inspector: newInspector(cluster, survey.raylets, s.log), survey: survey, pusher: &pusher{gcs: cluster}, pushed: make(chan struct{}, 1),
 	}
 	switch {
 	case last == nil:
@@ -82,7 +84,15 @@ func (c *session) step(ctx context.Context) {
 	if known {
 		demand = &apiv1.DemandSection{Demand: view.Requests(settled.Demand, stuckShapes, remedy), Gangs: settled.Gangs, Minimum: r.MinimumRequests()}
 	}
+	var doubts census.Doubts
+	c.survey.with(func(known *census.Census) {
+		nodes, doubts = known.Nodes(r, nodes), known.Doubts(r.At)
+		if demand != nil {
+			demand.Demand, demand.Gangs = known.NameRequests(demand.GetDemand()), known.NameGangs(demand.GetGangs())
+		}
+	})
 	c.send(ctx, nodes, demand, settled.AsOf)
+	c.warnOf(doubts)
 
 	c.inspect(ctx, len(stuckShapes) > 0)
 	c.unstick(ctx, stuckShapes)

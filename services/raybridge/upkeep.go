@@ -44,6 +44,11 @@ type upkeep struct {
 	wroteAt    time.Time
 	snapshot   *apiv1.Snapshot
 	snapshotAt time.Time
+	v1Drivers  bool // drivers read the lines of Ray's older autoscaler
+	herald     view.Herald
+	told       []string
+	config     *ray.ClusterConfig // as last stored
+	configAt   time.Time
 
 	// The last traces of Ray's own autoscalers. One that is there at first may be old; a change is not.
 	v2Trace int64
@@ -112,6 +117,7 @@ func (u *upkeep) checkFlag(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	u.v1Drivers = flag != "1"
 	message := ""
 	if flag == "0" {
 		message = "the head was started without RAY_enable_autoscaler_v2=1, so `ray status` shows nothing of tickscale; " +
@@ -149,6 +155,10 @@ func (u *upkeep) writeBack(ctx context.Context, seen *pollResult) error {
 		}
 		u.registered = true
 	}
+	return errors.Join(u.storeStatus(ctx, seen), u.storeConfig(ctx, seen), u.tellDrivers(ctx, seen))
+}
+
+func (u *upkeep) storeStatus(ctx context.Context, seen *pollResult) error {
 	state := view.Status(u.snapshot, seen.reading)
 	// Ray takes an equal version. Never raising it leaves Ray's own autoscaler able to report after a roll-back.
 	state.AutoscalerStateVersion = seen.stored.GetAutoscalerStateVersion()

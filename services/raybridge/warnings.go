@@ -21,6 +21,9 @@ const (
 	warnSetAside        = "ray_set_aside"
 	warnDevices         = "ray_devices_unknown"
 	warnUnstickFailed   = "ray_unstick_failed"
+	warnWorkUnknown     = "ray_work_unknown"
+	warnRayletSilent    = "ray_raylet_silent"
+	warnMovable         = "ray_movable_invalid"
 )
 
 const (

@@ -61,7 +61,7 @@ var (
 	longGangHold   = newAllowance("a gang held an idle node for two more join time-outs", brokenNodeType)
 	drainsInTurn   = newAllowance("the disruption budget made forced drains take turns", configEdits, configCuts, retirements, strays)
 	cannotBeEnded  = newAllowance("a machine that cannot be ended stays", stuckMachine)
-	mayBeUnmanaged = newAllowance("an adopted machine with no node stays beside an unmanaged node", unmanagedNodes, secondSource)
+	mayBeUnmanaged = newAllowance("a machine with no node stays beside an unmanaged node that could be it", unmanagedNodes, secondSource)
 )
 
 // The operator's controls.

@@ -149,9 +149,12 @@ func (j *judge) supply(but []*record) (supply []supplier) {
 	return supply
 }
 
-// isOverdueStray says whether an adopted machine has had its time to join. If it is kept, it is no room.
+// isOverdueStray says whether a machine that may be an unmanaged node has had its time to join. If it is kept, it is no
+// room. An adopted one may be any such node, and one of ours a node that names its type or none.
 func (j *judge) isOverdueStray(in *record) bool {
-	return in.adopted() && pending(in.GetState()) && time.Since(in.GetInstance().GetCreatedAt().AsTime()) >= j.settings.timeouts().join
+	couldBeIt := func(n simworld.OwnNode) bool { return n.NodeType == "" || n.NodeType == in.GetNodeType() }
+	mayBeOne := in.adopted() || in.GetInstance().GetMachineId() != "" && (slices.ContainsFunc(j.unmanaged, couldBeIt) || j.queueHasNode)
+	return mayBeOne && pending(in.GetState()) && time.Since(in.GetInstance().GetCreatedAt().AsTime()) >= j.settings.timeouts().join
 }
 
 func countOfType(supply []supplier, nodeType string) (n int) {

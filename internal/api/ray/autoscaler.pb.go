@@ -392,6 +392,8 @@ type NodeState struct {
 	Status NodeState_Status `protobuf:"varint,8,opt,name=status,enum=ray.rpc.autoscaler.NodeState_Status" json:"status,omitempty"`
 	// How long it has been idle.
 	IdleDurationMs int64 `protobuf:"varint,9,opt,name=idle_duration_ms,json=idleDurationMs" json:"idle_duration_ms,omitempty"`
+	// Its address, which raylets on one host share.
+	NodeIpAddress string `protobuf:"bytes,10,opt,name=node_ip_address,json=nodeIpAddress" json:"node_ip_address,omitempty"`
 	// Its labels.
 	Labels        map[string]string `protobuf:"bytes,13,rep,name=labels" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -482,6 +484,13 @@ func (x *NodeState) GetIdleDurationMs() int64 {
 		return x.IdleDurationMs
 	}
 	return 0
+}
+
+func (x *NodeState) GetNodeIpAddress() string {
+	if x != nil {
+		return x.NodeIpAddress
+	}
+	return ""
 }
 
 func (x *NodeState) GetLabels() map[string]string {
@@ -1507,6 +1516,208 @@ func (x *DrainNodeReply) GetRejectionReasonMessage() string {
 	return ""
 }
 
+// ReportClusterConfigRequest holds the config.
+type ReportClusterConfigRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The config.
+	ClusterConfig *ClusterConfig `protobuf:"bytes,1,opt,name=cluster_config,json=clusterConfig" json:"cluster_config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportClusterConfigRequest) Reset() {
+	*x = ReportClusterConfigRequest{}
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportClusterConfigRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportClusterConfigRequest) ProtoMessage() {}
+
+func (x *ReportClusterConfigRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportClusterConfigRequest.ProtoReflect.Descriptor instead.
+func (*ReportClusterConfigRequest) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ReportClusterConfigRequest) GetClusterConfig() *ClusterConfig {
+	if x != nil {
+		return x.ClusterConfig
+	}
+	return nil
+}
+
+// ReportClusterConfigReply is empty.
+type ReportClusterConfigReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportClusterConfigReply) Reset() {
+	*x = ReportClusterConfigReply{}
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportClusterConfigReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportClusterConfigReply) ProtoMessage() {}
+
+func (x *ReportClusterConfigReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportClusterConfigReply.ProtoReflect.Descriptor instead.
+func (*ReportClusterConfigReply) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{22}
+}
+
+// ClusterConfig is what the cluster can grow to.
+type ClusterConfig struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node types.
+	NodeGroupConfigs []*NodeGroupConfig `protobuf:"bytes,3,rep,name=node_group_configs,json=nodeGroupConfigs" json:"node_group_configs,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *ClusterConfig) Reset() {
+	*x = ClusterConfig{}
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterConfig) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterConfig) ProtoMessage() {}
+
+func (x *ClusterConfig) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterConfig.ProtoReflect.Descriptor instead.
+func (*ClusterConfig) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ClusterConfig) GetNodeGroupConfigs() []*NodeGroupConfig {
+	if x != nil {
+		return x.NodeGroupConfigs
+	}
+	return nil
+}
+
+// NodeGroupConfig is one node type.
+type NodeGroupConfig struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What one node offers.
+	Resources map[string]uint64 `protobuf:"bytes,1,rep,name=resources" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The fewest nodes.
+	MinCount uint32 `protobuf:"varint,2,opt,name=min_count,json=minCount" json:"min_count,omitempty"`
+	// The most nodes, or -1 for no limit.
+	MaxCount int32 `protobuf:"varint,3,opt,name=max_count,json=maxCount" json:"max_count,omitempty"`
+	// The type's name.
+	Name          string `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeGroupConfig) Reset() {
+	*x = NodeGroupConfig{}
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeGroupConfig) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeGroupConfig) ProtoMessage() {}
+
+func (x *NodeGroupConfig) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_autoscaler_autoscaler_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeGroupConfig.ProtoReflect.Descriptor instead.
+func (*NodeGroupConfig) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *NodeGroupConfig) GetResources() map[string]uint64 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *NodeGroupConfig) GetMinCount() uint32 {
+	if x != nil {
+		return x.MinCount
+	}
+	return 0
+}
+
+func (x *NodeGroupConfig) GetMaxCount() int32 {
+	if x != nil {
+		return x.MaxCount
+	}
+	return 0
+}
+
+func (x *NodeGroupConfig) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 var File_ray_rpc_autoscaler_autoscaler_proto protoreflect.FileDescriptor
 
 const file_ray_rpc_autoscaler_autoscaler_proto_rawDesc = "" +
@@ -1523,7 +1734,7 @@ const file_ray_rpc_autoscaler_autoscaler_proto_rawDesc = "" +
 	"\x19pending_resource_requests\x18\x04 \x03(\v2*.ray.rpc.autoscaler.ResourceRequestByCountR\x17pendingResourceRequests\x12l\n" +
 	"\x1epending_gang_resource_requests\x18\x05 \x03(\v2'.ray.rpc.autoscaler.GangResourceRequestR\x1bpendingGangResourceRequests\x12o\n" +
 	"\x1ccluster_resource_constraints\x18\x06 \x03(\v2-.ray.rpc.autoscaler.ClusterResourceConstraintR\x1aclusterResourceConstraints\x120\n" +
-	"\x14cluster_session_name\x18\a \x01(\tR\x12clusterSessionName\"\x8b\a\n" +
+	"\x14cluster_session_name\x18\a \x01(\tR\x12clusterSessionName\"\xb3\a\n" +
 	"\tNodeState\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\fR\x06nodeId\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -1533,7 +1744,9 @@ const file_ray_rpc_autoscaler_autoscaler_proto_rawDesc = "" +
 	"\x0ftotal_resources\x18\x05 \x03(\v21.ray.rpc.autoscaler.NodeState.TotalResourcesEntryR\x0etotalResources\x12W\n" +
 	"\x0edynamic_labels\x18\x06 \x03(\v20.ray.rpc.autoscaler.NodeState.DynamicLabelsEntryR\rdynamicLabels\x12<\n" +
 	"\x06status\x18\b \x01(\x0e2$.ray.rpc.autoscaler.NodeState.StatusR\x06status\x12(\n" +
-	"\x10idle_duration_ms\x18\t \x01(\x03R\x0eidleDurationMs\x12A\n" +
+	"\x10idle_duration_ms\x18\t \x01(\x03R\x0eidleDurationMs\x12&\n" +
+	"\x0fnode_ip_address\x18\n" +
+	" \x01(\tR\rnodeIpAddress\x12A\n" +
 	"\x06labels\x18\r \x03(\v2).ray.rpc.autoscaler.NodeState.LabelsEntryR\x06labels\x1aE\n" +
 	"\x17AvailableResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1630,11 +1843,25 @@ const file_ray_rpc_autoscaler_autoscaler_proto_rawDesc = "" +
 	"\x0eDrainNodeReply\x12\x1f\n" +
 	"\vis_accepted\x18\x01 \x01(\bR\n" +
 	"isAccepted\x128\n" +
-	"\x18rejection_reason_message\x18\x02 \x01(\tR\x16rejectionReasonMessage2\xd9\x02\n" +
+	"\x18rejection_reason_message\x18\x02 \x01(\tR\x16rejectionReasonMessage\"f\n" +
+	"\x1aReportClusterConfigRequest\x12H\n" +
+	"\x0ecluster_config\x18\x01 \x01(\v2!.ray.rpc.autoscaler.ClusterConfigR\rclusterConfig\"\x1a\n" +
+	"\x18ReportClusterConfigReply\"b\n" +
+	"\rClusterConfig\x12Q\n" +
+	"\x12node_group_configs\x18\x03 \x03(\v2#.ray.rpc.autoscaler.NodeGroupConfigR\x10nodeGroupConfigs\"\xef\x01\n" +
+	"\x0fNodeGroupConfig\x12P\n" +
+	"\tresources\x18\x01 \x03(\v22.ray.rpc.autoscaler.NodeGroupConfig.ResourcesEntryR\tresources\x12\x1b\n" +
+	"\tmin_count\x18\x02 \x01(\rR\bminCount\x12\x1b\n" +
+	"\tmax_count\x18\x03 \x01(\x05R\bmaxCount\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x012\xce\x03\n" +
 	"\x16AutoscalerStateService\x12j\n" +
 	"\x10GetClusterStatus\x12+.ray.rpc.autoscaler.GetClusterStatusRequest\x1a).ray.rpc.autoscaler.GetClusterStatusReply\x12|\n" +
 	"\x16ReportAutoscalingState\x121.ray.rpc.autoscaler.ReportAutoscalingStateRequest\x1a/.ray.rpc.autoscaler.ReportAutoscalingStateReply\x12U\n" +
-	"\tDrainNode\x12$.ray.rpc.autoscaler.DrainNodeRequest\x1a\".ray.rpc.autoscaler.DrainNodeReplyB8Z/github.com/tickscale/tickscale/internal/api/ray\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"\tDrainNode\x12$.ray.rpc.autoscaler.DrainNodeRequest\x1a\".ray.rpc.autoscaler.DrainNodeReply\x12s\n" +
+	"\x13ReportClusterConfig\x12..ray.rpc.autoscaler.ReportClusterConfigRequest\x1a,.ray.rpc.autoscaler.ReportClusterConfigReplyB8Z/github.com/tickscale/tickscale/internal/api/ray\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_ray_rpc_autoscaler_autoscaler_proto_rawDescOnce sync.Once
@@ -1649,7 +1876,7 @@ func file_ray_rpc_autoscaler_autoscaler_proto_rawDescGZIP() []byte {
 }
 
 var file_ray_rpc_autoscaler_autoscaler_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ray_rpc_autoscaler_autoscaler_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_ray_rpc_autoscaler_autoscaler_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_ray_rpc_autoscaler_autoscaler_proto_goTypes = []any{
 	(NodeState_Status)(0),                 // 0: ray.rpc.autoscaler.NodeState.Status
 	(LabelConstraint_Operator)(0),         // 1: ray.rpc.autoscaler.LabelConstraint.Operator
@@ -1675,11 +1902,16 @@ var file_ray_rpc_autoscaler_autoscaler_proto_goTypes = []any{
 	(*FailedInstanceRequest)(nil),         // 21: ray.rpc.autoscaler.FailedInstanceRequest
 	(*DrainNodeRequest)(nil),              // 22: ray.rpc.autoscaler.DrainNodeRequest
 	(*DrainNodeReply)(nil),                // 23: ray.rpc.autoscaler.DrainNodeReply
-	nil,                                   // 24: ray.rpc.autoscaler.NodeState.AvailableResourcesEntry
-	nil,                                   // 25: ray.rpc.autoscaler.NodeState.TotalResourcesEntry
-	nil,                                   // 26: ray.rpc.autoscaler.NodeState.DynamicLabelsEntry
-	nil,                                   // 27: ray.rpc.autoscaler.NodeState.LabelsEntry
-	nil,                                   // 28: ray.rpc.autoscaler.ResourceRequest.ResourcesBundleEntry
+	(*ReportClusterConfigRequest)(nil),    // 24: ray.rpc.autoscaler.ReportClusterConfigRequest
+	(*ReportClusterConfigReply)(nil),      // 25: ray.rpc.autoscaler.ReportClusterConfigReply
+	(*ClusterConfig)(nil),                 // 26: ray.rpc.autoscaler.ClusterConfig
+	(*NodeGroupConfig)(nil),               // 27: ray.rpc.autoscaler.NodeGroupConfig
+	nil,                                   // 28: ray.rpc.autoscaler.NodeState.AvailableResourcesEntry
+	nil,                                   // 29: ray.rpc.autoscaler.NodeState.TotalResourcesEntry
+	nil,                                   // 30: ray.rpc.autoscaler.NodeState.DynamicLabelsEntry
+	nil,                                   // 31: ray.rpc.autoscaler.NodeState.LabelsEntry
+	nil,                                   // 32: ray.rpc.autoscaler.ResourceRequest.ResourcesBundleEntry
+	nil,                                   // 33: ray.rpc.autoscaler.NodeGroupConfig.ResourcesEntry
 }
 var file_ray_rpc_autoscaler_autoscaler_proto_depIdxs = []int32{
 	18, // 0: ray.rpc.autoscaler.GetClusterStatusReply.autoscaling_state:type_name -> ray.rpc.autoscaler.AutoscalingState
@@ -1688,13 +1920,13 @@ var file_ray_rpc_autoscaler_autoscaler_proto_depIdxs = []int32{
 	7,  // 3: ray.rpc.autoscaler.ClusterResourceState.pending_resource_requests:type_name -> ray.rpc.autoscaler.ResourceRequestByCount
 	11, // 4: ray.rpc.autoscaler.ClusterResourceState.pending_gang_resource_requests:type_name -> ray.rpc.autoscaler.GangResourceRequest
 	15, // 5: ray.rpc.autoscaler.ClusterResourceState.cluster_resource_constraints:type_name -> ray.rpc.autoscaler.ClusterResourceConstraint
-	24, // 6: ray.rpc.autoscaler.NodeState.available_resources:type_name -> ray.rpc.autoscaler.NodeState.AvailableResourcesEntry
-	25, // 7: ray.rpc.autoscaler.NodeState.total_resources:type_name -> ray.rpc.autoscaler.NodeState.TotalResourcesEntry
-	26, // 8: ray.rpc.autoscaler.NodeState.dynamic_labels:type_name -> ray.rpc.autoscaler.NodeState.DynamicLabelsEntry
+	28, // 6: ray.rpc.autoscaler.NodeState.available_resources:type_name -> ray.rpc.autoscaler.NodeState.AvailableResourcesEntry
+	29, // 7: ray.rpc.autoscaler.NodeState.total_resources:type_name -> ray.rpc.autoscaler.NodeState.TotalResourcesEntry
+	30, // 8: ray.rpc.autoscaler.NodeState.dynamic_labels:type_name -> ray.rpc.autoscaler.NodeState.DynamicLabelsEntry
 	0,  // 9: ray.rpc.autoscaler.NodeState.status:type_name -> ray.rpc.autoscaler.NodeState.Status
-	27, // 10: ray.rpc.autoscaler.NodeState.labels:type_name -> ray.rpc.autoscaler.NodeState.LabelsEntry
+	31, // 10: ray.rpc.autoscaler.NodeState.labels:type_name -> ray.rpc.autoscaler.NodeState.LabelsEntry
 	8,  // 11: ray.rpc.autoscaler.ResourceRequestByCount.request:type_name -> ray.rpc.autoscaler.ResourceRequest
-	28, // 12: ray.rpc.autoscaler.ResourceRequest.resources_bundle:type_name -> ray.rpc.autoscaler.ResourceRequest.ResourcesBundleEntry
+	32, // 12: ray.rpc.autoscaler.ResourceRequest.resources_bundle:type_name -> ray.rpc.autoscaler.ResourceRequest.ResourcesBundleEntry
 	9,  // 13: ray.rpc.autoscaler.ResourceRequest.label_selectors:type_name -> ray.rpc.autoscaler.LabelSelector
 	10, // 14: ray.rpc.autoscaler.LabelSelector.label_constraints:type_name -> ray.rpc.autoscaler.LabelConstraint
 	1,  // 15: ray.rpc.autoscaler.LabelConstraint.operator:type_name -> ray.rpc.autoscaler.LabelConstraint.Operator
@@ -1712,17 +1944,22 @@ var file_ray_rpc_autoscaler_autoscaler_proto_depIdxs = []int32{
 	20, // 27: ray.rpc.autoscaler.AutoscalingState.pending_instances:type_name -> ray.rpc.autoscaler.PendingInstance
 	21, // 28: ray.rpc.autoscaler.AutoscalingState.failed_instance_requests:type_name -> ray.rpc.autoscaler.FailedInstanceRequest
 	2,  // 29: ray.rpc.autoscaler.DrainNodeRequest.reason:type_name -> ray.rpc.autoscaler.DrainNodeRequest.Reason
-	3,  // 30: ray.rpc.autoscaler.AutoscalerStateService.GetClusterStatus:input_type -> ray.rpc.autoscaler.GetClusterStatusRequest
-	16, // 31: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:input_type -> ray.rpc.autoscaler.ReportAutoscalingStateRequest
-	22, // 32: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:input_type -> ray.rpc.autoscaler.DrainNodeRequest
-	4,  // 33: ray.rpc.autoscaler.AutoscalerStateService.GetClusterStatus:output_type -> ray.rpc.autoscaler.GetClusterStatusReply
-	17, // 34: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:output_type -> ray.rpc.autoscaler.ReportAutoscalingStateReply
-	23, // 35: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:output_type -> ray.rpc.autoscaler.DrainNodeReply
-	33, // [33:36] is the sub-list for method output_type
-	30, // [30:33] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	26, // 30: ray.rpc.autoscaler.ReportClusterConfigRequest.cluster_config:type_name -> ray.rpc.autoscaler.ClusterConfig
+	27, // 31: ray.rpc.autoscaler.ClusterConfig.node_group_configs:type_name -> ray.rpc.autoscaler.NodeGroupConfig
+	33, // 32: ray.rpc.autoscaler.NodeGroupConfig.resources:type_name -> ray.rpc.autoscaler.NodeGroupConfig.ResourcesEntry
+	3,  // 33: ray.rpc.autoscaler.AutoscalerStateService.GetClusterStatus:input_type -> ray.rpc.autoscaler.GetClusterStatusRequest
+	16, // 34: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:input_type -> ray.rpc.autoscaler.ReportAutoscalingStateRequest
+	22, // 35: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:input_type -> ray.rpc.autoscaler.DrainNodeRequest
+	24, // 36: ray.rpc.autoscaler.AutoscalerStateService.ReportClusterConfig:input_type -> ray.rpc.autoscaler.ReportClusterConfigRequest
+	4,  // 37: ray.rpc.autoscaler.AutoscalerStateService.GetClusterStatus:output_type -> ray.rpc.autoscaler.GetClusterStatusReply
+	17, // 38: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:output_type -> ray.rpc.autoscaler.ReportAutoscalingStateReply
+	23, // 39: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:output_type -> ray.rpc.autoscaler.DrainNodeReply
+	25, // 40: ray.rpc.autoscaler.AutoscalerStateService.ReportClusterConfig:output_type -> ray.rpc.autoscaler.ReportClusterConfigReply
+	37, // [37:41] is the sub-list for method output_type
+	33, // [33:37] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_ray_rpc_autoscaler_autoscaler_proto_init() }
@@ -1736,7 +1973,7 @@ func file_ray_rpc_autoscaler_autoscaler_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ray_rpc_autoscaler_autoscaler_proto_rawDesc), len(file_ray_rpc_autoscaler_autoscaler_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   26,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	AutoscalerStateService_GetClusterStatus_FullMethodName       = "/ray.rpc.autoscaler.AutoscalerStateService/GetClusterStatus"
 	AutoscalerStateService_ReportAutoscalingState_FullMethodName = "/ray.rpc.autoscaler.AutoscalerStateService/ReportAutoscalingState"
 	AutoscalerStateService_DrainNode_FullMethodName              = "/ray.rpc.autoscaler.AutoscalerStateService/DrainNode"
+	AutoscalerStateService_ReportClusterConfig_FullMethodName    = "/ray.rpc.autoscaler.AutoscalerStateService/ReportClusterConfig"
 )
 
 // AutoscalerStateServiceClient is the client API for AutoscalerStateService service.
@@ -39,6 +40,8 @@ type AutoscalerStateServiceClient interface {
 	ReportAutoscalingState(ctx context.Context, in *ReportAutoscalingStateRequest, opts ...grpc.CallOption) (*ReportAutoscalingStateReply, error)
 	// DrainNode asks a raylet to stop.
 	DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*DrainNodeReply, error)
+	// ReportClusterConfig stores the node types, which Ray Data and Ray Train read.
+	ReportClusterConfig(ctx context.Context, in *ReportClusterConfigRequest, opts ...grpc.CallOption) (*ReportClusterConfigReply, error)
 }
 
 type autoscalerStateServiceClient struct {
@@ -79,6 +82,16 @@ func (c *autoscalerStateServiceClient) DrainNode(ctx context.Context, in *DrainN
 	return out, nil
 }
 
+func (c *autoscalerStateServiceClient) ReportClusterConfig(ctx context.Context, in *ReportClusterConfigRequest, opts ...grpc.CallOption) (*ReportClusterConfigReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReportClusterConfigReply)
+	err := c.cc.Invoke(ctx, AutoscalerStateService_ReportClusterConfig_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AutoscalerStateServiceServer is the server API for AutoscalerStateService service.
 // All implementations must embed UnimplementedAutoscalerStateServiceServer
 // for forward compatibility.
@@ -92,6 +105,8 @@ type AutoscalerStateServiceServer interface {
 	ReportAutoscalingState(context.Context, *ReportAutoscalingStateRequest) (*ReportAutoscalingStateReply, error)
 	// DrainNode asks a raylet to stop.
 	DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeReply, error)
+	// ReportClusterConfig stores the node types, which Ray Data and Ray Train read.
+	ReportClusterConfig(context.Context, *ReportClusterConfigRequest) (*ReportClusterConfigReply, error)
 	mustEmbedUnimplementedAutoscalerStateServiceServer()
 }
 
@@ -110,6 +125,9 @@ func (UnimplementedAutoscalerStateServiceServer) ReportAutoscalingState(context.
 }
 func (UnimplementedAutoscalerStateServiceServer) DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method DrainNode not implemented")
+}
+func (UnimplementedAutoscalerStateServiceServer) ReportClusterConfig(context.Context, *ReportClusterConfigRequest) (*ReportClusterConfigReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReportClusterConfig not implemented")
 }
 func (UnimplementedAutoscalerStateServiceServer) mustEmbedUnimplementedAutoscalerStateServiceServer() {
 }
@@ -187,6 +205,24 @@ func _AutoscalerStateService_DrainNode_Handler(srv interface{}, ctx context.Cont
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AutoscalerStateService_ReportClusterConfig_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportClusterConfigRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AutoscalerStateServiceServer).ReportClusterConfig(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AutoscalerStateService_ReportClusterConfig_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AutoscalerStateServiceServer).ReportClusterConfig(ctx, req.(*ReportClusterConfigRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AutoscalerStateService_ServiceDesc is the grpc.ServiceDesc for AutoscalerStateService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -205,6 +241,10 @@ var AutoscalerStateService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DrainNode",
 			Handler:    _AutoscalerStateService_DrainNode_Handler,
+		},
+		{
+			MethodName: "ReportClusterConfig",
+			Handler:    _AutoscalerStateService_ReportClusterConfig_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

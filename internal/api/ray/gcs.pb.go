@@ -23,6 +23,67 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// State is how far the actor has come.
+type ActorTableData_State int32
+
+const (
+	// It waits for its arguments.
+	ActorTableData_DEPENDENCIES_UNREADY ActorTableData_State = 0
+	// It waits for a node, or is starting.
+	ActorTableData_PENDING_CREATION ActorTableData_State = 1
+	// Its constructor has returned.
+	ActorTableData_ALIVE ActorTableData_State = 2
+	// It waits to start again.
+	ActorTableData_RESTARTING ActorTableData_State = 3
+	// It is gone for good.
+	ActorTableData_DEAD ActorTableData_State = 4
+)
+
+// Enum value maps for ActorTableData_State.
+var (
+	ActorTableData_State_name = map[int32]string{
+		0: "DEPENDENCIES_UNREADY",
+		1: "PENDING_CREATION",
+		2: "ALIVE",
+		3: "RESTARTING",
+		4: "DEAD",
+	}
+	ActorTableData_State_value = map[string]int32{
+		"DEPENDENCIES_UNREADY": 0,
+		"PENDING_CREATION":     1,
+		"ALIVE":                2,
+		"RESTARTING":           3,
+		"DEAD":                 4,
+	}
+)
+
+func (x ActorTableData_State) Enum() *ActorTableData_State {
+	p := new(ActorTableData_State)
+	*p = x
+	return p
+}
+
+func (x ActorTableData_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ActorTableData_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_ray_rpc_gcs_proto_enumTypes[0].Descriptor()
+}
+
+func (ActorTableData_State) Type() protoreflect.EnumType {
+	return &file_ray_rpc_gcs_proto_enumTypes[0]
+}
+
+func (x ActorTableData_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ActorTableData_State.Descriptor instead.
+func (ActorTableData_State) EnumDescriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{14, 0}
+}
+
 // GcsStatus is the outcome of a call, inside a gRPC OK.
 type GcsStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -668,8 +729,6 @@ func (x *InternalKVDelReply) GetStatus() *GcsStatus {
 // GetAllActorInfoRequest picks actors.
 type GetAllActorInfoRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Also list the detached actors of jobs that have ended.
-	ShowDeadJobs bool `protobuf:"varint,1,opt,name=show_dead_jobs,json=showDeadJobs" json:"show_dead_jobs,omitempty"`
 	// The filters.
 	Filters       *GetAllActorInfoRequest_Filters `protobuf:"bytes,3,opt,name=filters" json:"filters,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -704,13 +763,6 @@ func (x *GetAllActorInfoRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use GetAllActorInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetAllActorInfoRequest) Descriptor() ([]byte, []int) {
 	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{12}
-}
-
-func (x *GetAllActorInfoRequest) GetShowDeadJobs() bool {
-	if x != nil {
-		return x.ShowDeadJobs
-	}
-	return false
 }
 
 func (x *GetAllActorInfoRequest) GetFilters() *GetAllActorInfoRequest_Filters {
@@ -775,9 +827,37 @@ func (x *GetAllActorInfoReply) GetActorTableData() []*ActorTableData {
 	return nil
 }
 
-// ActorTableData is one actor.
+// ActorTableData is one actor. Its runtime environment is left out on purpose, since that holds users' secrets.
 type ActorTableData struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id.
+	ActorId []byte `protobuf:"bytes,1,opt,name=actor_id,json=actorId" json:"actor_id,omitempty"`
+	// Its job.
+	JobId []byte `protobuf:"bytes,4,opt,name=job_id,json=jobId" json:"job_id,omitempty"`
+	// How far it has come.
+	State ActorTableData_State `protobuf:"varint,6,opt,name=state,enum=ray.rpc.ActorTableData_State" json:"state,omitempty"`
+	// How often it may restart, or -1 for no limit.
+	MaxRestarts int64 `protobuf:"varint,7,opt,name=max_restarts,json=maxRestarts" json:"max_restarts,omitempty"`
+	// Its process, once it is alive.
+	Address *Address `protobuf:"bytes,9,opt,name=address" json:"address,omitempty"`
+	// The process that created it.
+	OwnerAddress *Address `protobuf:"bytes,10,opt,name=owner_address,json=ownerAddress" json:"owner_address,omitempty"`
+	// It outlives that process.
+	IsDetached bool `protobuf:"varint,11,opt,name=is_detached,json=isDetached" json:"is_detached,omitempty"`
+	// The name that its user gave it, if any.
+	Name string `protobuf:"bytes,12,opt,name=name" json:"name,omitempty"`
+	// Its namespace.
+	RayNamespace string `protobuf:"bytes,19,opt,name=ray_namespace,json=rayNamespace" json:"ray_namespace,omitempty"`
+	// When it first came alive, in Unix milliseconds.
+	StartTime uint64 `protobuf:"varint,20,opt,name=start_time,json=startTime" json:"start_time,omitempty"`
+	// Its class. A published change may lack this, and then has only the state, address and times.
+	ClassName string `protobuf:"bytes,23,opt,name=class_name,json=className" json:"class_name,omitempty"`
+	// What it needs while it lives.
+	RequiredResources map[string]float64 `protobuf:"bytes,28,rep,name=required_resources,json=requiredResources" json:"required_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// The group that it runs in, if any.
+	PlacementGroupId []byte `protobuf:"bytes,30,opt,name=placement_group_id,json=placementGroupId" json:"placement_group_id,omitempty"`
+	// The labels that its node must have.
+	LabelSelector map[string]string `protobuf:"bytes,35,rep,name=label_selector,json=labelSelector" json:"label_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What it holds.
 	ResourceMapping []*ResourceMapEntry `protobuf:"bytes,15,rep,name=resource_mapping,json=resourceMapping" json:"resource_mapping,omitempty"`
 	// Its node, once it has one.
@@ -814,6 +894,104 @@ func (x *ActorTableData) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ActorTableData.ProtoReflect.Descriptor instead.
 func (*ActorTableData) Descriptor() ([]byte, []int) {
 	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ActorTableData) GetActorId() []byte {
+	if x != nil {
+		return x.ActorId
+	}
+	return nil
+}
+
+func (x *ActorTableData) GetJobId() []byte {
+	if x != nil {
+		return x.JobId
+	}
+	return nil
+}
+
+func (x *ActorTableData) GetState() ActorTableData_State {
+	if x != nil {
+		return x.State
+	}
+	return ActorTableData_DEPENDENCIES_UNREADY
+}
+
+func (x *ActorTableData) GetMaxRestarts() int64 {
+	if x != nil {
+		return x.MaxRestarts
+	}
+	return 0
+}
+
+func (x *ActorTableData) GetAddress() *Address {
+	if x != nil {
+		return x.Address
+	}
+	return nil
+}
+
+func (x *ActorTableData) GetOwnerAddress() *Address {
+	if x != nil {
+		return x.OwnerAddress
+	}
+	return nil
+}
+
+func (x *ActorTableData) GetIsDetached() bool {
+	if x != nil {
+		return x.IsDetached
+	}
+	return false
+}
+
+func (x *ActorTableData) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ActorTableData) GetRayNamespace() string {
+	if x != nil {
+		return x.RayNamespace
+	}
+	return ""
+}
+
+func (x *ActorTableData) GetStartTime() uint64 {
+	if x != nil {
+		return x.StartTime
+	}
+	return 0
+}
+
+func (x *ActorTableData) GetClassName() string {
+	if x != nil {
+		return x.ClassName
+	}
+	return ""
+}
+
+func (x *ActorTableData) GetRequiredResources() map[string]float64 {
+	if x != nil {
+		return x.RequiredResources
+	}
+	return nil
+}
+
+func (x *ActorTableData) GetPlacementGroupId() []byte {
+	if x != nil {
+		return x.PlacementGroupId
+	}
+	return nil
+}
+
+func (x *ActorTableData) GetLabelSelector() map[string]string {
+	if x != nil {
+		return x.LabelSelector
+	}
+	return nil
 }
 
 func (x *ActorTableData) GetResourceMapping() []*ResourceMapEntry {
@@ -1331,8 +1509,24 @@ type CoreWorkerStats struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What it holds, by resource.
 	UsedResources map[string]*ResourceAllocations `protobuf:"bytes,6,rep,name=used_resources,json=usedResources" json:"used_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Tasks that it has submitted, and that depend on it.
+	NumPendingTasks int32 `protobuf:"varint,1,opt,name=num_pending_tasks,json=numPendingTasks" json:"num_pending_tasks,omitempty"`
+	// The actor that it runs. All bytes are 0xff if there is none.
+	ActorId []byte `protobuf:"bytes,5,opt,name=actor_id,json=actorId" json:"actor_id,omitempty"`
+	// The tasks and calls that it has begun.
+	NumExecutedTasks int32 `protobuf:"varint,12,opt,name=num_executed_tasks,json=numExecutedTasks" json:"num_executed_tasks,omitempty"`
+	// Its job.
+	JobId []byte `protobuf:"bytes,14,opt,name=job_id,json=jobId" json:"job_id,omitempty"`
+	// Its id.
+	WorkerId []byte `protobuf:"bytes,15,opt,name=worker_id,json=workerId" json:"worker_id,omitempty"`
+	// 0 for a worker, 1 for a driver.
+	WorkerType int32 `protobuf:"varint,18,opt,name=worker_type,json=workerType" json:"worker_type,omitempty"`
+	// Objects that are lost with it, wherever they are stored.
+	NumOwnedObjects int64 `protobuf:"varint,20,opt,name=num_owned_objects,json=numOwnedObjects" json:"num_owned_objects,omitempty"`
+	// Actors that end with it. One that has died counts while a handle to it is left.
+	NumOwnedActors int64 `protobuf:"varint,21,opt,name=num_owned_actors,json=numOwnedActors" json:"num_owned_actors,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CoreWorkerStats) Reset() {
@@ -1370,6 +1564,62 @@ func (x *CoreWorkerStats) GetUsedResources() map[string]*ResourceAllocations {
 		return x.UsedResources
 	}
 	return nil
+}
+
+func (x *CoreWorkerStats) GetNumPendingTasks() int32 {
+	if x != nil {
+		return x.NumPendingTasks
+	}
+	return 0
+}
+
+func (x *CoreWorkerStats) GetActorId() []byte {
+	if x != nil {
+		return x.ActorId
+	}
+	return nil
+}
+
+func (x *CoreWorkerStats) GetNumExecutedTasks() int32 {
+	if x != nil {
+		return x.NumExecutedTasks
+	}
+	return 0
+}
+
+func (x *CoreWorkerStats) GetJobId() []byte {
+	if x != nil {
+		return x.JobId
+	}
+	return nil
+}
+
+func (x *CoreWorkerStats) GetWorkerId() []byte {
+	if x != nil {
+		return x.WorkerId
+	}
+	return nil
+}
+
+func (x *CoreWorkerStats) GetWorkerType() int32 {
+	if x != nil {
+		return x.WorkerType
+	}
+	return 0
+}
+
+func (x *CoreWorkerStats) GetNumOwnedObjects() int64 {
+	if x != nil {
+		return x.NumOwnedObjects
+	}
+	return 0
+}
+
+func (x *CoreWorkerStats) GetNumOwnedActors() int64 {
+	if x != nil {
+		return x.NumOwnedActors
+	}
+	return 0
 }
 
 // ResourceAllocations is a worker's part of one resource.
@@ -1612,7 +1862,11 @@ type JobTableData struct {
 	// Its settings.
 	Config *JobConfig `protobuf:"bytes,6,opt,name=config" json:"config,omitempty"`
 	// Its command, for display.
-	Entrypoint    string `protobuf:"bytes,9,opt,name=entrypoint" json:"entrypoint,omitempty"`
+	Entrypoint string `protobuf:"bytes,9,opt,name=entrypoint" json:"entrypoint,omitempty"`
+	// When it began, in Unix milliseconds.
+	StartTime uint64 `protobuf:"varint,7,opt,name=start_time,json=startTime" json:"start_time,omitempty"`
+	// Its driver.
+	DriverAddress *Address `protobuf:"bytes,12,opt,name=driver_address,json=driverAddress" json:"driver_address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1675,11 +1929,27 @@ func (x *JobTableData) GetEntrypoint() string {
 	return ""
 }
 
-// JobConfig is a job's settings.
+func (x *JobTableData) GetStartTime() uint64 {
+	if x != nil {
+		return x.StartTime
+	}
+	return 0
+}
+
+func (x *JobTableData) GetDriverAddress() *Address {
+	if x != nil {
+		return x.DriverAddress
+	}
+	return nil
+}
+
+// JobConfig is a job's settings, without its runtime environment.
 type JobConfig struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The namespace of its actors and groups.
-	RayNamespace  string `protobuf:"bytes,5,opt,name=ray_namespace,json=rayNamespace" json:"ray_namespace,omitempty"`
+	RayNamespace string `protobuf:"bytes,5,opt,name=ray_namespace,json=rayNamespace" json:"ray_namespace,omitempty"`
+	// Its submission id and its user's own keys.
+	Metadata      map[string]string `protobuf:"bytes,6,rep,name=metadata" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1719,6 +1989,13 @@ func (x *JobConfig) GetRayNamespace() string {
 		return x.RayNamespace
 	}
 	return ""
+}
+
+func (x *JobConfig) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
 }
 
 // CreatePlacementGroupRequest holds the group.
@@ -1893,6 +2170,8 @@ type Bundle struct {
 	BundleId *Bundle_Identifier `protobuf:"bytes,1,opt,name=bundle_id,json=bundleId" json:"bundle_id,omitempty"`
 	// The amounts.
 	UnitResources map[string]float64 `protobuf:"bytes,2,rep,name=unit_resources,json=unitResources" json:"unit_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// Its node, once it is placed.
+	NodeId []byte `protobuf:"bytes,3,opt,name=node_id,json=nodeId" json:"node_id,omitempty"`
 	// The labels that its node must have.
 	LabelSelector map[string]string `protobuf:"bytes,4,rep,name=label_selector,json=labelSelector" json:"label_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -1939,6 +2218,13 @@ func (x *Bundle) GetBundleId() *Bundle_Identifier {
 func (x *Bundle) GetUnitResources() map[string]float64 {
 	if x != nil {
 		return x.UnitResources
+	}
+	return nil
+}
+
+func (x *Bundle) GetNodeId() []byte {
+	if x != nil {
+		return x.NodeId
 	}
 	return nil
 }
@@ -2042,18 +2328,1677 @@ func (x *RemovePlacementGroupReply) GetStatus() *GcsStatus {
 	return nil
 }
 
+// Address names a process.
+type Address struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its node.
+	NodeId []byte `protobuf:"bytes,1,opt,name=node_id,json=nodeId" json:"node_id,omitempty"`
+	// Its own id.
+	WorkerId      []byte `protobuf:"bytes,4,opt,name=worker_id,json=workerId" json:"worker_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Address) Reset() {
+	*x = Address{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Address) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Address) ProtoMessage() {}
+
+func (x *Address) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Address.ProtoReflect.Descriptor instead.
+func (*Address) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *Address) GetNodeId() []byte {
+	if x != nil {
+		return x.NodeId
+	}
+	return nil
+}
+
+func (x *Address) GetWorkerId() []byte {
+	if x != nil {
+		return x.WorkerId
+	}
+	return nil
+}
+
+// GetActorInfoRequest names an actor.
+type GetActorInfoRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id.
+	ActorId       []byte `protobuf:"bytes,1,opt,name=actor_id,json=actorId" json:"actor_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetActorInfoRequest) Reset() {
+	*x = GetActorInfoRequest{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetActorInfoRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetActorInfoRequest) ProtoMessage() {}
+
+func (x *GetActorInfoRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetActorInfoRequest.ProtoReflect.Descriptor instead.
+func (*GetActorInfoRequest) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *GetActorInfoRequest) GetActorId() []byte {
+	if x != nil {
+		return x.ActorId
+	}
+	return nil
+}
+
+// GetActorInfoReply holds the actor.
+type GetActorInfoReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The outcome.
+	Status *GcsStatus `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	// Absent if the GCS does not know it.
+	ActorTableData *ActorTableData `protobuf:"bytes,2,opt,name=actor_table_data,json=actorTableData" json:"actor_table_data,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *GetActorInfoReply) Reset() {
+	*x = GetActorInfoReply{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetActorInfoReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetActorInfoReply) ProtoMessage() {}
+
+func (x *GetActorInfoReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetActorInfoReply.ProtoReflect.Descriptor instead.
+func (*GetActorInfoReply) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *GetActorInfoReply) GetStatus() *GcsStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *GetActorInfoReply) GetActorTableData() *ActorTableData {
+	if x != nil {
+		return x.ActorTableData
+	}
+	return nil
+}
+
+// KillActorViaGcsRequest ends an actor once its running calls have returned, and lets it restart.
+type KillActorViaGcsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id.
+	ActorId       []byte `protobuf:"bytes,1,opt,name=actor_id,json=actorId" json:"actor_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillActorViaGcsRequest) Reset() {
+	*x = KillActorViaGcsRequest{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillActorViaGcsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillActorViaGcsRequest) ProtoMessage() {}
+
+func (x *KillActorViaGcsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillActorViaGcsRequest.ProtoReflect.Descriptor instead.
+func (*KillActorViaGcsRequest) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *KillActorViaGcsRequest) GetActorId() []byte {
+	if x != nil {
+		return x.ActorId
+	}
+	return nil
+}
+
+// KillActorViaGcsReply comes before the actor has ended.
+type KillActorViaGcsReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The outcome.
+	Status        *GcsStatus `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillActorViaGcsReply) Reset() {
+	*x = KillActorViaGcsReply{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillActorViaGcsReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillActorViaGcsReply) ProtoMessage() {}
+
+func (x *KillActorViaGcsReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillActorViaGcsReply.ProtoReflect.Descriptor instead.
+func (*KillActorViaGcsReply) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *KillActorViaGcsReply) GetStatus() *GcsStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+// GetDrainingNodesRequest is empty.
+type GetDrainingNodesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetDrainingNodesRequest) Reset() {
+	*x = GetDrainingNodesRequest{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetDrainingNodesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetDrainingNodesRequest) ProtoMessage() {}
+
+func (x *GetDrainingNodesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetDrainingNodesRequest.ProtoReflect.Descriptor instead.
+func (*GetDrainingNodesRequest) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{44}
+}
+
+// GetDrainingNodesReply lists the nodes that drain.
+type GetDrainingNodesReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The outcome.
+	Status *GcsStatus `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	// The nodes.
+	DrainingNodes []*DrainingNode `protobuf:"bytes,2,rep,name=draining_nodes,json=drainingNodes" json:"draining_nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetDrainingNodesReply) Reset() {
+	*x = GetDrainingNodesReply{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetDrainingNodesReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetDrainingNodesReply) ProtoMessage() {}
+
+func (x *GetDrainingNodesReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetDrainingNodesReply.ProtoReflect.Descriptor instead.
+func (*GetDrainingNodesReply) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *GetDrainingNodesReply) GetStatus() *GcsStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *GetDrainingNodesReply) GetDrainingNodes() []*DrainingNode {
+	if x != nil {
+		return x.DrainingNodes
+	}
+	return nil
+}
+
+// DrainingNode is one drain.
+type DrainingNode struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ray's id.
+	NodeId []byte `protobuf:"bytes,1,opt,name=node_id,json=nodeId" json:"node_id,omitempty"`
+	// In Unix milliseconds, or 0 for none.
+	DrainingDeadlineTimestampMs int64 `protobuf:"varint,2,opt,name=draining_deadline_timestamp_ms,json=drainingDeadlineTimestampMs" json:"draining_deadline_timestamp_ms,omitempty"`
+	unknownFields               protoimpl.UnknownFields
+	sizeCache                   protoimpl.SizeCache
+}
+
+func (x *DrainingNode) Reset() {
+	*x = DrainingNode{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainingNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainingNode) ProtoMessage() {}
+
+func (x *DrainingNode) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainingNode.ProtoReflect.Descriptor instead.
+func (*DrainingNode) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *DrainingNode) GetNodeId() []byte {
+	if x != nil {
+		return x.NodeId
+	}
+	return nil
+}
+
+func (x *DrainingNode) GetDrainingDeadlineTimestampMs() int64 {
+	if x != nil {
+		return x.DrainingDeadlineTimestampMs
+	}
+	return 0
+}
+
+// GetAllJobInfoRequest says what to leave out.
+type GetAllJobInfoRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Do not look up submissions, which hold runtime environments.
+	SkipSubmissionJobInfoField bool `protobuf:"varint,3,opt,name=skip_submission_job_info_field,json=skipSubmissionJobInfoField" json:"skip_submission_job_info_field,omitempty"`
+	// Do not call each driver.
+	SkipIsRunningTasksField bool `protobuf:"varint,4,opt,name=skip_is_running_tasks_field,json=skipIsRunningTasksField" json:"skip_is_running_tasks_field,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
+}
+
+func (x *GetAllJobInfoRequest) Reset() {
+	*x = GetAllJobInfoRequest{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetAllJobInfoRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetAllJobInfoRequest) ProtoMessage() {}
+
+func (x *GetAllJobInfoRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetAllJobInfoRequest.ProtoReflect.Descriptor instead.
+func (*GetAllJobInfoRequest) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *GetAllJobInfoRequest) GetSkipSubmissionJobInfoField() bool {
+	if x != nil {
+		return x.SkipSubmissionJobInfoField
+	}
+	return false
+}
+
+func (x *GetAllJobInfoRequest) GetSkipIsRunningTasksField() bool {
+	if x != nil {
+		return x.SkipIsRunningTasksField
+	}
+	return false
+}
+
+// GetAllJobInfoReply lists jobs.
+type GetAllJobInfoReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The outcome.
+	Status *GcsStatus `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	// The jobs.
+	JobInfoList   []*JobTableData `protobuf:"bytes,2,rep,name=job_info_list,json=jobInfoList" json:"job_info_list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetAllJobInfoReply) Reset() {
+	*x = GetAllJobInfoReply{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetAllJobInfoReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetAllJobInfoReply) ProtoMessage() {}
+
+func (x *GetAllJobInfoReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetAllJobInfoReply.ProtoReflect.Descriptor instead.
+func (*GetAllJobInfoReply) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *GetAllJobInfoReply) GetStatus() *GcsStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *GetAllJobInfoReply) GetJobInfoList() []*JobTableData {
+	if x != nil {
+		return x.JobInfoList
+	}
+	return nil
+}
+
+// GetPlacementGroupRequest names a group.
+type GetPlacementGroupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id.
+	PlacementGroupId []byte `protobuf:"bytes,1,opt,name=placement_group_id,json=placementGroupId" json:"placement_group_id,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *GetPlacementGroupRequest) Reset() {
+	*x = GetPlacementGroupRequest{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetPlacementGroupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetPlacementGroupRequest) ProtoMessage() {}
+
+func (x *GetPlacementGroupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetPlacementGroupRequest.ProtoReflect.Descriptor instead.
+func (*GetPlacementGroupRequest) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *GetPlacementGroupRequest) GetPlacementGroupId() []byte {
+	if x != nil {
+		return x.PlacementGroupId
+	}
+	return nil
+}
+
+// GetPlacementGroupReply holds the group.
+type GetPlacementGroupReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The outcome.
+	Status *GcsStatus `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	// Absent if the GCS does not know it.
+	PlacementGroupTableData *PlacementGroupTableData `protobuf:"bytes,2,opt,name=placement_group_table_data,json=placementGroupTableData" json:"placement_group_table_data,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
+}
+
+func (x *GetPlacementGroupReply) Reset() {
+	*x = GetPlacementGroupReply{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetPlacementGroupReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetPlacementGroupReply) ProtoMessage() {}
+
+func (x *GetPlacementGroupReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetPlacementGroupReply.ProtoReflect.Descriptor instead.
+func (*GetPlacementGroupReply) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *GetPlacementGroupReply) GetStatus() *GcsStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *GetPlacementGroupReply) GetPlacementGroupTableData() *PlacementGroupTableData {
+	if x != nil {
+		return x.PlacementGroupTableData
+	}
+	return nil
+}
+
+// PlacementGroupTableData is one group.
+type PlacementGroupTableData struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name that its user gave it, if any.
+	Name string `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
+	// Its bundles.
+	Bundles []*Bundle `protobuf:"bytes,3,rep,name=bundles" json:"bundles,omitempty"`
+	// 0 for PACK, 1 for SPREAD, 2 for STRICT_PACK and 3 for STRICT_SPREAD.
+	Strategy int32 `protobuf:"varint,4,opt,name=strategy" json:"strategy,omitempty"`
+	// Its job.
+	CreatorJobId []byte `protobuf:"bytes,6,opt,name=creator_job_id,json=creatorJobId" json:"creator_job_id,omitempty"`
+	// Its namespace.
+	RayNamespace string `protobuf:"bytes,11,opt,name=ray_namespace,json=rayNamespace" json:"ray_namespace,omitempty"`
+	// When it was placed, in Unix milliseconds.
+	PlacementGroupFinalBundlePlacementTimestampMs int64 `protobuf:"varint,16,opt,name=placement_group_final_bundle_placement_timestamp_ms,json=placementGroupFinalBundlePlacementTimestampMs" json:"placement_group_final_bundle_placement_timestamp_ms,omitempty"`
+	unknownFields                                 protoimpl.UnknownFields
+	sizeCache                                     protoimpl.SizeCache
+}
+
+func (x *PlacementGroupTableData) Reset() {
+	*x = PlacementGroupTableData{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlacementGroupTableData) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlacementGroupTableData) ProtoMessage() {}
+
+func (x *PlacementGroupTableData) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlacementGroupTableData.ProtoReflect.Descriptor instead.
+func (*PlacementGroupTableData) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{51}
+}
+
+func (x *PlacementGroupTableData) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PlacementGroupTableData) GetBundles() []*Bundle {
+	if x != nil {
+		return x.Bundles
+	}
+	return nil
+}
+
+func (x *PlacementGroupTableData) GetStrategy() int32 {
+	if x != nil {
+		return x.Strategy
+	}
+	return 0
+}
+
+func (x *PlacementGroupTableData) GetCreatorJobId() []byte {
+	if x != nil {
+		return x.CreatorJobId
+	}
+	return nil
+}
+
+func (x *PlacementGroupTableData) GetRayNamespace() string {
+	if x != nil {
+		return x.RayNamespace
+	}
+	return ""
+}
+
+func (x *PlacementGroupTableData) GetPlacementGroupFinalBundlePlacementTimestampMs() int64 {
+	if x != nil {
+		return x.PlacementGroupFinalBundlePlacementTimestampMs
+	}
+	return 0
+}
+
+// GetTaskEventsRequest picks tasks.
+type GetTaskEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most to return.
+	Limit int64 `protobuf:"varint,3,opt,name=limit" json:"limit,omitempty"`
+	// The filters.
+	Filters       *TaskFilters `protobuf:"bytes,4,opt,name=filters" json:"filters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTaskEventsRequest) Reset() {
+	*x = GetTaskEventsRequest{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTaskEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTaskEventsRequest) ProtoMessage() {}
+
+func (x *GetTaskEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTaskEventsRequest.ProtoReflect.Descriptor instead.
+func (*GetTaskEventsRequest) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *GetTaskEventsRequest) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *GetTaskEventsRequest) GetFilters() *TaskFilters {
+	if x != nil {
+		return x.Filters
+	}
+	return nil
+}
+
+// TaskFilters narrow the list.
+type TaskFilters struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The states to list.
+	StateFilters  []*TaskStateFilter `protobuf:"bytes,6,rep,name=state_filters,json=stateFilters" json:"state_filters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskFilters) Reset() {
+	*x = TaskFilters{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskFilters) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskFilters) ProtoMessage() {}
+
+func (x *TaskFilters) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskFilters.ProtoReflect.Descriptor instead.
+func (*TaskFilters) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *TaskFilters) GetStateFilters() []*TaskStateFilter {
+	if x != nil {
+		return x.StateFilters
+	}
+	return nil
+}
+
+// TaskStateFilter picks the tasks in one state.
+type TaskStateFilter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The state's name, such as RUNNING.
+	State         string `protobuf:"bytes,2,opt,name=state" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskStateFilter) Reset() {
+	*x = TaskStateFilter{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskStateFilter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskStateFilter) ProtoMessage() {}
+
+func (x *TaskStateFilter) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskStateFilter.ProtoReflect.Descriptor instead.
+func (*TaskStateFilter) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{54}
+}
+
+func (x *TaskStateFilter) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+// GetTaskEventsReply lists tasks.
+type GetTaskEventsReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The outcome.
+	Status *GcsStatus `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	// One entry for each attempt at a task.
+	EventsByTask  []*TaskEvents `protobuf:"bytes,2,rep,name=events_by_task,json=eventsByTask" json:"events_by_task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTaskEventsReply) Reset() {
+	*x = GetTaskEventsReply{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTaskEventsReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTaskEventsReply) ProtoMessage() {}
+
+func (x *GetTaskEventsReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTaskEventsReply.ProtoReflect.Descriptor instead.
+func (*GetTaskEventsReply) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *GetTaskEventsReply) GetStatus() *GcsStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *GetTaskEventsReply) GetEventsByTask() []*TaskEvents {
+	if x != nil {
+		return x.EventsByTask
+	}
+	return nil
+}
+
+// TaskEvents is one attempt at a task.
+type TaskEvents struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task.
+	TaskInfo *TaskInfoEntry `protobuf:"bytes,3,opt,name=task_info,json=taskInfo" json:"task_info,omitempty"`
+	// What has become of it.
+	StateUpdates *TaskStateUpdate `protobuf:"bytes,4,opt,name=state_updates,json=stateUpdates" json:"state_updates,omitempty"`
+	// Its job.
+	JobId         []byte `protobuf:"bytes,6,opt,name=job_id,json=jobId" json:"job_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskEvents) Reset() {
+	*x = TaskEvents{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskEvents) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskEvents) ProtoMessage() {}
+
+func (x *TaskEvents) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskEvents.ProtoReflect.Descriptor instead.
+func (*TaskEvents) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *TaskEvents) GetTaskInfo() *TaskInfoEntry {
+	if x != nil {
+		return x.TaskInfo
+	}
+	return nil
+}
+
+func (x *TaskEvents) GetStateUpdates() *TaskStateUpdate {
+	if x != nil {
+		return x.StateUpdates
+	}
+	return nil
+}
+
+func (x *TaskEvents) GetJobId() []byte {
+	if x != nil {
+		return x.JobId
+	}
+	return nil
+}
+
+// TaskInfoEntry describes a task, without its runtime environment.
+type TaskInfoEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 for a plain task.
+	Type int32 `protobuf:"varint,1,opt,name=type" json:"type,omitempty"`
+	// Its function, or the name that its user gave it.
+	Name string `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
+	// What it needs.
+	RequiredResources map[string]float64 `protobuf:"bytes,13,rep,name=required_resources,json=requiredResources" json:"required_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// The labels that its node must have.
+	LabelSelector map[string]string `protobuf:"bytes,28,rep,name=label_selector,json=labelSelector" json:"label_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskInfoEntry) Reset() {
+	*x = TaskInfoEntry{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskInfoEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskInfoEntry) ProtoMessage() {}
+
+func (x *TaskInfoEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskInfoEntry.ProtoReflect.Descriptor instead.
+func (*TaskInfoEntry) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *TaskInfoEntry) GetType() int32 {
+	if x != nil {
+		return x.Type
+	}
+	return 0
+}
+
+func (x *TaskInfoEntry) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *TaskInfoEntry) GetRequiredResources() map[string]float64 {
+	if x != nil {
+		return x.RequiredResources
+	}
+	return nil
+}
+
+func (x *TaskInfoEntry) GetLabelSelector() map[string]string {
+	if x != nil {
+		return x.LabelSelector
+	}
+	return nil
+}
+
+// TaskStateUpdate is a task's progress.
+type TaskStateUpdate struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The process that runs it.
+	WorkerId []byte `protobuf:"bytes,8,opt,name=worker_id,json=workerId" json:"worker_id,omitempty"`
+	// When it entered each state, in Unix nanoseconds: 2 is waiting for a node, and 8 running.
+	StateTsNs     map[int32]int64 `protobuf:"bytes,14,rep,name=state_ts_ns,json=stateTsNs" json:"state_ts_ns,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskStateUpdate) Reset() {
+	*x = TaskStateUpdate{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskStateUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskStateUpdate) ProtoMessage() {}
+
+func (x *TaskStateUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskStateUpdate.ProtoReflect.Descriptor instead.
+func (*TaskStateUpdate) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *TaskStateUpdate) GetWorkerId() []byte {
+	if x != nil {
+		return x.WorkerId
+	}
+	return nil
+}
+
+func (x *TaskStateUpdate) GetStateTsNs() map[int32]int64 {
+	if x != nil {
+		return x.StateTsNs
+	}
+	return nil
+}
+
+// GcsSubscriberCommandBatchRequest holds subscriptions.
+type GcsSubscriberCommandBatchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 28 random bytes.
+	SubscriberId []byte `protobuf:"bytes,1,opt,name=subscriber_id,json=subscriberId" json:"subscriber_id,omitempty"`
+	// One for each channel.
+	Commands      []*Command `protobuf:"bytes,2,rep,name=commands" json:"commands,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GcsSubscriberCommandBatchRequest) Reset() {
+	*x = GcsSubscriberCommandBatchRequest{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GcsSubscriberCommandBatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GcsSubscriberCommandBatchRequest) ProtoMessage() {}
+
+func (x *GcsSubscriberCommandBatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GcsSubscriberCommandBatchRequest.ProtoReflect.Descriptor instead.
+func (*GcsSubscriberCommandBatchRequest) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{59}
+}
+
+func (x *GcsSubscriberCommandBatchRequest) GetSubscriberId() []byte {
+	if x != nil {
+		return x.SubscriberId
+	}
+	return nil
+}
+
+func (x *GcsSubscriberCommandBatchRequest) GetCommands() []*Command {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+// Command subscribes to all of a channel.
+type Command struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 3 for actors, 4 for jobs.
+	ChannelType int32 `protobuf:"varint,1,opt,name=channel_type,json=channelType" json:"channel_type,omitempty"`
+	// Present, and empty.
+	SubscribeMessage *SubMessage `protobuf:"bytes,4,opt,name=subscribe_message,json=subscribeMessage" json:"subscribe_message,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Command) Reset() {
+	*x = Command{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Command) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Command) ProtoMessage() {}
+
+func (x *Command) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Command.ProtoReflect.Descriptor instead.
+func (*Command) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{60}
+}
+
+func (x *Command) GetChannelType() int32 {
+	if x != nil {
+		return x.ChannelType
+	}
+	return 0
+}
+
+func (x *Command) GetSubscribeMessage() *SubMessage {
+	if x != nil {
+		return x.SubscribeMessage
+	}
+	return nil
+}
+
+// SubMessage is empty.
+type SubMessage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubMessage) Reset() {
+	*x = SubMessage{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubMessage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubMessage) ProtoMessage() {}
+
+func (x *SubMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubMessage.ProtoReflect.Descriptor instead.
+func (*SubMessage) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{61}
+}
+
+// GcsSubscriberCommandBatchReply acknowledges subscriptions.
+type GcsSubscriberCommandBatchReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The outcome.
+	Status        *GcsStatus `protobuf:"bytes,100,opt,name=status" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GcsSubscriberCommandBatchReply) Reset() {
+	*x = GcsSubscriberCommandBatchReply{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[62]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GcsSubscriberCommandBatchReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GcsSubscriberCommandBatchReply) ProtoMessage() {}
+
+func (x *GcsSubscriberCommandBatchReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[62]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GcsSubscriberCommandBatchReply.ProtoReflect.Descriptor instead.
+func (*GcsSubscriberCommandBatchReply) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{62}
+}
+
+func (x *GcsSubscriberCommandBatchReply) GetStatus() *GcsStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+// GcsSubscriberPollRequest asks for what is new.
+type GcsSubscriberPollRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The subscriber.
+	SubscriberId []byte `protobuf:"bytes,1,opt,name=subscriber_id,json=subscriberId" json:"subscriber_id,omitempty"`
+	// The last message that it has.
+	MaxProcessedSequenceId int64 `protobuf:"varint,2,opt,name=max_processed_sequence_id,json=maxProcessedSequenceId" json:"max_processed_sequence_id,omitempty"`
+	// That of the last reply.
+	PublisherId   []byte `protobuf:"bytes,3,opt,name=publisher_id,json=publisherId" json:"publisher_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GcsSubscriberPollRequest) Reset() {
+	*x = GcsSubscriberPollRequest{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[63]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GcsSubscriberPollRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GcsSubscriberPollRequest) ProtoMessage() {}
+
+func (x *GcsSubscriberPollRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[63]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GcsSubscriberPollRequest.ProtoReflect.Descriptor instead.
+func (*GcsSubscriberPollRequest) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{63}
+}
+
+func (x *GcsSubscriberPollRequest) GetSubscriberId() []byte {
+	if x != nil {
+		return x.SubscriberId
+	}
+	return nil
+}
+
+func (x *GcsSubscriberPollRequest) GetMaxProcessedSequenceId() int64 {
+	if x != nil {
+		return x.MaxProcessedSequenceId
+	}
+	return 0
+}
+
+func (x *GcsSubscriberPollRequest) GetPublisherId() []byte {
+	if x != nil {
+		return x.PublisherId
+	}
+	return nil
+}
+
+// GcsSubscriberPollReply holds messages.
+type GcsSubscriberPollReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The messages, oldest first.
+	PubMessages []*PubMessage `protobuf:"bytes,1,rep,name=pub_messages,json=pubMessages" json:"pub_messages,omitempty"`
+	// It changes when the GCS restarts.
+	PublisherId []byte `protobuf:"bytes,2,opt,name=publisher_id,json=publisherId" json:"publisher_id,omitempty"`
+	// The outcome.
+	Status        *GcsStatus `protobuf:"bytes,100,opt,name=status" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GcsSubscriberPollReply) Reset() {
+	*x = GcsSubscriberPollReply{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[64]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GcsSubscriberPollReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GcsSubscriberPollReply) ProtoMessage() {}
+
+func (x *GcsSubscriberPollReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[64]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GcsSubscriberPollReply.ProtoReflect.Descriptor instead.
+func (*GcsSubscriberPollReply) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{64}
+}
+
+func (x *GcsSubscriberPollReply) GetPubMessages() []*PubMessage {
+	if x != nil {
+		return x.PubMessages
+	}
+	return nil
+}
+
+func (x *GcsSubscriberPollReply) GetPublisherId() []byte {
+	if x != nil {
+		return x.PublisherId
+	}
+	return nil
+}
+
+func (x *GcsSubscriberPollReply) GetStatus() *GcsStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+// PubMessage is one message on a channel.
+type PubMessage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 3 for actors, 4 for jobs, 8 for logs.
+	ChannelType int32 `protobuf:"varint,1,opt,name=channel_type,json=channelType" json:"channel_type,omitempty"`
+	// The id of the actor or the job.
+	KeyId []byte `protobuf:"bytes,2,opt,name=key_id,json=keyId" json:"key_id,omitempty"`
+	// An actor's row, or the part of it that has changed.
+	ActorMessage *ActorTableData `protobuf:"bytes,7,opt,name=actor_message,json=actorMessage" json:"actor_message,omitempty"`
+	// A job's row.
+	JobMessage *JobTableData `protobuf:"bytes,8,opt,name=job_message,json=jobMessage" json:"job_message,omitempty"`
+	// Lines for drivers.
+	LogBatchMessage *LogBatch `protobuf:"bytes,12,opt,name=log_batch_message,json=logBatchMessage" json:"log_batch_message,omitempty"`
+	// Its place in the order of messages.
+	SequenceId    int64 `protobuf:"varint,15,opt,name=sequence_id,json=sequenceId" json:"sequence_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PubMessage) Reset() {
+	*x = PubMessage{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[65]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PubMessage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PubMessage) ProtoMessage() {}
+
+func (x *PubMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[65]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PubMessage.ProtoReflect.Descriptor instead.
+func (*PubMessage) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{65}
+}
+
+func (x *PubMessage) GetChannelType() int32 {
+	if x != nil {
+		return x.ChannelType
+	}
+	return 0
+}
+
+func (x *PubMessage) GetKeyId() []byte {
+	if x != nil {
+		return x.KeyId
+	}
+	return nil
+}
+
+func (x *PubMessage) GetActorMessage() *ActorTableData {
+	if x != nil {
+		return x.ActorMessage
+	}
+	return nil
+}
+
+func (x *PubMessage) GetJobMessage() *JobTableData {
+	if x != nil {
+		return x.JobMessage
+	}
+	return nil
+}
+
+func (x *PubMessage) GetLogBatchMessage() *LogBatch {
+	if x != nil {
+		return x.LogBatchMessage
+	}
+	return nil
+}
+
+func (x *PubMessage) GetSequenceId() int64 {
+	if x != nil {
+		return x.SequenceId
+	}
+	return 0
+}
+
+// LogBatch is lines that every driver prints.
+type LogBatch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where they come from. A driver prints this unless it is its own.
+	Ip string `protobuf:"bytes,1,opt,name=ip" json:"ip,omitempty"`
+	// `autoscaler` marks them as the autoscaler's.
+	Pid string `protobuf:"bytes,2,opt,name=pid" json:"pid,omitempty"`
+	// The lines.
+	Lines         []string `protobuf:"bytes,5,rep,name=lines" json:"lines,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogBatch) Reset() {
+	*x = LogBatch{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[66]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogBatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogBatch) ProtoMessage() {}
+
+func (x *LogBatch) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[66]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogBatch.ProtoReflect.Descriptor instead.
+func (*LogBatch) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{66}
+}
+
+func (x *LogBatch) GetIp() string {
+	if x != nil {
+		return x.Ip
+	}
+	return ""
+}
+
+func (x *LogBatch) GetPid() string {
+	if x != nil {
+		return x.Pid
+	}
+	return ""
+}
+
+func (x *LogBatch) GetLines() []string {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+// GcsPublishRequest holds messages.
+type GcsPublishRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The messages.
+	PubMessages   []*PubMessage `protobuf:"bytes,1,rep,name=pub_messages,json=pubMessages" json:"pub_messages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GcsPublishRequest) Reset() {
+	*x = GcsPublishRequest{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[67]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GcsPublishRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GcsPublishRequest) ProtoMessage() {}
+
+func (x *GcsPublishRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[67]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GcsPublishRequest.ProtoReflect.Descriptor instead.
+func (*GcsPublishRequest) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{67}
+}
+
+func (x *GcsPublishRequest) GetPubMessages() []*PubMessage {
+	if x != nil {
+		return x.PubMessages
+	}
+	return nil
+}
+
+// GcsPublishReply acknowledges them.
+type GcsPublishReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The outcome.
+	Status        *GcsStatus `protobuf:"bytes,100,opt,name=status" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GcsPublishReply) Reset() {
+	*x = GcsPublishReply{}
+	mi := &file_ray_rpc_gcs_proto_msgTypes[68]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GcsPublishReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GcsPublishReply) ProtoMessage() {}
+
+func (x *GcsPublishReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_rpc_gcs_proto_msgTypes[68]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GcsPublishReply.ProtoReflect.Descriptor instead.
+func (*GcsPublishReply) Descriptor() ([]byte, []int) {
+	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{68}
+}
+
+func (x *GcsPublishReply) GetStatus() *GcsStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
 // Filters narrow the list.
 type GetAllActorInfoRequest_Filters struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 2 for live actors.
-	State         *int32 `protobuf:"varint,3,opt,name=state" json:"state,omitempty"`
+	// The actors' state.
+	State         *ActorTableData_State `protobuf:"varint,3,opt,name=state,enum=ray.rpc.ActorTableData_State" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetAllActorInfoRequest_Filters) Reset() {
 	*x = GetAllActorInfoRequest_Filters{}
-	mi := &file_ray_rpc_gcs_proto_msgTypes[39]
+	mi := &file_ray_rpc_gcs_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2065,7 +4010,7 @@ func (x *GetAllActorInfoRequest_Filters) String() string {
 func (*GetAllActorInfoRequest_Filters) ProtoMessage() {}
 
 func (x *GetAllActorInfoRequest_Filters) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_gcs_proto_msgTypes[39]
+	mi := &file_ray_rpc_gcs_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2081,11 +4026,11 @@ func (*GetAllActorInfoRequest_Filters) Descriptor() ([]byte, []int) {
 	return file_ray_rpc_gcs_proto_rawDescGZIP(), []int{12, 0}
 }
 
-func (x *GetAllActorInfoRequest_Filters) GetState() int32 {
+func (x *GetAllActorInfoRequest_Filters) GetState() ActorTableData_State {
 	if x != nil && x.State != nil {
 		return *x.State
 	}
-	return 0
+	return ActorTableData_DEPENDENCIES_UNREADY
 }
 
 // Identifier names a bundle.
@@ -2101,7 +4046,7 @@ type Bundle_Identifier struct {
 
 func (x *Bundle_Identifier) Reset() {
 	*x = Bundle_Identifier{}
-	mi := &file_ray_rpc_gcs_proto_msgTypes[42]
+	mi := &file_ray_rpc_gcs_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2113,7 +4058,7 @@ func (x *Bundle_Identifier) String() string {
 func (*Bundle_Identifier) ProtoMessage() {}
 
 func (x *Bundle_Identifier) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_rpc_gcs_proto_msgTypes[42]
+	mi := &file_ray_rpc_gcs_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,18 +4127,48 @@ const file_ray_rpc_gcs_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\fR\tnamespace\"@\n" +
 	"\x12InternalKVDelReply\x12*\n" +
-	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\"\xa9\x01\n" +
-	"\x16GetAllActorInfoRequest\x12$\n" +
-	"\x0eshow_dead_jobs\x18\x01 \x01(\bR\fshowDeadJobs\x12A\n" +
-	"\afilters\x18\x03 \x01(\v2'.ray.rpc.GetAllActorInfoRequest.FiltersR\afilters\x1a&\n" +
-	"\aFilters\x12\x1b\n" +
-	"\x05state\x18\x03 \x01(\x05B\x05\xaa\x01\x02\b\x01R\x05state\"\x85\x01\n" +
+	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\"\xa2\x01\n" +
+	"\x16GetAllActorInfoRequest\x12A\n" +
+	"\afilters\x18\x03 \x01(\v2'.ray.rpc.GetAllActorInfoRequest.FiltersR\afilters\x1aE\n" +
+	"\aFilters\x12:\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x1d.ray.rpc.ActorTableData.StateB\x05\xaa\x01\x02\b\x01R\x05state\"\x85\x01\n" +
 	"\x14GetAllActorInfoReply\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\x12A\n" +
-	"\x10actor_table_data\x18\x02 \x03(\v2\x17.ray.rpc.ActorTableDataR\x0eactorTableData\"o\n" +
-	"\x0eActorTableData\x12D\n" +
+	"\x10actor_table_data\x18\x02 \x03(\v2\x17.ray.rpc.ActorTableDataR\x0eactorTableData\"\xba\a\n" +
+	"\x0eActorTableData\x12\x19\n" +
+	"\bactor_id\x18\x01 \x01(\fR\aactorId\x12\x15\n" +
+	"\x06job_id\x18\x04 \x01(\fR\x05jobId\x123\n" +
+	"\x05state\x18\x06 \x01(\x0e2\x1d.ray.rpc.ActorTableData.StateR\x05state\x12!\n" +
+	"\fmax_restarts\x18\a \x01(\x03R\vmaxRestarts\x12*\n" +
+	"\aaddress\x18\t \x01(\v2\x10.ray.rpc.AddressR\aaddress\x125\n" +
+	"\rowner_address\x18\n" +
+	" \x01(\v2\x10.ray.rpc.AddressR\fownerAddress\x12\x1f\n" +
+	"\vis_detached\x18\v \x01(\bR\n" +
+	"isDetached\x12\x12\n" +
+	"\x04name\x18\f \x01(\tR\x04name\x12#\n" +
+	"\rray_namespace\x18\x13 \x01(\tR\frayNamespace\x12\x1d\n" +
+	"\n" +
+	"start_time\x18\x14 \x01(\x04R\tstartTime\x12\x1d\n" +
+	"\n" +
+	"class_name\x18\x17 \x01(\tR\tclassName\x12]\n" +
+	"\x12required_resources\x18\x1c \x03(\v2..ray.rpc.ActorTableData.RequiredResourcesEntryR\x11requiredResources\x12,\n" +
+	"\x12placement_group_id\x18\x1e \x01(\fR\x10placementGroupId\x12Q\n" +
+	"\x0elabel_selector\x18# \x03(\v2*.ray.rpc.ActorTableData.LabelSelectorEntryR\rlabelSelector\x12D\n" +
 	"\x10resource_mapping\x18\x0f \x03(\v2\x19.ray.rpc.ResourceMapEntryR\x0fresourceMapping\x12\x17\n" +
-	"\anode_id\x18\x1d \x01(\fR\x06nodeId\"`\n" +
+	"\anode_id\x18\x1d \x01(\fR\x06nodeId\x1aD\n" +
+	"\x16RequiredResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a@\n" +
+	"\x12LabelSelectorEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\\\n" +
+	"\x05State\x12\x18\n" +
+	"\x14DEPENDENCIES_UNREADY\x10\x00\x12\x14\n" +
+	"\x10PENDING_CREATION\x10\x01\x12\t\n" +
+	"\x05ALIVE\x10\x02\x12\x0e\n" +
+	"\n" +
+	"RESTARTING\x10\x03\x12\b\n" +
+	"\x04DEAD\x10\x04\"`\n" +
 	"\x10ResourceMapEntry\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x128\n" +
 	"\fresource_ids\x18\x02 \x03(\v2\x15.ray.rpc.ResourceSlotR\vresourceIds\"B\n" +
@@ -2223,9 +4198,18 @@ const file_ray_rpc_gcs_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x15\n" +
 	"\x13GetNodeStatsRequest\"[\n" +
 	"\x11GetNodeStatsReply\x12F\n" +
-	"\x12core_workers_stats\x18\x01 \x03(\v2\x18.ray.rpc.CoreWorkerStatsR\x10coreWorkersStats\"\xc5\x01\n" +
+	"\x12core_workers_stats\x18\x01 \x03(\v2\x18.ray.rpc.CoreWorkerStatsR\x10coreWorkersStats\"\xe5\x03\n" +
 	"\x0fCoreWorkerStats\x12R\n" +
-	"\x0eused_resources\x18\x06 \x03(\v2+.ray.rpc.CoreWorkerStats.UsedResourcesEntryR\rusedResources\x1a^\n" +
+	"\x0eused_resources\x18\x06 \x03(\v2+.ray.rpc.CoreWorkerStats.UsedResourcesEntryR\rusedResources\x12*\n" +
+	"\x11num_pending_tasks\x18\x01 \x01(\x05R\x0fnumPendingTasks\x12\x19\n" +
+	"\bactor_id\x18\x05 \x01(\fR\aactorId\x12,\n" +
+	"\x12num_executed_tasks\x18\f \x01(\x05R\x10numExecutedTasks\x12\x15\n" +
+	"\x06job_id\x18\x0e \x01(\fR\x05jobId\x12\x1b\n" +
+	"\tworker_id\x18\x0f \x01(\fR\bworkerId\x12\x1f\n" +
+	"\vworker_type\x18\x12 \x01(\x05R\n" +
+	"workerType\x12*\n" +
+	"\x11num_owned_objects\x18\x14 \x01(\x03R\x0fnumOwnedObjects\x12(\n" +
+	"\x10num_owned_actors\x18\x15 \x01(\x03R\x0enumOwnedActors\x1a^\n" +
 	"\x12UsedResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\x05value\x18\x02 \x01(\v2\x1c.ray.rpc.ResourceAllocationsR\x05value:\x028\x01\"S\n" +
@@ -2238,16 +4222,23 @@ const file_ray_rpc_gcs_proto_rawDesc = "" +
 	"\rAddJobRequest\x12)\n" +
 	"\x04data\x18\x01 \x01(\v2\x15.ray.rpc.JobTableDataR\x04data\"9\n" +
 	"\vAddJobReply\x12*\n" +
-	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\"\x8a\x01\n" +
+	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\"\xe2\x01\n" +
 	"\fJobTableData\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\fR\x05jobId\x12\x17\n" +
 	"\ais_dead\x18\x02 \x01(\bR\x06isDead\x12*\n" +
 	"\x06config\x18\x06 \x01(\v2\x12.ray.rpc.JobConfigR\x06config\x12\x1e\n" +
 	"\n" +
 	"entrypoint\x18\t \x01(\tR\n" +
-	"entrypoint\"0\n" +
+	"entrypoint\x12\x1d\n" +
+	"\n" +
+	"start_time\x18\a \x01(\x04R\tstartTime\x127\n" +
+	"\x0edriver_address\x18\f \x01(\v2\x10.ray.rpc.AddressR\rdriverAddress\"\xab\x01\n" +
 	"\tJobConfig\x12#\n" +
-	"\rray_namespace\x18\x05 \x01(\tR\frayNamespace\"l\n" +
+	"\rray_namespace\x18\x05 \x01(\tR\frayNamespace\x12<\n" +
+	"\bmetadata\x18\x06 \x03(\v2 .ray.rpc.JobConfig.MetadataEntryR\bmetadata\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"l\n" +
 	"\x1bCreatePlacementGroupRequest\x12M\n" +
 	"\x14placement_group_spec\x18\x01 \x01(\v2\x1b.ray.rpc.PlacementGroupSpecR\x12placementGroupSpec\"G\n" +
 	"\x19CreatePlacementGroupReply\x12*\n" +
@@ -2257,10 +4248,11 @@ const file_ray_rpc_gcs_proto_rawDesc = "" +
 	"\abundles\x18\x03 \x03(\v2\x0f.ray.rpc.BundleR\abundles\x12$\n" +
 	"\x0ecreator_job_id\x18\x05 \x01(\fR\fcreatorJobId\x12\x1f\n" +
 	"\vis_detached\x18\t \x01(\bR\n" +
-	"isDetached\"\xba\x03\n" +
+	"isDetached\"\xd3\x03\n" +
 	"\x06Bundle\x127\n" +
 	"\tbundle_id\x18\x01 \x01(\v2\x1a.ray.rpc.Bundle.IdentifierR\bbundleId\x12I\n" +
-	"\x0eunit_resources\x18\x02 \x03(\v2\".ray.rpc.Bundle.UnitResourcesEntryR\runitResources\x12I\n" +
+	"\x0eunit_resources\x18\x02 \x03(\v2\".ray.rpc.Bundle.UnitResourcesEntryR\runitResources\x12\x17\n" +
+	"\anode_id\x18\x03 \x01(\fR\x06nodeId\x12I\n" +
 	"\x0elabel_selector\x18\x04 \x03(\v2\".ray.rpc.Bundle.LabelSelectorEntryR\rlabelSelector\x1a]\n" +
 	"\n" +
 	"Identifier\x12,\n" +
@@ -2275,26 +4267,143 @@ const file_ray_rpc_gcs_proto_rawDesc = "" +
 	"\x1bRemovePlacementGroupRequest\x12,\n" +
 	"\x12placement_group_id\x18\x01 \x01(\fR\x10placementGroupId\"G\n" +
 	"\x19RemovePlacementGroupReply\x12*\n" +
-	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status2\xae\x01\n" +
+	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\"?\n" +
+	"\aAddress\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\fR\x06nodeId\x12\x1b\n" +
+	"\tworker_id\x18\x04 \x01(\fR\bworkerId\"0\n" +
+	"\x13GetActorInfoRequest\x12\x19\n" +
+	"\bactor_id\x18\x01 \x01(\fR\aactorId\"\x82\x01\n" +
+	"\x11GetActorInfoReply\x12*\n" +
+	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\x12A\n" +
+	"\x10actor_table_data\x18\x02 \x01(\v2\x17.ray.rpc.ActorTableDataR\x0eactorTableData\"3\n" +
+	"\x16KillActorViaGcsRequest\x12\x19\n" +
+	"\bactor_id\x18\x01 \x01(\fR\aactorId\"B\n" +
+	"\x14KillActorViaGcsReply\x12*\n" +
+	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\"\x19\n" +
+	"\x17GetDrainingNodesRequest\"\x81\x01\n" +
+	"\x15GetDrainingNodesReply\x12*\n" +
+	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\x12<\n" +
+	"\x0edraining_nodes\x18\x02 \x03(\v2\x15.ray.rpc.DrainingNodeR\rdrainingNodes\"l\n" +
+	"\fDrainingNode\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\fR\x06nodeId\x12C\n" +
+	"\x1edraining_deadline_timestamp_ms\x18\x02 \x01(\x03R\x1bdrainingDeadlineTimestampMs\"\x98\x01\n" +
+	"\x14GetAllJobInfoRequest\x12B\n" +
+	"\x1eskip_submission_job_info_field\x18\x03 \x01(\bR\x1askipSubmissionJobInfoField\x12<\n" +
+	"\x1bskip_is_running_tasks_field\x18\x04 \x01(\bR\x17skipIsRunningTasksField\"{\n" +
+	"\x12GetAllJobInfoReply\x12*\n" +
+	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\x129\n" +
+	"\rjob_info_list\x18\x02 \x03(\v2\x15.ray.rpc.JobTableDataR\vjobInfoList\"H\n" +
+	"\x18GetPlacementGroupRequest\x12,\n" +
+	"\x12placement_group_id\x18\x01 \x01(\fR\x10placementGroupId\"\xa3\x01\n" +
+	"\x16GetPlacementGroupReply\x12*\n" +
+	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\x12]\n" +
+	"\x1aplacement_group_table_data\x18\x02 \x01(\v2 .ray.rpc.PlacementGroupTableDataR\x17placementGroupTableData\"\xab\x02\n" +
+	"\x17PlacementGroupTableData\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +
+	"\abundles\x18\x03 \x03(\v2\x0f.ray.rpc.BundleR\abundles\x12\x1a\n" +
+	"\bstrategy\x18\x04 \x01(\x05R\bstrategy\x12$\n" +
+	"\x0ecreator_job_id\x18\x06 \x01(\fR\fcreatorJobId\x12#\n" +
+	"\rray_namespace\x18\v \x01(\tR\frayNamespace\x12j\n" +
+	"3placement_group_final_bundle_placement_timestamp_ms\x18\x10 \x01(\x03R-placementGroupFinalBundlePlacementTimestampMs\"\\\n" +
+	"\x14GetTaskEventsRequest\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\x03R\x05limit\x12.\n" +
+	"\afilters\x18\x04 \x01(\v2\x14.ray.rpc.TaskFiltersR\afilters\"L\n" +
+	"\vTaskFilters\x12=\n" +
+	"\rstate_filters\x18\x06 \x03(\v2\x18.ray.rpc.TaskStateFilterR\fstateFilters\"'\n" +
+	"\x0fTaskStateFilter\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\"{\n" +
+	"\x12GetTaskEventsReply\x12*\n" +
+	"\x06status\x18\x01 \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\x129\n" +
+	"\x0eevents_by_task\x18\x02 \x03(\v2\x13.ray.rpc.TaskEventsR\feventsByTask\"\x97\x01\n" +
+	"\n" +
+	"TaskEvents\x123\n" +
+	"\ttask_info\x18\x03 \x01(\v2\x16.ray.rpc.TaskInfoEntryR\btaskInfo\x12=\n" +
+	"\rstate_updates\x18\x04 \x01(\v2\x18.ray.rpc.TaskStateUpdateR\fstateUpdates\x12\x15\n" +
+	"\x06job_id\x18\x06 \x01(\fR\x05jobId\"\xef\x02\n" +
+	"\rTaskInfoEntry\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\x05R\x04type\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\\\n" +
+	"\x12required_resources\x18\r \x03(\v2-.ray.rpc.TaskInfoEntry.RequiredResourcesEntryR\x11requiredResources\x12P\n" +
+	"\x0elabel_selector\x18\x1c \x03(\v2).ray.rpc.TaskInfoEntry.LabelSelectorEntryR\rlabelSelector\x1aD\n" +
+	"\x16RequiredResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a@\n" +
+	"\x12LabelSelectorEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x01\n" +
+	"\x0fTaskStateUpdate\x12\x1b\n" +
+	"\tworker_id\x18\b \x01(\fR\bworkerId\x12G\n" +
+	"\vstate_ts_ns\x18\x0e \x03(\v2'.ray.rpc.TaskStateUpdate.StateTsNsEntryR\tstateTsNs\x1a<\n" +
+	"\x0eStateTsNsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"u\n" +
+	" GcsSubscriberCommandBatchRequest\x12#\n" +
+	"\rsubscriber_id\x18\x01 \x01(\fR\fsubscriberId\x12,\n" +
+	"\bcommands\x18\x02 \x03(\v2\x10.ray.rpc.CommandR\bcommands\"n\n" +
+	"\aCommand\x12!\n" +
+	"\fchannel_type\x18\x01 \x01(\x05R\vchannelType\x12@\n" +
+	"\x11subscribe_message\x18\x04 \x01(\v2\x13.ray.rpc.SubMessageR\x10subscribeMessage\"\f\n" +
+	"\n" +
+	"SubMessage\"L\n" +
+	"\x1eGcsSubscriberCommandBatchReply\x12*\n" +
+	"\x06status\x18d \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\"\x9d\x01\n" +
+	"\x18GcsSubscriberPollRequest\x12#\n" +
+	"\rsubscriber_id\x18\x01 \x01(\fR\fsubscriberId\x129\n" +
+	"\x19max_processed_sequence_id\x18\x02 \x01(\x03R\x16maxProcessedSequenceId\x12!\n" +
+	"\fpublisher_id\x18\x03 \x01(\fR\vpublisherId\"\x9f\x01\n" +
+	"\x16GcsSubscriberPollReply\x126\n" +
+	"\fpub_messages\x18\x01 \x03(\v2\x13.ray.rpc.PubMessageR\vpubMessages\x12!\n" +
+	"\fpublisher_id\x18\x02 \x01(\fR\vpublisherId\x12*\n" +
+	"\x06status\x18d \x01(\v2\x12.ray.rpc.GcsStatusR\x06status\"\x9c\x02\n" +
+	"\n" +
+	"PubMessage\x12!\n" +
+	"\fchannel_type\x18\x01 \x01(\x05R\vchannelType\x12\x15\n" +
+	"\x06key_id\x18\x02 \x01(\fR\x05keyId\x12<\n" +
+	"\ractor_message\x18\a \x01(\v2\x17.ray.rpc.ActorTableDataR\factorMessage\x126\n" +
+	"\vjob_message\x18\b \x01(\v2\x15.ray.rpc.JobTableDataR\n" +
+	"jobMessage\x12=\n" +
+	"\x11log_batch_message\x18\f \x01(\v2\x11.ray.rpc.LogBatchR\x0flogBatchMessage\x12\x1f\n" +
+	"\vsequence_id\x18\x0f \x01(\x03R\n" +
+	"sequenceId\"B\n" +
+	"\bLogBatch\x12\x0e\n" +
+	"\x02ip\x18\x01 \x01(\tR\x02ip\x12\x10\n" +
+	"\x03pid\x18\x02 \x01(\tR\x03pid\x12\x14\n" +
+	"\x05lines\x18\x05 \x03(\tR\x05lines\"K\n" +
+	"\x11GcsPublishRequest\x126\n" +
+	"\fpub_messages\x18\x01 \x03(\v2\x13.ray.rpc.PubMessageR\vpubMessages\"=\n" +
+	"\x0fGcsPublishReply\x12*\n" +
+	"\x06status\x18d \x01(\v2\x12.ray.rpc.GcsStatusR\x06status2\xae\x01\n" +
 	"\x12NodeInfoGcsService\x12H\n" +
 	"\fGetClusterId\x12\x1c.ray.rpc.GetClusterIdRequest\x1a\x1a.ray.rpc.GetClusterIdReply\x12N\n" +
 	"\x0eGetAllNodeInfo\x12\x1e.ray.rpc.GetAllNodeInfoRequest\x1a\x1c.ray.rpc.GetAllNodeInfoReply2\xfd\x01\n" +
 	"\x14InternalKVGcsService\x12K\n" +
 	"\rInternalKVGet\x12\x1d.ray.rpc.InternalKVGetRequest\x1a\x1b.ray.rpc.InternalKVGetReply\x12K\n" +
 	"\rInternalKVPut\x12\x1d.ray.rpc.InternalKVPutRequest\x1a\x1b.ray.rpc.InternalKVPutReply\x12K\n" +
-	"\rInternalKVDel\x12\x1d.ray.rpc.InternalKVDelRequest\x1a\x1b.ray.rpc.InternalKVDelReply2h\n" +
+	"\rInternalKVDel\x12\x1d.ray.rpc.InternalKVDelRequest\x1a\x1b.ray.rpc.InternalKVDelReply2\x85\x02\n" +
 	"\x13ActorInfoGcsService\x12Q\n" +
-	"\x0fGetAllActorInfo\x12\x1f.ray.rpc.GetAllActorInfoRequest\x1a\x1d.ray.rpc.GetAllActorInfoReply2{\n" +
+	"\x0fGetAllActorInfo\x12\x1f.ray.rpc.GetAllActorInfoRequest\x1a\x1d.ray.rpc.GetAllActorInfoReply\x12H\n" +
+	"\fGetActorInfo\x12\x1c.ray.rpc.GetActorInfoRequest\x1a\x1a.ray.rpc.GetActorInfoReply\x12Q\n" +
+	"\x0fKillActorViaGcs\x12\x1f.ray.rpc.KillActorViaGcsRequest\x1a\x1d.ray.rpc.KillActorViaGcsReply2\xd1\x01\n" +
 	"\x1aNodeResourceInfoGcsService\x12]\n" +
-	"\x13GetAllResourceUsage\x12#.ray.rpc.GetAllResourceUsageRequest\x1a!.ray.rpc.GetAllResourceUsageReply2^\n" +
+	"\x13GetAllResourceUsage\x12#.ray.rpc.GetAllResourceUsageRequest\x1a!.ray.rpc.GetAllResourceUsageReply\x12T\n" +
+	"\x10GetDrainingNodes\x12 .ray.rpc.GetDrainingNodesRequest\x1a\x1e.ray.rpc.GetDrainingNodesReply2^\n" +
 	"\x12NodeManagerService\x12H\n" +
-	"\fGetNodeStats\x12\x1c.ray.rpc.GetNodeStatsRequest\x1a\x1a.ray.rpc.GetNodeStatsReply2\x95\x01\n" +
+	"\fGetNodeStats\x12\x1c.ray.rpc.GetNodeStatsRequest\x1a\x1a.ray.rpc.GetNodeStatsReply2\xe2\x01\n" +
 	"\x11JobInfoGcsService\x12H\n" +
 	"\fGetNextJobID\x12\x1c.ray.rpc.GetNextJobIDRequest\x1a\x1a.ray.rpc.GetNextJobIDReply\x126\n" +
-	"\x06AddJob\x12\x16.ray.rpc.AddJobRequest\x1a\x14.ray.rpc.AddJobReply2\xe2\x01\n" +
+	"\x06AddJob\x12\x16.ray.rpc.AddJobRequest\x1a\x14.ray.rpc.AddJobReply\x12K\n" +
+	"\rGetAllJobInfo\x12\x1d.ray.rpc.GetAllJobInfoRequest\x1a\x1b.ray.rpc.GetAllJobInfoReply2\xbb\x02\n" +
 	"\x1cPlacementGroupInfoGcsService\x12`\n" +
 	"\x14CreatePlacementGroup\x12$.ray.rpc.CreatePlacementGroupRequest\x1a\".ray.rpc.CreatePlacementGroupReply\x12`\n" +
-	"\x14RemovePlacementGroup\x12$.ray.rpc.RemovePlacementGroupRequest\x1a\".ray.rpc.RemovePlacementGroupReplyB8Z/github.com/tickscale/tickscale/internal/api/ray\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"\x14RemovePlacementGroup\x12$.ray.rpc.RemovePlacementGroupRequest\x1a\".ray.rpc.RemovePlacementGroupReply\x12W\n" +
+	"\x11GetPlacementGroup\x12!.ray.rpc.GetPlacementGroupRequest\x1a\x1f.ray.rpc.GetPlacementGroupReply2a\n" +
+	"\x12TaskInfoGcsService\x12K\n" +
+	"\rGetTaskEvents\x12\x1d.ray.rpc.GetTaskEventsRequest\x1a\x1b.ray.rpc.GetTaskEventsReply2\xa8\x02\n" +
+	"\x18InternalPubSubGcsService\x12o\n" +
+	"\x19GcsSubscriberCommandBatch\x12).ray.rpc.GcsSubscriberCommandBatchRequest\x1a'.ray.rpc.GcsSubscriberCommandBatchReply\x12W\n" +
+	"\x11GcsSubscriberPoll\x12!.ray.rpc.GcsSubscriberPollRequest\x1a\x1f.ray.rpc.GcsSubscriberPollReply\x12B\n" +
+	"\n" +
+	"GcsPublish\x12\x1a.ray.rpc.GcsPublishRequest\x1a\x18.ray.rpc.GcsPublishReplyB8Z/github.com/tickscale/tickscale/internal/api/ray\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_ray_rpc_gcs_proto_rawDescOnce sync.Once
@@ -2308,118 +4417,211 @@ func file_ray_rpc_gcs_proto_rawDescGZIP() []byte {
 	return file_ray_rpc_gcs_proto_rawDescData
 }
 
-var file_ray_rpc_gcs_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_ray_rpc_gcs_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_ray_rpc_gcs_proto_msgTypes = make([]protoimpl.MessageInfo, 81)
 var file_ray_rpc_gcs_proto_goTypes = []any{
-	(*GcsStatus)(nil),                      // 0: ray.rpc.GcsStatus
-	(*GetClusterIdRequest)(nil),            // 1: ray.rpc.GetClusterIdRequest
-	(*GetClusterIdReply)(nil),              // 2: ray.rpc.GetClusterIdReply
-	(*GetAllNodeInfoRequest)(nil),          // 3: ray.rpc.GetAllNodeInfoRequest
-	(*GetAllNodeInfoReply)(nil),            // 4: ray.rpc.GetAllNodeInfoReply
-	(*GcsNodeInfo)(nil),                    // 5: ray.rpc.GcsNodeInfo
-	(*InternalKVGetRequest)(nil),           // 6: ray.rpc.InternalKVGetRequest
-	(*InternalKVGetReply)(nil),             // 7: ray.rpc.InternalKVGetReply
-	(*InternalKVPutRequest)(nil),           // 8: ray.rpc.InternalKVPutRequest
-	(*InternalKVPutReply)(nil),             // 9: ray.rpc.InternalKVPutReply
-	(*InternalKVDelRequest)(nil),           // 10: ray.rpc.InternalKVDelRequest
-	(*InternalKVDelReply)(nil),             // 11: ray.rpc.InternalKVDelReply
-	(*GetAllActorInfoRequest)(nil),         // 12: ray.rpc.GetAllActorInfoRequest
-	(*GetAllActorInfoReply)(nil),           // 13: ray.rpc.GetAllActorInfoReply
-	(*ActorTableData)(nil),                 // 14: ray.rpc.ActorTableData
-	(*ResourceMapEntry)(nil),               // 15: ray.rpc.ResourceMapEntry
-	(*ResourceSlot)(nil),                   // 16: ray.rpc.ResourceSlot
-	(*GetAllResourceUsageRequest)(nil),     // 17: ray.rpc.GetAllResourceUsageRequest
-	(*GetAllResourceUsageReply)(nil),       // 18: ray.rpc.GetAllResourceUsageReply
-	(*ResourceUsageBatchData)(nil),         // 19: ray.rpc.ResourceUsageBatchData
-	(*ResourcesData)(nil),                  // 20: ray.rpc.ResourcesData
-	(*ResourceLoad)(nil),                   // 21: ray.rpc.ResourceLoad
-	(*ResourceDemand)(nil),                 // 22: ray.rpc.ResourceDemand
-	(*GetNodeStatsRequest)(nil),            // 23: ray.rpc.GetNodeStatsRequest
-	(*GetNodeStatsReply)(nil),              // 24: ray.rpc.GetNodeStatsReply
-	(*CoreWorkerStats)(nil),                // 25: ray.rpc.CoreWorkerStats
-	(*ResourceAllocations)(nil),            // 26: ray.rpc.ResourceAllocations
-	(*GetNextJobIDRequest)(nil),            // 27: ray.rpc.GetNextJobIDRequest
-	(*GetNextJobIDReply)(nil),              // 28: ray.rpc.GetNextJobIDReply
-	(*AddJobRequest)(nil),                  // 29: ray.rpc.AddJobRequest
-	(*AddJobReply)(nil),                    // 30: ray.rpc.AddJobReply
-	(*JobTableData)(nil),                   // 31: ray.rpc.JobTableData
-	(*JobConfig)(nil),                      // 32: ray.rpc.JobConfig
-	(*CreatePlacementGroupRequest)(nil),    // 33: ray.rpc.CreatePlacementGroupRequest
-	(*CreatePlacementGroupReply)(nil),      // 34: ray.rpc.CreatePlacementGroupReply
-	(*PlacementGroupSpec)(nil),             // 35: ray.rpc.PlacementGroupSpec
-	(*Bundle)(nil),                         // 36: ray.rpc.Bundle
-	(*RemovePlacementGroupRequest)(nil),    // 37: ray.rpc.RemovePlacementGroupRequest
-	(*RemovePlacementGroupReply)(nil),      // 38: ray.rpc.RemovePlacementGroupReply
-	(*GetAllActorInfoRequest_Filters)(nil), // 39: ray.rpc.GetAllActorInfoRequest.Filters
-	nil,                                    // 40: ray.rpc.ResourceDemand.ShapeEntry
-	nil,                                    // 41: ray.rpc.CoreWorkerStats.UsedResourcesEntry
-	(*Bundle_Identifier)(nil),              // 42: ray.rpc.Bundle.Identifier
-	nil,                                    // 43: ray.rpc.Bundle.UnitResourcesEntry
-	nil,                                    // 44: ray.rpc.Bundle.LabelSelectorEntry
-	(*LabelSelector)(nil),                  // 45: ray.rpc.autoscaler.LabelSelector
+	(ActorTableData_State)(0),                // 0: ray.rpc.ActorTableData.State
+	(*GcsStatus)(nil),                        // 1: ray.rpc.GcsStatus
+	(*GetClusterIdRequest)(nil),              // 2: ray.rpc.GetClusterIdRequest
+	(*GetClusterIdReply)(nil),                // 3: ray.rpc.GetClusterIdReply
+	(*GetAllNodeInfoRequest)(nil),            // 4: ray.rpc.GetAllNodeInfoRequest
+	(*GetAllNodeInfoReply)(nil),              // 5: ray.rpc.GetAllNodeInfoReply
+	(*GcsNodeInfo)(nil),                      // 6: ray.rpc.GcsNodeInfo
+	(*InternalKVGetRequest)(nil),             // 7: ray.rpc.InternalKVGetRequest
+	(*InternalKVGetReply)(nil),               // 8: ray.rpc.InternalKVGetReply
+	(*InternalKVPutRequest)(nil),             // 9: ray.rpc.InternalKVPutRequest
+	(*InternalKVPutReply)(nil),               // 10: ray.rpc.InternalKVPutReply
+	(*InternalKVDelRequest)(nil),             // 11: ray.rpc.InternalKVDelRequest
+	(*InternalKVDelReply)(nil),               // 12: ray.rpc.InternalKVDelReply
+	(*GetAllActorInfoRequest)(nil),           // 13: ray.rpc.GetAllActorInfoRequest
+	(*GetAllActorInfoReply)(nil),             // 14: ray.rpc.GetAllActorInfoReply
+	(*ActorTableData)(nil),                   // 15: ray.rpc.ActorTableData
+	(*ResourceMapEntry)(nil),                 // 16: ray.rpc.ResourceMapEntry
+	(*ResourceSlot)(nil),                     // 17: ray.rpc.ResourceSlot
+	(*GetAllResourceUsageRequest)(nil),       // 18: ray.rpc.GetAllResourceUsageRequest
+	(*GetAllResourceUsageReply)(nil),         // 19: ray.rpc.GetAllResourceUsageReply
+	(*ResourceUsageBatchData)(nil),           // 20: ray.rpc.ResourceUsageBatchData
+	(*ResourcesData)(nil),                    // 21: ray.rpc.ResourcesData
+	(*ResourceLoad)(nil),                     // 22: ray.rpc.ResourceLoad
+	(*ResourceDemand)(nil),                   // 23: ray.rpc.ResourceDemand
+	(*GetNodeStatsRequest)(nil),              // 24: ray.rpc.GetNodeStatsRequest
+	(*GetNodeStatsReply)(nil),                // 25: ray.rpc.GetNodeStatsReply
+	(*CoreWorkerStats)(nil),                  // 26: ray.rpc.CoreWorkerStats
+	(*ResourceAllocations)(nil),              // 27: ray.rpc.ResourceAllocations
+	(*GetNextJobIDRequest)(nil),              // 28: ray.rpc.GetNextJobIDRequest
+	(*GetNextJobIDReply)(nil),                // 29: ray.rpc.GetNextJobIDReply
+	(*AddJobRequest)(nil),                    // 30: ray.rpc.AddJobRequest
+	(*AddJobReply)(nil),                      // 31: ray.rpc.AddJobReply
+	(*JobTableData)(nil),                     // 32: ray.rpc.JobTableData
+	(*JobConfig)(nil),                        // 33: ray.rpc.JobConfig
+	(*CreatePlacementGroupRequest)(nil),      // 34: ray.rpc.CreatePlacementGroupRequest
+	(*CreatePlacementGroupReply)(nil),        // 35: ray.rpc.CreatePlacementGroupReply
+	(*PlacementGroupSpec)(nil),               // 36: ray.rpc.PlacementGroupSpec
+	(*Bundle)(nil),                           // 37: ray.rpc.Bundle
+	(*RemovePlacementGroupRequest)(nil),      // 38: ray.rpc.RemovePlacementGroupRequest
+	(*RemovePlacementGroupReply)(nil),        // 39: ray.rpc.RemovePlacementGroupReply
+	(*Address)(nil),                          // 40: ray.rpc.Address
+	(*GetActorInfoRequest)(nil),              // 41: ray.rpc.GetActorInfoRequest
+	(*GetActorInfoReply)(nil),                // 42: ray.rpc.GetActorInfoReply
+	(*KillActorViaGcsRequest)(nil),           // 43: ray.rpc.KillActorViaGcsRequest
+	(*KillActorViaGcsReply)(nil),             // 44: ray.rpc.KillActorViaGcsReply
+	(*GetDrainingNodesRequest)(nil),          // 45: ray.rpc.GetDrainingNodesRequest
+	(*GetDrainingNodesReply)(nil),            // 46: ray.rpc.GetDrainingNodesReply
+	(*DrainingNode)(nil),                     // 47: ray.rpc.DrainingNode
+	(*GetAllJobInfoRequest)(nil),             // 48: ray.rpc.GetAllJobInfoRequest
+	(*GetAllJobInfoReply)(nil),               // 49: ray.rpc.GetAllJobInfoReply
+	(*GetPlacementGroupRequest)(nil),         // 50: ray.rpc.GetPlacementGroupRequest
+	(*GetPlacementGroupReply)(nil),           // 51: ray.rpc.GetPlacementGroupReply
+	(*PlacementGroupTableData)(nil),          // 52: ray.rpc.PlacementGroupTableData
+	(*GetTaskEventsRequest)(nil),             // 53: ray.rpc.GetTaskEventsRequest
+	(*TaskFilters)(nil),                      // 54: ray.rpc.TaskFilters
+	(*TaskStateFilter)(nil),                  // 55: ray.rpc.TaskStateFilter
+	(*GetTaskEventsReply)(nil),               // 56: ray.rpc.GetTaskEventsReply
+	(*TaskEvents)(nil),                       // 57: ray.rpc.TaskEvents
+	(*TaskInfoEntry)(nil),                    // 58: ray.rpc.TaskInfoEntry
+	(*TaskStateUpdate)(nil),                  // 59: ray.rpc.TaskStateUpdate
+	(*GcsSubscriberCommandBatchRequest)(nil), // 60: ray.rpc.GcsSubscriberCommandBatchRequest
+	(*Command)(nil),                          // 61: ray.rpc.Command
+	(*SubMessage)(nil),                       // 62: ray.rpc.SubMessage
+	(*GcsSubscriberCommandBatchReply)(nil),   // 63: ray.rpc.GcsSubscriberCommandBatchReply
+	(*GcsSubscriberPollRequest)(nil),         // 64: ray.rpc.GcsSubscriberPollRequest
+	(*GcsSubscriberPollReply)(nil),           // 65: ray.rpc.GcsSubscriberPollReply
+	(*PubMessage)(nil),                       // 66: ray.rpc.PubMessage
+	(*LogBatch)(nil),                         // 67: ray.rpc.LogBatch
+	(*GcsPublishRequest)(nil),                // 68: ray.rpc.GcsPublishRequest
+	(*GcsPublishReply)(nil),                  // 69: ray.rpc.GcsPublishReply
+	(*GetAllActorInfoRequest_Filters)(nil),   // 70: ray.rpc.GetAllActorInfoRequest.Filters
+	nil,                                      // 71: ray.rpc.ActorTableData.RequiredResourcesEntry
+	nil,                                      // 72: ray.rpc.ActorTableData.LabelSelectorEntry
+	nil,                                      // 73: ray.rpc.ResourceDemand.ShapeEntry
+	nil,                                      // 74: ray.rpc.CoreWorkerStats.UsedResourcesEntry
+	nil,                                      // 75: ray.rpc.JobConfig.MetadataEntry
+	(*Bundle_Identifier)(nil),                // 76: ray.rpc.Bundle.Identifier
+	nil,                                      // 77: ray.rpc.Bundle.UnitResourcesEntry
+	nil,                                      // 78: ray.rpc.Bundle.LabelSelectorEntry
+	nil,                                      // 79: ray.rpc.TaskInfoEntry.RequiredResourcesEntry
+	nil,                                      // 80: ray.rpc.TaskInfoEntry.LabelSelectorEntry
+	nil,                                      // 81: ray.rpc.TaskStateUpdate.StateTsNsEntry
+	(*LabelSelector)(nil),                    // 82: ray.rpc.autoscaler.LabelSelector
 }
 var file_ray_rpc_gcs_proto_depIdxs = []int32{
-	0,  // 0: ray.rpc.GetClusterIdReply.status:type_name -> ray.rpc.GcsStatus
-	0,  // 1: ray.rpc.GetAllNodeInfoReply.status:type_name -> ray.rpc.GcsStatus
-	5,  // 2: ray.rpc.GetAllNodeInfoReply.node_info_list:type_name -> ray.rpc.GcsNodeInfo
-	0,  // 3: ray.rpc.InternalKVGetReply.status:type_name -> ray.rpc.GcsStatus
-	0,  // 4: ray.rpc.InternalKVPutReply.status:type_name -> ray.rpc.GcsStatus
-	0,  // 5: ray.rpc.InternalKVDelReply.status:type_name -> ray.rpc.GcsStatus
-	39, // 6: ray.rpc.GetAllActorInfoRequest.filters:type_name -> ray.rpc.GetAllActorInfoRequest.Filters
-	0,  // 7: ray.rpc.GetAllActorInfoReply.status:type_name -> ray.rpc.GcsStatus
-	14, // 8: ray.rpc.GetAllActorInfoReply.actor_table_data:type_name -> ray.rpc.ActorTableData
-	15, // 9: ray.rpc.ActorTableData.resource_mapping:type_name -> ray.rpc.ResourceMapEntry
-	16, // 10: ray.rpc.ResourceMapEntry.resource_ids:type_name -> ray.rpc.ResourceSlot
-	0,  // 11: ray.rpc.GetAllResourceUsageReply.status:type_name -> ray.rpc.GcsStatus
-	19, // 12: ray.rpc.GetAllResourceUsageReply.resource_usage_data:type_name -> ray.rpc.ResourceUsageBatchData
-	20, // 13: ray.rpc.ResourceUsageBatchData.batch:type_name -> ray.rpc.ResourcesData
-	21, // 14: ray.rpc.ResourcesData.resource_load_by_shape:type_name -> ray.rpc.ResourceLoad
-	22, // 15: ray.rpc.ResourceLoad.resource_demands:type_name -> ray.rpc.ResourceDemand
-	40, // 16: ray.rpc.ResourceDemand.shape:type_name -> ray.rpc.ResourceDemand.ShapeEntry
-	45, // 17: ray.rpc.ResourceDemand.label_selectors:type_name -> ray.rpc.autoscaler.LabelSelector
-	25, // 18: ray.rpc.GetNodeStatsReply.core_workers_stats:type_name -> ray.rpc.CoreWorkerStats
-	41, // 19: ray.rpc.CoreWorkerStats.used_resources:type_name -> ray.rpc.CoreWorkerStats.UsedResourcesEntry
-	16, // 20: ray.rpc.ResourceAllocations.resource_slots:type_name -> ray.rpc.ResourceSlot
-	0,  // 21: ray.rpc.GetNextJobIDReply.status:type_name -> ray.rpc.GcsStatus
-	31, // 22: ray.rpc.AddJobRequest.data:type_name -> ray.rpc.JobTableData
-	0,  // 23: ray.rpc.AddJobReply.status:type_name -> ray.rpc.GcsStatus
-	32, // 24: ray.rpc.JobTableData.config:type_name -> ray.rpc.JobConfig
-	35, // 25: ray.rpc.CreatePlacementGroupRequest.placement_group_spec:type_name -> ray.rpc.PlacementGroupSpec
-	0,  // 26: ray.rpc.CreatePlacementGroupReply.status:type_name -> ray.rpc.GcsStatus
-	36, // 27: ray.rpc.PlacementGroupSpec.bundles:type_name -> ray.rpc.Bundle
-	42, // 28: ray.rpc.Bundle.bundle_id:type_name -> ray.rpc.Bundle.Identifier
-	43, // 29: ray.rpc.Bundle.unit_resources:type_name -> ray.rpc.Bundle.UnitResourcesEntry
-	44, // 30: ray.rpc.Bundle.label_selector:type_name -> ray.rpc.Bundle.LabelSelectorEntry
-	0,  // 31: ray.rpc.RemovePlacementGroupReply.status:type_name -> ray.rpc.GcsStatus
-	26, // 32: ray.rpc.CoreWorkerStats.UsedResourcesEntry.value:type_name -> ray.rpc.ResourceAllocations
-	1,  // 33: ray.rpc.NodeInfoGcsService.GetClusterId:input_type -> ray.rpc.GetClusterIdRequest
-	3,  // 34: ray.rpc.NodeInfoGcsService.GetAllNodeInfo:input_type -> ray.rpc.GetAllNodeInfoRequest
-	6,  // 35: ray.rpc.InternalKVGcsService.InternalKVGet:input_type -> ray.rpc.InternalKVGetRequest
-	8,  // 36: ray.rpc.InternalKVGcsService.InternalKVPut:input_type -> ray.rpc.InternalKVPutRequest
-	10, // 37: ray.rpc.InternalKVGcsService.InternalKVDel:input_type -> ray.rpc.InternalKVDelRequest
-	12, // 38: ray.rpc.ActorInfoGcsService.GetAllActorInfo:input_type -> ray.rpc.GetAllActorInfoRequest
-	17, // 39: ray.rpc.NodeResourceInfoGcsService.GetAllResourceUsage:input_type -> ray.rpc.GetAllResourceUsageRequest
-	23, // 40: ray.rpc.NodeManagerService.GetNodeStats:input_type -> ray.rpc.GetNodeStatsRequest
-	27, // 41: ray.rpc.JobInfoGcsService.GetNextJobID:input_type -> ray.rpc.GetNextJobIDRequest
-	29, // 42: ray.rpc.JobInfoGcsService.AddJob:input_type -> ray.rpc.AddJobRequest
-	33, // 43: ray.rpc.PlacementGroupInfoGcsService.CreatePlacementGroup:input_type -> ray.rpc.CreatePlacementGroupRequest
-	37, // 44: ray.rpc.PlacementGroupInfoGcsService.RemovePlacementGroup:input_type -> ray.rpc.RemovePlacementGroupRequest
-	2,  // 45: ray.rpc.NodeInfoGcsService.GetClusterId:output_type -> ray.rpc.GetClusterIdReply
-	4,  // 46: ray.rpc.NodeInfoGcsService.GetAllNodeInfo:output_type -> ray.rpc.GetAllNodeInfoReply
-	7,  // 47: ray.rpc.InternalKVGcsService.InternalKVGet:output_type -> ray.rpc.InternalKVGetReply
-	9,  // 48: ray.rpc.InternalKVGcsService.InternalKVPut:output_type -> ray.rpc.InternalKVPutReply
-	11, // 49: ray.rpc.InternalKVGcsService.InternalKVDel:output_type -> ray.rpc.InternalKVDelReply
-	13, // 50: ray.rpc.ActorInfoGcsService.GetAllActorInfo:output_type -> ray.rpc.GetAllActorInfoReply
-	18, // 51: ray.rpc.NodeResourceInfoGcsService.GetAllResourceUsage:output_type -> ray.rpc.GetAllResourceUsageReply
-	24, // 52: ray.rpc.NodeManagerService.GetNodeStats:output_type -> ray.rpc.GetNodeStatsReply
-	28, // 53: ray.rpc.JobInfoGcsService.GetNextJobID:output_type -> ray.rpc.GetNextJobIDReply
-	30, // 54: ray.rpc.JobInfoGcsService.AddJob:output_type -> ray.rpc.AddJobReply
-	34, // 55: ray.rpc.PlacementGroupInfoGcsService.CreatePlacementGroup:output_type -> ray.rpc.CreatePlacementGroupReply
-	38, // 56: ray.rpc.PlacementGroupInfoGcsService.RemovePlacementGroup:output_type -> ray.rpc.RemovePlacementGroupReply
-	45, // [45:57] is the sub-list for method output_type
-	33, // [33:45] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	1,  // 0: ray.rpc.GetClusterIdReply.status:type_name -> ray.rpc.GcsStatus
+	1,  // 1: ray.rpc.GetAllNodeInfoReply.status:type_name -> ray.rpc.GcsStatus
+	6,  // 2: ray.rpc.GetAllNodeInfoReply.node_info_list:type_name -> ray.rpc.GcsNodeInfo
+	1,  // 3: ray.rpc.InternalKVGetReply.status:type_name -> ray.rpc.GcsStatus
+	1,  // 4: ray.rpc.InternalKVPutReply.status:type_name -> ray.rpc.GcsStatus
+	1,  // 5: ray.rpc.InternalKVDelReply.status:type_name -> ray.rpc.GcsStatus
+	70, // 6: ray.rpc.GetAllActorInfoRequest.filters:type_name -> ray.rpc.GetAllActorInfoRequest.Filters
+	1,  // 7: ray.rpc.GetAllActorInfoReply.status:type_name -> ray.rpc.GcsStatus
+	15, // 8: ray.rpc.GetAllActorInfoReply.actor_table_data:type_name -> ray.rpc.ActorTableData
+	0,  // 9: ray.rpc.ActorTableData.state:type_name -> ray.rpc.ActorTableData.State
+	40, // 10: ray.rpc.ActorTableData.address:type_name -> ray.rpc.Address
+	40, // 11: ray.rpc.ActorTableData.owner_address:type_name -> ray.rpc.Address
+	71, // 12: ray.rpc.ActorTableData.required_resources:type_name -> ray.rpc.ActorTableData.RequiredResourcesEntry
+	72, // 13: ray.rpc.ActorTableData.label_selector:type_name -> ray.rpc.ActorTableData.LabelSelectorEntry
+	16, // 14: ray.rpc.ActorTableData.resource_mapping:type_name -> ray.rpc.ResourceMapEntry
+	17, // 15: ray.rpc.ResourceMapEntry.resource_ids:type_name -> ray.rpc.ResourceSlot
+	1,  // 16: ray.rpc.GetAllResourceUsageReply.status:type_name -> ray.rpc.GcsStatus
+	20, // 17: ray.rpc.GetAllResourceUsageReply.resource_usage_data:type_name -> ray.rpc.ResourceUsageBatchData
+	21, // 18: ray.rpc.ResourceUsageBatchData.batch:type_name -> ray.rpc.ResourcesData
+	22, // 19: ray.rpc.ResourcesData.resource_load_by_shape:type_name -> ray.rpc.ResourceLoad
+	23, // 20: ray.rpc.ResourceLoad.resource_demands:type_name -> ray.rpc.ResourceDemand
+	73, // 21: ray.rpc.ResourceDemand.shape:type_name -> ray.rpc.ResourceDemand.ShapeEntry
+	82, // 22: ray.rpc.ResourceDemand.label_selectors:type_name -> ray.rpc.autoscaler.LabelSelector
+	26, // 23: ray.rpc.GetNodeStatsReply.core_workers_stats:type_name -> ray.rpc.CoreWorkerStats
+	74, // 24: ray.rpc.CoreWorkerStats.used_resources:type_name -> ray.rpc.CoreWorkerStats.UsedResourcesEntry
+	17, // 25: ray.rpc.ResourceAllocations.resource_slots:type_name -> ray.rpc.ResourceSlot
+	1,  // 26: ray.rpc.GetNextJobIDReply.status:type_name -> ray.rpc.GcsStatus
+	32, // 27: ray.rpc.AddJobRequest.data:type_name -> ray.rpc.JobTableData
+	1,  // 28: ray.rpc.AddJobReply.status:type_name -> ray.rpc.GcsStatus
+	33, // 29: ray.rpc.JobTableData.config:type_name -> ray.rpc.JobConfig
+	40, // 30: ray.rpc.JobTableData.driver_address:type_name -> ray.rpc.Address
+	75, // 31: ray.rpc.JobConfig.metadata:type_name -> ray.rpc.JobConfig.MetadataEntry
+	36, // 32: ray.rpc.CreatePlacementGroupRequest.placement_group_spec:type_name -> ray.rpc.PlacementGroupSpec
+	1,  // 33: ray.rpc.CreatePlacementGroupReply.status:type_name -> ray.rpc.GcsStatus
+	37, // 34: ray.rpc.PlacementGroupSpec.bundles:type_name -> ray.rpc.Bundle
+	76, // 35: ray.rpc.Bundle.bundle_id:type_name -> ray.rpc.Bundle.Identifier
+	77, // 36: ray.rpc.Bundle.unit_resources:type_name -> ray.rpc.Bundle.UnitResourcesEntry
+	78, // 37: ray.rpc.Bundle.label_selector:type_name -> ray.rpc.Bundle.LabelSelectorEntry
+	1,  // 38: ray.rpc.RemovePlacementGroupReply.status:type_name -> ray.rpc.GcsStatus
+	1,  // 39: ray.rpc.GetActorInfoReply.status:type_name -> ray.rpc.GcsStatus
+	15, // 40: ray.rpc.GetActorInfoReply.actor_table_data:type_name -> ray.rpc.ActorTableData
+	1,  // 41: ray.rpc.KillActorViaGcsReply.status:type_name -> ray.rpc.GcsStatus
+	1,  // 42: ray.rpc.GetDrainingNodesReply.status:type_name -> ray.rpc.GcsStatus
+	47, // 43: ray.rpc.GetDrainingNodesReply.draining_nodes:type_name -> ray.rpc.DrainingNode
+	1,  // 44: ray.rpc.GetAllJobInfoReply.status:type_name -> ray.rpc.GcsStatus
+	32, // 45: ray.rpc.GetAllJobInfoReply.job_info_list:type_name -> ray.rpc.JobTableData
+	1,  // 46: ray.rpc.GetPlacementGroupReply.status:type_name -> ray.rpc.GcsStatus
+	52, // 47: ray.rpc.GetPlacementGroupReply.placement_group_table_data:type_name -> ray.rpc.PlacementGroupTableData
+	37, // 48: ray.rpc.PlacementGroupTableData.bundles:type_name -> ray.rpc.Bundle
+	54, // 49: ray.rpc.GetTaskEventsRequest.filters:type_name -> ray.rpc.TaskFilters
+	55, // 50: ray.rpc.TaskFilters.state_filters:type_name -> ray.rpc.TaskStateFilter
+	1,  // 51: ray.rpc.GetTaskEventsReply.status:type_name -> ray.rpc.GcsStatus
+	57, // 52: ray.rpc.GetTaskEventsReply.events_by_task:type_name -> ray.rpc.TaskEvents
+	58, // 53: ray.rpc.TaskEvents.task_info:type_name -> ray.rpc.TaskInfoEntry
+	59, // 54: ray.rpc.TaskEvents.state_updates:type_name -> ray.rpc.TaskStateUpdate
+	79, // 55: ray.rpc.TaskInfoEntry.required_resources:type_name -> ray.rpc.TaskInfoEntry.RequiredResourcesEntry
+	80, // 56: ray.rpc.TaskInfoEntry.label_selector:type_name -> ray.rpc.TaskInfoEntry.LabelSelectorEntry
+	81, // 57: ray.rpc.TaskStateUpdate.state_ts_ns:type_name -> ray.rpc.TaskStateUpdate.StateTsNsEntry
+	61, // 58: ray.rpc.GcsSubscriberCommandBatchRequest.commands:type_name -> ray.rpc.Command
+	62, // 59: ray.rpc.Command.subscribe_message:type_name -> ray.rpc.SubMessage
+	1,  // 60: ray.rpc.GcsSubscriberCommandBatchReply.status:type_name -> ray.rpc.GcsStatus
+	66, // 61: ray.rpc.GcsSubscriberPollReply.pub_messages:type_name -> ray.rpc.PubMessage
+	1,  // 62: ray.rpc.GcsSubscriberPollReply.status:type_name -> ray.rpc.GcsStatus
+	15, // 63: ray.rpc.PubMessage.actor_message:type_name -> ray.rpc.ActorTableData
+	32, // 64: ray.rpc.PubMessage.job_message:type_name -> ray.rpc.JobTableData
+	67, // 65: ray.rpc.PubMessage.log_batch_message:type_name -> ray.rpc.LogBatch
+	66, // 66: ray.rpc.GcsPublishRequest.pub_messages:type_name -> ray.rpc.PubMessage
+	1,  // 67: ray.rpc.GcsPublishReply.status:type_name -> ray.rpc.GcsStatus
+	0,  // 68: ray.rpc.GetAllActorInfoRequest.Filters.state:type_name -> ray.rpc.ActorTableData.State
+	27, // 69: ray.rpc.CoreWorkerStats.UsedResourcesEntry.value:type_name -> ray.rpc.ResourceAllocations
+	2,  // 70: ray.rpc.NodeInfoGcsService.GetClusterId:input_type -> ray.rpc.GetClusterIdRequest
+	4,  // 71: ray.rpc.NodeInfoGcsService.GetAllNodeInfo:input_type -> ray.rpc.GetAllNodeInfoRequest
+	7,  // 72: ray.rpc.InternalKVGcsService.InternalKVGet:input_type -> ray.rpc.InternalKVGetRequest
+	9,  // 73: ray.rpc.InternalKVGcsService.InternalKVPut:input_type -> ray.rpc.InternalKVPutRequest
+	11, // 74: ray.rpc.InternalKVGcsService.InternalKVDel:input_type -> ray.rpc.InternalKVDelRequest
+	13, // 75: ray.rpc.ActorInfoGcsService.GetAllActorInfo:input_type -> ray.rpc.GetAllActorInfoRequest
+	41, // 76: ray.rpc.ActorInfoGcsService.GetActorInfo:input_type -> ray.rpc.GetActorInfoRequest
+	43, // 77: ray.rpc.ActorInfoGcsService.KillActorViaGcs:input_type -> ray.rpc.KillActorViaGcsRequest
+	18, // 78: ray.rpc.NodeResourceInfoGcsService.GetAllResourceUsage:input_type -> ray.rpc.GetAllResourceUsageRequest
+	45, // 79: ray.rpc.NodeResourceInfoGcsService.GetDrainingNodes:input_type -> ray.rpc.GetDrainingNodesRequest
+	24, // 80: ray.rpc.NodeManagerService.GetNodeStats:input_type -> ray.rpc.GetNodeStatsRequest
+	28, // 81: ray.rpc.JobInfoGcsService.GetNextJobID:input_type -> ray.rpc.GetNextJobIDRequest
+	30, // 82: ray.rpc.JobInfoGcsService.AddJob:input_type -> ray.rpc.AddJobRequest
+	48, // 83: ray.rpc.JobInfoGcsService.GetAllJobInfo:input_type -> ray.rpc.GetAllJobInfoRequest
+	34, // 84: ray.rpc.PlacementGroupInfoGcsService.CreatePlacementGroup:input_type -> ray.rpc.CreatePlacementGroupRequest
+	38, // 85: ray.rpc.PlacementGroupInfoGcsService.RemovePlacementGroup:input_type -> ray.rpc.RemovePlacementGroupRequest
+	50, // 86: ray.rpc.PlacementGroupInfoGcsService.GetPlacementGroup:input_type -> ray.rpc.GetPlacementGroupRequest
+	53, // 87: ray.rpc.TaskInfoGcsService.GetTaskEvents:input_type -> ray.rpc.GetTaskEventsRequest
+	60, // 88: ray.rpc.InternalPubSubGcsService.GcsSubscriberCommandBatch:input_type -> ray.rpc.GcsSubscriberCommandBatchRequest
+	64, // 89: ray.rpc.InternalPubSubGcsService.GcsSubscriberPoll:input_type -> ray.rpc.GcsSubscriberPollRequest
+	68, // 90: ray.rpc.InternalPubSubGcsService.GcsPublish:input_type -> ray.rpc.GcsPublishRequest
+	3,  // 91: ray.rpc.NodeInfoGcsService.GetClusterId:output_type -> ray.rpc.GetClusterIdReply
+	5,  // 92: ray.rpc.NodeInfoGcsService.GetAllNodeInfo:output_type -> ray.rpc.GetAllNodeInfoReply
+	8,  // 93: ray.rpc.InternalKVGcsService.InternalKVGet:output_type -> ray.rpc.InternalKVGetReply
+	10, // 94: ray.rpc.InternalKVGcsService.InternalKVPut:output_type -> ray.rpc.InternalKVPutReply
+	12, // 95: ray.rpc.InternalKVGcsService.InternalKVDel:output_type -> ray.rpc.InternalKVDelReply
+	14, // 96: ray.rpc.ActorInfoGcsService.GetAllActorInfo:output_type -> ray.rpc.GetAllActorInfoReply
+	42, // 97: ray.rpc.ActorInfoGcsService.GetActorInfo:output_type -> ray.rpc.GetActorInfoReply
+	44, // 98: ray.rpc.ActorInfoGcsService.KillActorViaGcs:output_type -> ray.rpc.KillActorViaGcsReply
+	19, // 99: ray.rpc.NodeResourceInfoGcsService.GetAllResourceUsage:output_type -> ray.rpc.GetAllResourceUsageReply
+	46, // 100: ray.rpc.NodeResourceInfoGcsService.GetDrainingNodes:output_type -> ray.rpc.GetDrainingNodesReply
+	25, // 101: ray.rpc.NodeManagerService.GetNodeStats:output_type -> ray.rpc.GetNodeStatsReply
+	29, // 102: ray.rpc.JobInfoGcsService.GetNextJobID:output_type -> ray.rpc.GetNextJobIDReply
+	31, // 103: ray.rpc.JobInfoGcsService.AddJob:output_type -> ray.rpc.AddJobReply
+	49, // 104: ray.rpc.JobInfoGcsService.GetAllJobInfo:output_type -> ray.rpc.GetAllJobInfoReply
+	35, // 105: ray.rpc.PlacementGroupInfoGcsService.CreatePlacementGroup:output_type -> ray.rpc.CreatePlacementGroupReply
+	39, // 106: ray.rpc.PlacementGroupInfoGcsService.RemovePlacementGroup:output_type -> ray.rpc.RemovePlacementGroupReply
+	51, // 107: ray.rpc.PlacementGroupInfoGcsService.GetPlacementGroup:output_type -> ray.rpc.GetPlacementGroupReply
+	56, // 108: ray.rpc.TaskInfoGcsService.GetTaskEvents:output_type -> ray.rpc.GetTaskEventsReply
+	63, // 109: ray.rpc.InternalPubSubGcsService.GcsSubscriberCommandBatch:output_type -> ray.rpc.GcsSubscriberCommandBatchReply
+	65, // 110: ray.rpc.InternalPubSubGcsService.GcsSubscriberPoll:output_type -> ray.rpc.GcsSubscriberPollReply
+	69, // 111: ray.rpc.InternalPubSubGcsService.GcsPublish:output_type -> ray.rpc.GcsPublishReply
+	91, // [91:112] is the sub-list for method output_type
+	70, // [70:91] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_ray_rpc_gcs_proto_init() }
@@ -2433,13 +4635,14 @@ func file_ray_rpc_gcs_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ray_rpc_gcs_proto_rawDesc), len(file_ray_rpc_gcs_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   45,
+			NumEnums:      1,
+			NumMessages:   81,
 			NumExtensions: 0,
-			NumServices:   7,
+			NumServices:   9,
 		},
 		GoTypes:           file_ray_rpc_gcs_proto_goTypes,
 		DependencyIndexes: file_ray_rpc_gcs_proto_depIdxs,
+		EnumInfos:         file_ray_rpc_gcs_proto_enumTypes,
 		MessageInfos:      file_ray_rpc_gcs_proto_msgTypes,
 	}.Build()
 	File_ray_rpc_gcs_proto = out.File

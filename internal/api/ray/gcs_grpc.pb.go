@@ -358,6 +358,8 @@ var InternalKVGcsService_ServiceDesc = grpc.ServiceDesc{
 
 const (
 	ActorInfoGcsService_GetAllActorInfo_FullMethodName = "/ray.rpc.ActorInfoGcsService/GetAllActorInfo"
+	ActorInfoGcsService_GetActorInfo_FullMethodName    = "/ray.rpc.ActorInfoGcsService/GetActorInfo"
+	ActorInfoGcsService_KillActorViaGcs_FullMethodName = "/ray.rpc.ActorInfoGcsService/KillActorViaGcs"
 )
 
 // ActorInfoGcsServiceClient is the client API for ActorInfoGcsService service.
@@ -368,6 +370,10 @@ const (
 type ActorInfoGcsServiceClient interface {
 	// GetAllActorInfo lists actors with the devices that they hold.
 	GetAllActorInfo(ctx context.Context, in *GetAllActorInfoRequest, opts ...grpc.CallOption) (*GetAllActorInfoReply, error)
+	// GetActorInfo returns one actor.
+	GetActorInfo(ctx context.Context, in *GetActorInfoRequest, opts ...grpc.CallOption) (*GetActorInfoReply, error)
+	// KillActorViaGcs ends an actor's process.
+	KillActorViaGcs(ctx context.Context, in *KillActorViaGcsRequest, opts ...grpc.CallOption) (*KillActorViaGcsReply, error)
 }
 
 type actorInfoGcsServiceClient struct {
@@ -388,6 +394,26 @@ func (c *actorInfoGcsServiceClient) GetAllActorInfo(ctx context.Context, in *Get
 	return out, nil
 }
 
+func (c *actorInfoGcsServiceClient) GetActorInfo(ctx context.Context, in *GetActorInfoRequest, opts ...grpc.CallOption) (*GetActorInfoReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetActorInfoReply)
+	err := c.cc.Invoke(ctx, ActorInfoGcsService_GetActorInfo_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *actorInfoGcsServiceClient) KillActorViaGcs(ctx context.Context, in *KillActorViaGcsRequest, opts ...grpc.CallOption) (*KillActorViaGcsReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(KillActorViaGcsReply)
+	err := c.cc.Invoke(ctx, ActorInfoGcsService_KillActorViaGcs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ActorInfoGcsServiceServer is the server API for ActorInfoGcsService service.
 // All implementations must embed UnimplementedActorInfoGcsServiceServer
 // for forward compatibility.
@@ -396,6 +422,10 @@ func (c *actorInfoGcsServiceClient) GetAllActorInfo(ctx context.Context, in *Get
 type ActorInfoGcsServiceServer interface {
 	// GetAllActorInfo lists actors with the devices that they hold.
 	GetAllActorInfo(context.Context, *GetAllActorInfoRequest) (*GetAllActorInfoReply, error)
+	// GetActorInfo returns one actor.
+	GetActorInfo(context.Context, *GetActorInfoRequest) (*GetActorInfoReply, error)
+	// KillActorViaGcs ends an actor's process.
+	KillActorViaGcs(context.Context, *KillActorViaGcsRequest) (*KillActorViaGcsReply, error)
 	mustEmbedUnimplementedActorInfoGcsServiceServer()
 }
 
@@ -408,6 +438,12 @@ type UnimplementedActorInfoGcsServiceServer struct{}
 
 func (UnimplementedActorInfoGcsServiceServer) GetAllActorInfo(context.Context, *GetAllActorInfoRequest) (*GetAllActorInfoReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetAllActorInfo not implemented")
+}
+func (UnimplementedActorInfoGcsServiceServer) GetActorInfo(context.Context, *GetActorInfoRequest) (*GetActorInfoReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetActorInfo not implemented")
+}
+func (UnimplementedActorInfoGcsServiceServer) KillActorViaGcs(context.Context, *KillActorViaGcsRequest) (*KillActorViaGcsReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method KillActorViaGcs not implemented")
 }
 func (UnimplementedActorInfoGcsServiceServer) mustEmbedUnimplementedActorInfoGcsServiceServer() {}
 func (UnimplementedActorInfoGcsServiceServer) testEmbeddedByValue()                             {}
@@ -448,6 +484,42 @@ func _ActorInfoGcsService_GetAllActorInfo_Handler(srv interface{}, ctx context.C
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ActorInfoGcsService_GetActorInfo_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetActorInfoRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ActorInfoGcsServiceServer).GetActorInfo(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ActorInfoGcsService_GetActorInfo_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ActorInfoGcsServiceServer).GetActorInfo(ctx, req.(*GetActorInfoRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ActorInfoGcsService_KillActorViaGcs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(KillActorViaGcsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ActorInfoGcsServiceServer).KillActorViaGcs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ActorInfoGcsService_KillActorViaGcs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ActorInfoGcsServiceServer).KillActorViaGcs(ctx, req.(*KillActorViaGcsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ActorInfoGcsService_ServiceDesc is the grpc.ServiceDesc for ActorInfoGcsService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -459,6 +531,14 @@ var ActorInfoGcsService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "GetAllActorInfo",
 			Handler:    _ActorInfoGcsService_GetAllActorInfo_Handler,
 		},
+		{
+			MethodName: "GetActorInfo",
+			Handler:    _ActorInfoGcsService_GetActorInfo_Handler,
+		},
+		{
+			MethodName: "KillActorViaGcs",
+			Handler:    _ActorInfoGcsService_KillActorViaGcs_Handler,
+		},
 	},
 	Streams:  []grpc.StreamDesc{},
 	Metadata: "ray/rpc/gcs.proto",
@@ -466,6 +546,7 @@ var ActorInfoGcsService_ServiceDesc = grpc.ServiceDesc{
 
 const (
 	NodeResourceInfoGcsService_GetAllResourceUsage_FullMethodName = "/ray.rpc.NodeResourceInfoGcsService/GetAllResourceUsage"
+	NodeResourceInfoGcsService_GetDrainingNodes_FullMethodName    = "/ray.rpc.NodeResourceInfoGcsService/GetDrainingNodes"
 )
 
 // NodeResourceInfoGcsServiceClient is the client API for NodeResourceInfoGcsService service.
@@ -476,6 +557,8 @@ const (
 type NodeResourceInfoGcsServiceClient interface {
 	// GetAllResourceUsage lists demand raylet by raylet.
 	GetAllResourceUsage(ctx context.Context, in *GetAllResourceUsageRequest, opts ...grpc.CallOption) (*GetAllResourceUsageReply, error)
+	// GetDrainingNodes lists the deadlines of drains.
+	GetDrainingNodes(ctx context.Context, in *GetDrainingNodesRequest, opts ...grpc.CallOption) (*GetDrainingNodesReply, error)
 }
 
 type nodeResourceInfoGcsServiceClient struct {
@@ -496,6 +579,16 @@ func (c *nodeResourceInfoGcsServiceClient) GetAllResourceUsage(ctx context.Conte
 	return out, nil
 }
 
+func (c *nodeResourceInfoGcsServiceClient) GetDrainingNodes(ctx context.Context, in *GetDrainingNodesRequest, opts ...grpc.CallOption) (*GetDrainingNodesReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetDrainingNodesReply)
+	err := c.cc.Invoke(ctx, NodeResourceInfoGcsService_GetDrainingNodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // NodeResourceInfoGcsServiceServer is the server API for NodeResourceInfoGcsService service.
 // All implementations must embed UnimplementedNodeResourceInfoGcsServiceServer
 // for forward compatibility.
@@ -504,6 +597,8 @@ func (c *nodeResourceInfoGcsServiceClient) GetAllResourceUsage(ctx context.Conte
 type NodeResourceInfoGcsServiceServer interface {
 	// GetAllResourceUsage lists demand raylet by raylet.
 	GetAllResourceUsage(context.Context, *GetAllResourceUsageRequest) (*GetAllResourceUsageReply, error)
+	// GetDrainingNodes lists the deadlines of drains.
+	GetDrainingNodes(context.Context, *GetDrainingNodesRequest) (*GetDrainingNodesReply, error)
 	mustEmbedUnimplementedNodeResourceInfoGcsServiceServer()
 }
 
@@ -516,6 +611,9 @@ type UnimplementedNodeResourceInfoGcsServiceServer struct{}
 
 func (UnimplementedNodeResourceInfoGcsServiceServer) GetAllResourceUsage(context.Context, *GetAllResourceUsageRequest) (*GetAllResourceUsageReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetAllResourceUsage not implemented")
+}
+func (UnimplementedNodeResourceInfoGcsServiceServer) GetDrainingNodes(context.Context, *GetDrainingNodesRequest) (*GetDrainingNodesReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetDrainingNodes not implemented")
 }
 func (UnimplementedNodeResourceInfoGcsServiceServer) mustEmbedUnimplementedNodeResourceInfoGcsServiceServer() {
 }
@@ -557,6 +655,24 @@ func _NodeResourceInfoGcsService_GetAllResourceUsage_Handler(srv interface{}, ct
 	return interceptor(ctx, in, info, handler)
 }
 
+func _NodeResourceInfoGcsService_GetDrainingNodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetDrainingNodesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeResourceInfoGcsServiceServer).GetDrainingNodes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeResourceInfoGcsService_GetDrainingNodes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeResourceInfoGcsServiceServer).GetDrainingNodes(ctx, req.(*GetDrainingNodesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // NodeResourceInfoGcsService_ServiceDesc is the grpc.ServiceDesc for NodeResourceInfoGcsService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -567,6 +683,10 @@ var NodeResourceInfoGcsService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetAllResourceUsage",
 			Handler:    _NodeResourceInfoGcsService_GetAllResourceUsage_Handler,
+		},
+		{
+			MethodName: "GetDrainingNodes",
+			Handler:    _NodeResourceInfoGcsService_GetDrainingNodes_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
@@ -682,8 +802,9 @@ var NodeManagerService_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	JobInfoGcsService_GetNextJobID_FullMethodName = "/ray.rpc.JobInfoGcsService/GetNextJobID"
-	JobInfoGcsService_AddJob_FullMethodName       = "/ray.rpc.JobInfoGcsService/AddJob"
+	JobInfoGcsService_GetNextJobID_FullMethodName  = "/ray.rpc.JobInfoGcsService/GetNextJobID"
+	JobInfoGcsService_AddJob_FullMethodName        = "/ray.rpc.JobInfoGcsService/AddJob"
+	JobInfoGcsService_GetAllJobInfo_FullMethodName = "/ray.rpc.JobInfoGcsService/GetAllJobInfo"
 )
 
 // JobInfoGcsServiceClient is the client API for JobInfoGcsService service.
@@ -696,6 +817,8 @@ type JobInfoGcsServiceClient interface {
 	GetNextJobID(ctx context.Context, in *GetNextJobIDRequest, opts ...grpc.CallOption) (*GetNextJobIDReply, error)
 	// AddJob registers a job.
 	AddJob(ctx context.Context, in *AddJobRequest, opts ...grpc.CallOption) (*AddJobReply, error)
+	// GetAllJobInfo lists jobs, also those that have ended.
+	GetAllJobInfo(ctx context.Context, in *GetAllJobInfoRequest, opts ...grpc.CallOption) (*GetAllJobInfoReply, error)
 }
 
 type jobInfoGcsServiceClient struct {
@@ -726,6 +849,16 @@ func (c *jobInfoGcsServiceClient) AddJob(ctx context.Context, in *AddJobRequest,
 	return out, nil
 }
 
+func (c *jobInfoGcsServiceClient) GetAllJobInfo(ctx context.Context, in *GetAllJobInfoRequest, opts ...grpc.CallOption) (*GetAllJobInfoReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetAllJobInfoReply)
+	err := c.cc.Invoke(ctx, JobInfoGcsService_GetAllJobInfo_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // JobInfoGcsServiceServer is the server API for JobInfoGcsService service.
 // All implementations must embed UnimplementedJobInfoGcsServiceServer
 // for forward compatibility.
@@ -736,6 +869,8 @@ type JobInfoGcsServiceServer interface {
 	GetNextJobID(context.Context, *GetNextJobIDRequest) (*GetNextJobIDReply, error)
 	// AddJob registers a job.
 	AddJob(context.Context, *AddJobRequest) (*AddJobReply, error)
+	// GetAllJobInfo lists jobs, also those that have ended.
+	GetAllJobInfo(context.Context, *GetAllJobInfoRequest) (*GetAllJobInfoReply, error)
 	mustEmbedUnimplementedJobInfoGcsServiceServer()
 }
 
@@ -751,6 +886,9 @@ func (UnimplementedJobInfoGcsServiceServer) GetNextJobID(context.Context, *GetNe
 }
 func (UnimplementedJobInfoGcsServiceServer) AddJob(context.Context, *AddJobRequest) (*AddJobReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method AddJob not implemented")
+}
+func (UnimplementedJobInfoGcsServiceServer) GetAllJobInfo(context.Context, *GetAllJobInfoRequest) (*GetAllJobInfoReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetAllJobInfo not implemented")
 }
 func (UnimplementedJobInfoGcsServiceServer) mustEmbedUnimplementedJobInfoGcsServiceServer() {}
 func (UnimplementedJobInfoGcsServiceServer) testEmbeddedByValue()                           {}
@@ -809,6 +947,24 @@ func _JobInfoGcsService_AddJob_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JobInfoGcsService_GetAllJobInfo_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetAllJobInfoRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobInfoGcsServiceServer).GetAllJobInfo(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobInfoGcsService_GetAllJobInfo_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobInfoGcsServiceServer).GetAllJobInfo(ctx, req.(*GetAllJobInfoRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // JobInfoGcsService_ServiceDesc is the grpc.ServiceDesc for JobInfoGcsService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -824,6 +980,10 @@ var JobInfoGcsService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "AddJob",
 			Handler:    _JobInfoGcsService_AddJob_Handler,
 		},
+		{
+			MethodName: "GetAllJobInfo",
+			Handler:    _JobInfoGcsService_GetAllJobInfo_Handler,
+		},
 	},
 	Streams:  []grpc.StreamDesc{},
 	Metadata: "ray/rpc/gcs.proto",
@@ -832,6 +992,7 @@ var JobInfoGcsService_ServiceDesc = grpc.ServiceDesc{
 const (
 	PlacementGroupInfoGcsService_CreatePlacementGroup_FullMethodName = "/ray.rpc.PlacementGroupInfoGcsService/CreatePlacementGroup"
 	PlacementGroupInfoGcsService_RemovePlacementGroup_FullMethodName = "/ray.rpc.PlacementGroupInfoGcsService/RemovePlacementGroup"
+	PlacementGroupInfoGcsService_GetPlacementGroup_FullMethodName    = "/ray.rpc.PlacementGroupInfoGcsService/GetPlacementGroup"
 )
 
 // PlacementGroupInfoGcsServiceClient is the client API for PlacementGroupInfoGcsService service.
@@ -844,6 +1005,8 @@ type PlacementGroupInfoGcsServiceClient interface {
 	CreatePlacementGroup(ctx context.Context, in *CreatePlacementGroupRequest, opts ...grpc.CallOption) (*CreatePlacementGroupReply, error)
 	// RemovePlacementGroup frees a group's bundles. It succeeds for an unknown group.
 	RemovePlacementGroup(ctx context.Context, in *RemovePlacementGroupRequest, opts ...grpc.CallOption) (*RemovePlacementGroupReply, error)
+	// GetPlacementGroup returns one group.
+	GetPlacementGroup(ctx context.Context, in *GetPlacementGroupRequest, opts ...grpc.CallOption) (*GetPlacementGroupReply, error)
 }
 
 type placementGroupInfoGcsServiceClient struct {
@@ -874,6 +1037,16 @@ func (c *placementGroupInfoGcsServiceClient) RemovePlacementGroup(ctx context.Co
 	return out, nil
 }
 
+func (c *placementGroupInfoGcsServiceClient) GetPlacementGroup(ctx context.Context, in *GetPlacementGroupRequest, opts ...grpc.CallOption) (*GetPlacementGroupReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetPlacementGroupReply)
+	err := c.cc.Invoke(ctx, PlacementGroupInfoGcsService_GetPlacementGroup_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PlacementGroupInfoGcsServiceServer is the server API for PlacementGroupInfoGcsService service.
 // All implementations must embed UnimplementedPlacementGroupInfoGcsServiceServer
 // for forward compatibility.
@@ -884,6 +1057,8 @@ type PlacementGroupInfoGcsServiceServer interface {
 	CreatePlacementGroup(context.Context, *CreatePlacementGroupRequest) (*CreatePlacementGroupReply, error)
 	// RemovePlacementGroup frees a group's bundles. It succeeds for an unknown group.
 	RemovePlacementGroup(context.Context, *RemovePlacementGroupRequest) (*RemovePlacementGroupReply, error)
+	// GetPlacementGroup returns one group.
+	GetPlacementGroup(context.Context, *GetPlacementGroupRequest) (*GetPlacementGroupReply, error)
 	mustEmbedUnimplementedPlacementGroupInfoGcsServiceServer()
 }
 
@@ -899,6 +1074,9 @@ func (UnimplementedPlacementGroupInfoGcsServiceServer) CreatePlacementGroup(cont
 }
 func (UnimplementedPlacementGroupInfoGcsServiceServer) RemovePlacementGroup(context.Context, *RemovePlacementGroupRequest) (*RemovePlacementGroupReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method RemovePlacementGroup not implemented")
+}
+func (UnimplementedPlacementGroupInfoGcsServiceServer) GetPlacementGroup(context.Context, *GetPlacementGroupRequest) (*GetPlacementGroupReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetPlacementGroup not implemented")
 }
 func (UnimplementedPlacementGroupInfoGcsServiceServer) mustEmbedUnimplementedPlacementGroupInfoGcsServiceServer() {
 }
@@ -958,6 +1136,24 @@ func _PlacementGroupInfoGcsService_RemovePlacementGroup_Handler(srv interface{},
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PlacementGroupInfoGcsService_GetPlacementGroup_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetPlacementGroupRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PlacementGroupInfoGcsServiceServer).GetPlacementGroup(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PlacementGroupInfoGcsService_GetPlacementGroup_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PlacementGroupInfoGcsServiceServer).GetPlacementGroup(ctx, req.(*GetPlacementGroupRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PlacementGroupInfoGcsService_ServiceDesc is the grpc.ServiceDesc for PlacementGroupInfoGcsService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -972,6 +1168,307 @@ var PlacementGroupInfoGcsService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RemovePlacementGroup",
 			Handler:    _PlacementGroupInfoGcsService_RemovePlacementGroup_Handler,
+		},
+		{
+			MethodName: "GetPlacementGroup",
+			Handler:    _PlacementGroupInfoGcsService_GetPlacementGroup_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "ray/rpc/gcs.proto",
+}
+
+const (
+	TaskInfoGcsService_GetTaskEvents_FullMethodName = "/ray.rpc.TaskInfoGcsService/GetTaskEvents"
+)
+
+// TaskInfoGcsServiceClient is the client API for TaskInfoGcsService service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// TaskInfoGcsService keeps what workers have told of their tasks, about a second late.
+type TaskInfoGcsServiceClient interface {
+	// GetTaskEvents scans all tasks that are kept, whatever the filter.
+	GetTaskEvents(ctx context.Context, in *GetTaskEventsRequest, opts ...grpc.CallOption) (*GetTaskEventsReply, error)
+}
+
+type taskInfoGcsServiceClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewTaskInfoGcsServiceClient(cc grpc.ClientConnInterface) TaskInfoGcsServiceClient {
+	return &taskInfoGcsServiceClient{cc}
+}
+
+func (c *taskInfoGcsServiceClient) GetTaskEvents(ctx context.Context, in *GetTaskEventsRequest, opts ...grpc.CallOption) (*GetTaskEventsReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetTaskEventsReply)
+	err := c.cc.Invoke(ctx, TaskInfoGcsService_GetTaskEvents_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// TaskInfoGcsServiceServer is the server API for TaskInfoGcsService service.
+// All implementations must embed UnimplementedTaskInfoGcsServiceServer
+// for forward compatibility.
+//
+// TaskInfoGcsService keeps what workers have told of their tasks, about a second late.
+type TaskInfoGcsServiceServer interface {
+	// GetTaskEvents scans all tasks that are kept, whatever the filter.
+	GetTaskEvents(context.Context, *GetTaskEventsRequest) (*GetTaskEventsReply, error)
+	mustEmbedUnimplementedTaskInfoGcsServiceServer()
+}
+
+// UnimplementedTaskInfoGcsServiceServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedTaskInfoGcsServiceServer struct{}
+
+func (UnimplementedTaskInfoGcsServiceServer) GetTaskEvents(context.Context, *GetTaskEventsRequest) (*GetTaskEventsReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetTaskEvents not implemented")
+}
+func (UnimplementedTaskInfoGcsServiceServer) mustEmbedUnimplementedTaskInfoGcsServiceServer() {}
+func (UnimplementedTaskInfoGcsServiceServer) testEmbeddedByValue()                            {}
+
+// UnsafeTaskInfoGcsServiceServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to TaskInfoGcsServiceServer will
+// result in compilation errors.
+type UnsafeTaskInfoGcsServiceServer interface {
+	mustEmbedUnimplementedTaskInfoGcsServiceServer()
+}
+
+func RegisterTaskInfoGcsServiceServer(s grpc.ServiceRegistrar, srv TaskInfoGcsServiceServer) {
+	// If the following call panics, it indicates UnimplementedTaskInfoGcsServiceServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&TaskInfoGcsService_ServiceDesc, srv)
+}
+
+func _TaskInfoGcsService_GetTaskEvents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTaskEventsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskInfoGcsServiceServer).GetTaskEvents(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskInfoGcsService_GetTaskEvents_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskInfoGcsServiceServer).GetTaskEvents(ctx, req.(*GetTaskEventsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// TaskInfoGcsService_ServiceDesc is the grpc.ServiceDesc for TaskInfoGcsService service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var TaskInfoGcsService_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "ray.rpc.TaskInfoGcsService",
+	HandlerType: (*TaskInfoGcsServiceServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "GetTaskEvents",
+			Handler:    _TaskInfoGcsService_GetTaskEvents_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "ray/rpc/gcs.proto",
+}
+
+const (
+	InternalPubSubGcsService_GcsSubscriberCommandBatch_FullMethodName = "/ray.rpc.InternalPubSubGcsService/GcsSubscriberCommandBatch"
+	InternalPubSubGcsService_GcsSubscriberPoll_FullMethodName         = "/ray.rpc.InternalPubSubGcsService/GcsSubscriberPoll"
+	InternalPubSubGcsService_GcsPublish_FullMethodName                = "/ray.rpc.InternalPubSubGcsService/GcsPublish"
+)
+
+// InternalPubSubGcsServiceClient is the client API for InternalPubSubGcsService service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// InternalPubSubGcsService tells subscribers of changes, and carries the lines that drivers print.
+type InternalPubSubGcsServiceClient interface {
+	// GcsSubscriberCommandBatch subscribes. The GCS forgets a subscriber that has not polled for 5 minutes.
+	GcsSubscriberCommandBatch(ctx context.Context, in *GcsSubscriberCommandBatchRequest, opts ...grpc.CallOption) (*GcsSubscriberCommandBatchReply, error)
+	// GcsSubscriberPoll answers once there is a message.
+	GcsSubscriberPoll(ctx context.Context, in *GcsSubscriberPollRequest, opts ...grpc.CallOption) (*GcsSubscriberPollReply, error)
+	// GcsPublish sends messages to a channel's subscribers.
+	GcsPublish(ctx context.Context, in *GcsPublishRequest, opts ...grpc.CallOption) (*GcsPublishReply, error)
+}
+
+type internalPubSubGcsServiceClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewInternalPubSubGcsServiceClient(cc grpc.ClientConnInterface) InternalPubSubGcsServiceClient {
+	return &internalPubSubGcsServiceClient{cc}
+}
+
+func (c *internalPubSubGcsServiceClient) GcsSubscriberCommandBatch(ctx context.Context, in *GcsSubscriberCommandBatchRequest, opts ...grpc.CallOption) (*GcsSubscriberCommandBatchReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GcsSubscriberCommandBatchReply)
+	err := c.cc.Invoke(ctx, InternalPubSubGcsService_GcsSubscriberCommandBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *internalPubSubGcsServiceClient) GcsSubscriberPoll(ctx context.Context, in *GcsSubscriberPollRequest, opts ...grpc.CallOption) (*GcsSubscriberPollReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GcsSubscriberPollReply)
+	err := c.cc.Invoke(ctx, InternalPubSubGcsService_GcsSubscriberPoll_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *internalPubSubGcsServiceClient) GcsPublish(ctx context.Context, in *GcsPublishRequest, opts ...grpc.CallOption) (*GcsPublishReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GcsPublishReply)
+	err := c.cc.Invoke(ctx, InternalPubSubGcsService_GcsPublish_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// InternalPubSubGcsServiceServer is the server API for InternalPubSubGcsService service.
+// All implementations must embed UnimplementedInternalPubSubGcsServiceServer
+// for forward compatibility.
+//
+// InternalPubSubGcsService tells subscribers of changes, and carries the lines that drivers print.
+type InternalPubSubGcsServiceServer interface {
+	// GcsSubscriberCommandBatch subscribes. The GCS forgets a subscriber that has not polled for 5 minutes.
+	GcsSubscriberCommandBatch(context.Context, *GcsSubscriberCommandBatchRequest) (*GcsSubscriberCommandBatchReply, error)
+	// GcsSubscriberPoll answers once there is a message.
+	GcsSubscriberPoll(context.Context, *GcsSubscriberPollRequest) (*GcsSubscriberPollReply, error)
+	// GcsPublish sends messages to a channel's subscribers.
+	GcsPublish(context.Context, *GcsPublishRequest) (*GcsPublishReply, error)
+	mustEmbedUnimplementedInternalPubSubGcsServiceServer()
+}
+
+// UnimplementedInternalPubSubGcsServiceServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedInternalPubSubGcsServiceServer struct{}
+
+func (UnimplementedInternalPubSubGcsServiceServer) GcsSubscriberCommandBatch(context.Context, *GcsSubscriberCommandBatchRequest) (*GcsSubscriberCommandBatchReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method GcsSubscriberCommandBatch not implemented")
+}
+func (UnimplementedInternalPubSubGcsServiceServer) GcsSubscriberPoll(context.Context, *GcsSubscriberPollRequest) (*GcsSubscriberPollReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method GcsSubscriberPoll not implemented")
+}
+func (UnimplementedInternalPubSubGcsServiceServer) GcsPublish(context.Context, *GcsPublishRequest) (*GcsPublishReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method GcsPublish not implemented")
+}
+func (UnimplementedInternalPubSubGcsServiceServer) mustEmbedUnimplementedInternalPubSubGcsServiceServer() {
+}
+func (UnimplementedInternalPubSubGcsServiceServer) testEmbeddedByValue() {}
+
+// UnsafeInternalPubSubGcsServiceServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to InternalPubSubGcsServiceServer will
+// result in compilation errors.
+type UnsafeInternalPubSubGcsServiceServer interface {
+	mustEmbedUnimplementedInternalPubSubGcsServiceServer()
+}
+
+func RegisterInternalPubSubGcsServiceServer(s grpc.ServiceRegistrar, srv InternalPubSubGcsServiceServer) {
+	// If the following call panics, it indicates UnimplementedInternalPubSubGcsServiceServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&InternalPubSubGcsService_ServiceDesc, srv)
+}
+
+func _InternalPubSubGcsService_GcsSubscriberCommandBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GcsSubscriberCommandBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InternalPubSubGcsServiceServer).GcsSubscriberCommandBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InternalPubSubGcsService_GcsSubscriberCommandBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InternalPubSubGcsServiceServer).GcsSubscriberCommandBatch(ctx, req.(*GcsSubscriberCommandBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InternalPubSubGcsService_GcsSubscriberPoll_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GcsSubscriberPollRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InternalPubSubGcsServiceServer).GcsSubscriberPoll(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InternalPubSubGcsService_GcsSubscriberPoll_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InternalPubSubGcsServiceServer).GcsSubscriberPoll(ctx, req.(*GcsSubscriberPollRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InternalPubSubGcsService_GcsPublish_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GcsPublishRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InternalPubSubGcsServiceServer).GcsPublish(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InternalPubSubGcsService_GcsPublish_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InternalPubSubGcsServiceServer).GcsPublish(ctx, req.(*GcsPublishRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// InternalPubSubGcsService_ServiceDesc is the grpc.ServiceDesc for InternalPubSubGcsService service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var InternalPubSubGcsService_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "ray.rpc.InternalPubSubGcsService",
+	HandlerType: (*InternalPubSubGcsServiceServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "GcsSubscriberCommandBatch",
+			Handler:    _InternalPubSubGcsService_GcsSubscriberCommandBatch_Handler,
+		},
+		{
+			MethodName: "GcsSubscriberPoll",
+			Handler:    _InternalPubSubGcsService_GcsSubscriberPoll_Handler,
+		},
+		{
+			MethodName: "GcsPublish",
+			Handler:    _InternalPubSubGcsService_GcsPublish_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -140,3 +140,25 @@ func TestTheJSONHasEveryListEvenIfEmpty(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+func TestWorkIsFoundByItsUsersNames(t *testing.T) {
+	const owner = `"owner": {"job": "02000000", "job_name": "nightly", "metadata": {"team": "search"}}`
+	snapshot := parse(t, "", `"gangs": [{"id": "3ef67d2a46131d986d746fa5722201000000", "name": "trial", `+owner+`, "bundles": [{"resources": {"GPU": 9}}]}],
+		"nodes": [{"id": "n", "node_type": "cheap", "busy": true, "work": [
+			{"id": "1", "kind": "REPLICA", "name": "shop:Model", "movable": true, "resources": {"GPU": 1}},
+			{"id": "2", "kind": "OWNER", "name": "actor Cache", `+owner+`}]}]`)
+	for name, parts := range map[string][]string{
+		"n":        {"is held by replica shop:Model, owner of actor Cache of job nightly"},
+		"Model":    {"replica shop:Model: 1 x {1 GPU} on n", "is moved if its node must go"},
+		"trial":    {"gangs/0 (trial of job nightly)"},
+		"nightly":  {"gangs/0 (trial of job nightly)", "has team=search"},
+		"02000000": {"gangs/0 (trial of job nightly)", "owner of actor Cache"},
+	} {
+		got := text(t, snapshot, name)
+		for _, part := range parts {
+			if !strings.Contains(got, part) || strings.Contains(got, "3ef67d2a") {
+				t.Errorf("explain %s lacks %q, or shows the gang's id:\n%s", name, part, got)
+			}
+		}
+	}
+}

@@ -63,7 +63,7 @@ func (e *explainer) fate(node *apiv1.Node) string {
 	case node.GetProtected() && (state == apiv1.Node_STOPPED || node.GetMissing()):
 		return "stays: it has no live node, but an operator has protected it"
 	case state == apiv1.Node_REPLACING:
-		return e.unless("is drained once its work has room elsewhere" + e.deadline(instance.GetDrain()) + ": " + why)
+		return e.unless("is drained once its work has room elsewhere, and any driver or owner on it is gone" + e.deadline(instance.GetDrain()) + ": " + why)
 	case state == apiv1.Node_STOP_REQUESTED && !instance.GetDrain().GetForce():
 		return "is asked to stop, which the framework refuses if work has arrived: " + why
 	case state == apiv1.Node_STOP_REQUESTED || state == apiv1.Node_STOPPING:

@@ -37,7 +37,7 @@ func TestBesideRaysAutoscaler(t *testing.T) {
 			t.Errorf("exit status %d", status)
 		}
 		for method := range gcs.seen() {
-			if !strings.HasPrefix(method, "Get") && method != "InternalKVGet" && method != "ServerReflectionInfo" {
+			if !strings.HasPrefix(method, "Get") && method != "InternalKVGet" && method != "ServerReflectionInfo" && !strings.HasPrefix(method, "GcsSubscriber") {
 				t.Errorf("the dry run called %s", method)
 			}
 		}

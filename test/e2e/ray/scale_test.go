@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/test/internal/harness"
@@ -78,14 +79,20 @@ func TestScaling(t *testing.T) {
 			d.Cancel(t, "replicas")
 		})
 	})
-	t.Run("a retired node finishes its task first", func(t *testing.T) {
-		c.buys(t, counts{"small": 1}, func() {
+	t.Run("a retired node gets room for its task, and finishes it first", func(t *testing.T) {
+		c.buys(t, counts{"small": 2}, func() {
 			d.Tasks(t, "long", 1, options{"num_cpus": 1})
 			machine := d.AwaitStarted(t, 1, "long")[0]
 			c.AwaitSnapshot(t, "the task to show", theWorker(func(n *apiv1.Node) bool { return n.GetUsed()["CPU"] == 1 }))
 			c.Run(t, "retire", machine)
-			c.AwaitSnapshot(t, "the node to drain", theWorker(func(n *apiv1.Node) bool { return n.GetState() == apiv1.Node_STOPPING }))
+			c.AwaitSnapshot(t, "the node to drain", func(s *apiv1.Snapshot) error {
+				if !slices.ContainsFunc(s.GetNodes(), func(n *apiv1.Node) bool { return n.GetState() == apiv1.Node_STOPPING }) {
+					return fmt.Errorf("the workers are %v", raytest.Workers(s))
+				}
+				return nil
+			})
 			d.Finish(t, "long")
+			d.Burst(t, 1, 2*time.Second) // its room would otherwise be kept for half a minute
 		})
 	})
 	t.Run("every worker gauge is back at 0", func(t *testing.T) {

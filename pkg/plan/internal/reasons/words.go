@@ -74,6 +74,9 @@ func (r *Writer) describeShape(s *input.Shape) string {
 }
 
 func describeGang(g *input.Gang) string {
+	if g.GetName() != "" {
+		return "gang " + g.GetName()
+	}
 	if g.GetId() == "" {
 		return policy.RequestName(policy.Gangs, g.Index)
 	}

@@ -27,7 +27,6 @@ import (
 const (
 	callTimeout = 10 * time.Second
 	keyNotFound = 17
-	actorAlive  = 2
 )
 
 // Client calls the GCS of one cluster. It is safe for concurrent use.
@@ -106,6 +105,12 @@ func (c *Client) Report(ctx context.Context, state *ray.AutoscalingState) error 
 		&ray.ReportAutoscalingStateRequest{AutoscalingState: state}, &ray.ReportAutoscalingStateReply{})
 }
 
+// ReportConfig stores the node types for Ray's libraries.
+func (c *Client) ReportConfig(ctx context.Context, config *ray.ClusterConfig) error {
+	return c.call(ctx, ray.AutoscalerStateService_ReportClusterConfig_FullMethodName,
+		&ray.ReportClusterConfigRequest{ClusterConfig: config}, &ray.ReportClusterConfigReply{})
+}
+
 // Drain asks a raylet to stop.
 func (c *Client) Drain(ctx context.Context, request *ray.DrainNodeRequest) (*ray.DrainNodeReply, error) {
 	reply := &ray.DrainNodeReply{}
@@ -162,13 +167,6 @@ func (c *Client) Raylets(ctx context.Context) (map[string]string, error) {
 		addresses[hex.EncodeToString(node.GetNodeId())] = net.JoinHostPort(node.GetNodeManagerAddress(), strconv.Itoa(int(node.GetNodeManagerPort())))
 	}
 	return addresses, nil
-}
-
-// Actors lists the live actors.
-func (c *Client) Actors(ctx context.Context) (*ray.GetAllActorInfoReply, error) {
-	reply := &ray.GetAllActorInfoReply{}
-	request := &ray.GetAllActorInfoRequest{ShowDeadJobs: true, Filters: &ray.GetAllActorInfoRequest_Filters{State: new(int32(actorAlive))}}
-	return reply, c.call(ctx, ray.ActorInfoGcsService_GetAllActorInfo_FullMethodName, request, reply)
 }
 
 // Queues lists the requests that each raylet holds.

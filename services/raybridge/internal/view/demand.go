@@ -84,6 +84,19 @@ func translateShape(quantities map[string]float64, selectors []*ray.LabelSelecto
 	return shapeOf(request)
 }
 
+// ShapeKey is the same for requests that need the same, in whichever form their selectors are. It is empty for a
+// request that makes no sense.
+func ShapeKey(request *apiv1.Request) string {
+	shape, err := shapeOf(request)
+	if err != nil {
+		return ""
+	}
+	return shape.key
+}
+
+// ID returns the group's id, in hex.
+func (g *Gang) ID() string { return g.id }
+
 func translateConstraint(c *ray.LabelConstraint) (*apiv1.LabelConstraint, error) {
 	values := sortedSet(slices.Clone(c.GetLabelValues()))
 	if !isName(c.GetLabelKey()) || len(values) > maxEntries || slices.ContainsFunc(values, func(v string) bool { return !isValue(v) }) {

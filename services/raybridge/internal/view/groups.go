@@ -35,6 +35,16 @@ func parseGroupResource(name string) (_ groupResource, ok bool) {
 	return groupResource{base: base, group: name[cut:], indexed: true}, ok
 }
 
+// InGroup says whether any of these resources is a part of a bundle.
+func InGroup[V any](resources map[string]V) bool {
+	for name := range resources {
+		if _, grouped := parseGroupResource(name); grouped {
+			return true
+		}
+	}
+	return false
+}
+
 func isGroupID(text string) bool {
 	return len(text) == groupIDLength && !strings.ContainsFunc(text, func(r rune) bool {
 		return (r < '0' || r > '9') && (r < 'a' || r > 'f')

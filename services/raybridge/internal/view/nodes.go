@@ -156,6 +156,7 @@ func translateNode(id string, state *ray.NodeState) *Node {
 		n.Reported.Status = apiv1.ReportedNode_DEAD
 		return n
 	}
+	n.Reported.Address = n.checkedName("address", state.GetNodeIpAddress())
 	n.readResources()
 	n.readLabels()
 	n.Reported.Busy = state.GetStatus() != ray.NodeState_IDLE

@@ -54,7 +54,7 @@ func TestWholeNode(t *testing.T) {
 	const id = "096a8afdd60338258757d9461cf7cd78f14adc24a34f548bd025e23e"
 	r := Translate(capture(t, "05"), epoch, nil)
 	same(t, "the node", r.Node(id).Reported, &apiv1.ReportedNode{
-		Id: id, MachineId: "gpu-1", NodeType: "gpu", Status: apiv1.ReportedNode_ALIVE, Busy: true, Gangs: []string{groupID},
+		Id: id, MachineId: "gpu-1", Address: "127.0.0.1", NodeType: "gpu", Status: apiv1.ReportedNode_ALIVE, Busy: true, Gangs: []string{groupID},
 		Total:  amounts{"CPU": 4, "GPU": 2, "memory": 24473829120, "node:127.0.0.1": 1, "object_store_memory": 1e8},
 		Used:   amounts{"CPU": 2, "GPU": 1.2},
 		Labels: map[string]string{"ray.io/node-group": "gpu", "ray.io/node-id": id, "zone": "a"},
