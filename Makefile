@@ -4,7 +4,7 @@ export PATH := $(TOOLS)/lint/bin:$(PATH)
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 PACKAGES := ./... ./test/...
-PYTHON_SOURCE = $(shell find examples services test/e2e/launcher test/e2e/kuberay -name '*.py')
+PYTHON_SOURCE = $(shell find deploy examples services test/e2e/libraries test/e2e/launcher test/e2e/kuberay -name '*.py')
 
 .PHONY: help build test soak e2e bench lint generate dist lint-tools
 

@@ -19,6 +19,9 @@ const (
 	Newest Version = "2.54"
 )
 
+// WithLibraries is the newest release with what Serve, Data and Tune need. The suite `libraries` installs it.
+const WithLibraries Version = "libraries"
+
 func (v Version) String() string {
 	return cmp.Or(string(v), os.Getenv("TICKSCALE_E2E_RAY"), string(Newest))
 }
