@@ -22,15 +22,15 @@ import (
 // emulatedGCS shows the simulator's world in Ray's protocol, since no machine runs thousands of raylets.
 type emulatedGCS struct {
 	raypb.UnimplementedAutoscalerStateServiceServer
-	raypb.UnimplementedNodeInfoGcsServiceServer
 	raypb.UnimplementedInternalKVGcsServiceServer
 	sim     *simulator.Service
 	version atomic.Int64
+	work    *emulatedWork
 }
 
 func (g *emulatedGCS) register(server grpc.ServiceRegistrar) {
 	raypb.RegisterAutoscalerStateServiceServer(server, g)
-	raypb.RegisterNodeInfoGcsServiceServer(server, g)
+	g.work.register(server)
 	raypb.RegisterInternalKVGcsServiceServer(server, g)
 }
 
@@ -38,7 +38,9 @@ func (g *emulatedGCS) GetClusterStatus(context.Context, *raypb.GetClusterStatusR
 	state := &raypb.ClusterResourceState{ClusterResourceStateVersion: g.version.Add(1), ClusterSessionName: "bench"}
 	g.sim.Do(func(w *simworld.World, _ time.Time) {
 		for _, node := range w.Nodes() {
-			state.NodeStates = append(state.NodeStates, rayNode(node))
+			shown := rayNode(node)
+			g.work.join(shown.GetNodeId())
+			state.NodeStates = append(state.NodeStates, shown)
 		}
 		for _, request := range w.Demand().GetDemand() {
 			state.PendingResourceRequests = append(state.PendingResourceRequests, &raypb.ResourceRequestByCount{
@@ -58,12 +60,9 @@ func rayNode(node *apiv1.ReportedNode) *raypb.NodeState {
 	for name, used := range node.GetUsed() {
 		free[name] -= used
 	}
-	status := raypb.NodeState_RUNNING
-	if len(node.GetUsed()) == 0 {
-		status = raypb.NodeState_IDLE
-	}
+	total["actor"] = actorsOnNode // all in use
 	return &raypb.NodeState{
-		NodeId: id[:], InstanceId: node.GetMachineId(), RayNodeTypeName: node.GetNodeType(), Status: status,
+		NodeId: id[:], InstanceId: node.GetMachineId(), RayNodeTypeName: node.GetNodeType(), Status: raypb.NodeState_RUNNING,
 		TotalResources: total, AvailableResources: free,
 		Labels: map[string]string{"ray.io/node-id": hex.EncodeToString(id[:]), "ray.io/node-group": node.GetNodeType()},
 	}
@@ -71,10 +70,6 @@ func rayNode(node *apiv1.ReportedNode) *raypb.NodeState {
 
 func (*emulatedGCS) ReportAutoscalingState(context.Context, *raypb.ReportAutoscalingStateRequest) (*raypb.ReportAutoscalingStateReply, error) {
 	return &raypb.ReportAutoscalingStateReply{}, nil
-}
-
-func (*emulatedGCS) GetClusterId(context.Context, *raypb.GetClusterIdRequest) (*raypb.GetClusterIdReply, error) { //nolint:staticcheck // Ray's name
-	return &raypb.GetClusterIdReply{ClusterId: make([]byte, 28)}, nil
 }
 
 // InternalKVGet answers as a head that was started with the v2 flag.

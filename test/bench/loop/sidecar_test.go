@@ -18,8 +18,8 @@ import (
 
 const gib = 1 << 30
 
-// BenchmarkSidecar measures `tickscale up`, bridge included, on a full cluster of 2,000 nodes with 50,000 tasks waiting.
-// Tasks keep finishing and arriving, so that some hundred nodes change each second.
+// BenchmarkSidecar measures `tickscale up`, bridge included, on a full cluster of 2,000 nodes with 20,000 actors,
+// and 50,000 tasks waiting. Tasks and actors keep ending and arriving, so that some hundred nodes change each second.
 func BenchmarkSidecar(b *testing.B) {
 	const nodes, types, waiting, window = 2_000, 4, 50_000, time.Minute
 	var config strings.Builder
@@ -28,7 +28,7 @@ func BenchmarkSidecar(b *testing.B) {
 	}
 	r := newRig(b, config.String())
 	gcs, http := harness.FreeAddress(b), harness.FreeAddress(b)
-	r.serve(gcs, (&emulatedGCS{sim: r.sim}).register)
+	r.serve(gcs, (&emulatedGCS{sim: r.sim, work: &emulatedWork{address: gcs, nodes: map[string]bool{}, replacedAt: time.Now()}}).register)
 	up := r.start("up", "--config", r.config, "--ray", gcs, "--listen", r.state, "--http", http, "--data-dir", b.TempDir())
 	up.AwaitPort(r.state)
 	r.follow()
@@ -58,7 +58,18 @@ func BenchmarkSidecar(b *testing.B) {
 	b.ReportMetric((cpuTime(b, up.PID())-before).Seconds()/time.Since(began).Seconds(), "cores")
 	b.ReportMetric(peakMiB(b, up.PID()), "MiB-peak")
 	b.ReportMetric(0, "ns/op")
-	if snapshot, _ := r.follower.Latest(); snapshot.GetStale() || len(snapshot.GetLastDecision().GetPlan().GetUnmet()) == 0 {
+	snapshot, _ := r.follower.Latest()
+	pieces := map[apiv1.Work_Kind]int{}
+	for _, node := range snapshot.GetNodes() {
+		for _, piece := range node.GetWork() {
+			pieces[piece.GetKind()]++
+		}
+	}
+	b.ReportMetric(float64(pieces[apiv1.Work_TASK]), "tasks-listed")
+	if got := pieces[apiv1.Work_ACTOR]; got != nodes*actorsOnNode {
+		b.Errorf("%d actors are listed", got)
+	}
+	if snapshot.GetStale() || len(snapshot.GetLastDecision().GetPlan().GetUnmet()) == 0 {
 		b.Errorf("tickscale was not planning the waiting work; stale: %q", snapshot.GetStaleReason())
 	}
 }
