@@ -59,7 +59,6 @@ func TestLibraries(t *testing.T) {
 			if !strings.Contains(driver.Output(), c.prints) {
 				t.Errorf("the driver did not print %q", c.prints)
 			}
-			t.Log(driver.Output())
 			ts.AwaitWorkers(t, nil)
 		})
 		if !passed {
