@@ -35,7 +35,7 @@ func (c *Census) DueTasks(r *view.Reading) (running, waiting bool) {
 	return running, len(r.Demand) > 0 && due(c.waitingAt, c.unnamed)
 }
 
-// isIn checks the state itself, since an older GCS ignores the filter.
+// isIn says whether a plain task has entered a state, and none of the later ones.
 func isIn(row *ray.TaskEvents, state int32, later ...int32) bool {
 	entered := row.GetStateUpdates().GetStateTsNs()
 	for _, next := range later {
