@@ -74,7 +74,9 @@ func (r *Record) Presence(clk *clock.Clock, view View, boot Boot) Presence {
 	switch {
 	case view.Blind:
 		return MayBeHidden
-	case !clk.Elapsed(r.lookalikeAt, PartialViewLasts), boot.Adopted && (view.Unclaimed || !clk.Elapsed(r.unclaimedAt, PartialViewLasts)):
+	case !clk.Elapsed(r.lookalikeAt, PartialViewLasts):
+		return MayBeUnclaimed
+	case boot.Adopted && (view.Unclaimed || !clk.Elapsed(r.unclaimedAt, PartialViewLasts)):
 		return MayBeUnclaimed
 	case clk.Elapsed(r.viewSuspectAt, PartialViewLasts):
 		return Absent
