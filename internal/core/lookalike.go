@@ -12,8 +12,13 @@ import (
 // that never joins. A lookalike is an unclaimed node that could be such a machine's.
 
 func couldBe(n *reports.Node, in *instance) bool {
+	return !n.Head() && couldHaveType(n, in) && !n.FirstSeen().Before(in.CreatedAt())
+}
+
+// couldHaveType allows for a node that names no type, like the workers of Ray's v1 autoscaler.
+func couldHaveType(n *reports.Node, in *instance) bool {
 	nodeType := n.Report().GetNodeType()
-	return !n.Head() && (nodeType == "" || nodeType == in.Type()) && !n.FirstSeen().Before(in.CreatedAt())
+	return nodeType == "" || nodeType == in.Type()
 }
 
 // linkByAddress gives a lookalike to the instance at its address, if no other node or machine has that address.
@@ -33,7 +38,7 @@ func (c *Core) linkByAddress() {
 		if address := in.Info().GetAddress(); byAddress[address] != nil && policy.Exists(in.State()) {
 			machines[address]++
 			// An adopted machine is older than its record.
-			if n := byAddress[address]; in.Node == nil && (couldBe(n, in) || in.Adopted() && n.Report().GetNodeType() == in.Type()) {
+			if n := byAddress[address]; in.Node == nil && (couldBe(n, in) || in.Adopted() && couldHaveType(n, in)) {
 				candidates = append(candidates, in)
 			}
 		}

@@ -48,6 +48,17 @@ func TestAStrangerThatCannotBeAMachineDoesNotKeepIt(t *testing.T) {
 	r.want(id, policy.Terminating)
 }
 
+func TestAWorkerThatNamesNeitherMachineNorTypeIsAdoptedByItsAddress(t *testing.T) {
+	r := newRig(t, core.Options{})
+	r.nodes = append(r.nodes, &apiv1.ReportedNode{Id: "n", Address: "10.0.0.1", Busy: true})
+	r.tick()
+	r.machines = []*apiv1.Machine{{Id: "m", NodeType: "cpu", Address: "10.0.0.1"}}
+	r.pass(time.Second)
+	running := r.in(policy.Running)
+	equal(t, "workers", len(running), 1)
+	equal(t, "its machine", r.node(running[0]).GetInstance().GetMachineId(), "m")
+}
+
 func TestAnAddressLinksOnlyOneNodeAndOneMachine(t *testing.T) {
 	r := newRig(t, core.Options{})
 	r.nodes[0].Address = "10.0.0.9"

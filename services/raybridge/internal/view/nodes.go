@@ -69,7 +69,7 @@ func (n *Node) name() string {
 func (r *Reading) readNodes(states []*ray.NodeState, previous *Reading) {
 	r.byID = make(map[string]*Node, len(states))
 	changed := false
-	for _, state := range withoutSuperseded(states) {
+	for _, state := range withoutSuperseded(states, previous) {
 		id := hex.EncodeToString(state.GetNodeId())
 		if !isName(id) || r.byID[id] != nil {
 			r.setAside("a node of type %.64q has a missing or repeated id", state.GetRayNodeTypeName())
@@ -94,13 +94,14 @@ func (r *Reading) readNodes(states []*ray.NodeState, previous *Reading) {
 }
 
 // withoutSuperseded keeps a dead node only if it is the one word on its machine. Ray goes on listing the
-// dead, also after a new raylet has started on the same machine.
-func withoutSuperseded(states []*ray.NodeState) []*ray.NodeState {
+// dead, also after a new raylet has started on the same machine. One that names no machine is kept if it was seen alive,
+// since it may have been linked by its address.
+func withoutSuperseded(states []*ray.NodeState, previous *Reading) []*ray.NodeState {
 	kept := make([]*ray.NodeState, 0, len(states))
 	dead := map[string]*ray.NodeState{}
 	for _, state := range states {
 		machine := state.GetInstanceId()
-		if state.GetStatus() != ray.NodeState_DEAD {
+		if state.GetStatus() != ray.NodeState_DEAD || machine == "" && previous.byID[hex.EncodeToString(state.GetNodeId())] != nil {
 			kept = append(kept, state)
 		} else if other := dead[machine]; isName(machine) && (other == nil || string(state.GetNodeId()) < string(other.GetNodeId())) {
 			dead[machine] = state

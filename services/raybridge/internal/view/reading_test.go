@@ -170,6 +170,16 @@ func TestALiveRayletOutranksTheDeadOnItsMachine(t *testing.T) {
 	}
 }
 
+func TestTheDeathOfARayletWithoutAMachineIDIsReported(t *testing.T) {
+	r := Translate(cluster(&ray.NodeState{NodeId: []byte("a"), Status: ray.NodeState_IDLE}), epoch, nil)
+	for range 2 {
+		r = Translate(cluster(&ray.NodeState{NodeId: []byte("a"), Status: ray.NodeState_DEAD}), epoch, r)
+		if len(r.Nodes) != 1 || !r.Nodes[0].dead() {
+			t.Fatalf("the nodes are %v", reportOf(r, nil, nil).GetNodes())
+		}
+	}
+}
+
 func TestBadPartsAreSetAsideAlone(t *testing.T) {
 	odd := raylet("odd", amounts{"CPU": 2, "GPU": 5000, "disk": math.NaN(), "\xff": 1}, amounts{"CPU": 1})
 	odd.Labels = map[string]string{"good": "a", "bad": "\xff"}
