@@ -24,6 +24,7 @@ The workload is CSV with a header, such as:
   arrival,duration,cpu,gpu,memory,count
   0,30m,4,1,16GiB,8`,
 		Example: `  tickscale simulate --config cluster.yaml --workload week.csv --idle-timeout 1m,5m,30m
+  tickscale simulate --config cluster.yaml --workload week.csv --consolidation off,move
   tickscale simulate --config now.yaml --config spot.yaml --workload week.csv --stock gpu-spot=0@2d..3d -o html > week.html`,
 		Args: cobra.NoArgs,
 	}
@@ -33,6 +34,9 @@ The workload is CSV with a header, such as:
 	flags.StringVar(&in.Workload, "workload", "", "CSV `FILE` of timed work")
 	flags.StringSliceVar(&in.IdleTimeouts, "idle-timeout", nil,
 		"run each config once for each of these idle `TIMES`, in place of its own")
+	flags.StringSliceVar(&in.Consolidation, "consolidation", nil,
+		"run each config once for each of these `MODES`, such as off,move, in place of its own")
+	placement := addChoiceFlag(cmd, "placement", "", "how the framework chooses nodes for work", "ray", "tight")
 	flags.StringSliceVar(&in.BootTimes, "boot-time", nil,
 		"`[TYPE=]TIME` from a launch to the node's join, for all types or one (default 2m)")
 	flags.StringSliceVar(&in.Stock, "stock", nil,
@@ -44,6 +48,7 @@ The workload is CSV with a header, such as:
 	_ = errors.Join(cmd.MarkFlagRequired("config"), cmd.MarkFlagRequired("workload"), cmd.MarkFlagFilename("workload", "csv", "tsv"))
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		in.Placement = placement.value
 		s, err := study.Load(in)
 		if err != nil {
 			return badInput(err)

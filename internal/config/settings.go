@@ -18,7 +18,7 @@ const PriceFromConfig = "config"
 
 // Our own keys, which Ray lacks.
 var (
-	clusterSettings = []string{"max_price_per_hour", "headroom", "schedules", "max_busy_draining", "replace_drifted", "timeouts"}
+	clusterSettings = []string{"max_price_per_hour", "headroom", "schedules", "max_busy_draining", "replace_drifted", "timeouts", "consolidation"}
 	typeSettings    = []string{"price_per_hour", "priority", "group_size"}
 	sectionKeys     = append([]string{"node_types", "max_workers", "upscaling_speed", "adapter"}, clusterSettings...)
 	timeoutKeys     = []string{"request", "join", "drain_answer", "drain", "terminate", "unschedulable", "quota"}
@@ -74,7 +74,7 @@ func (r *reader) knowsType(f field) bool {
 
 // warnOfMisplacedSettings looks for our keys in a free-form map, where nothing reads them.
 func warnOfMisplacedSettings(f field) {
-	for _, key := range []string{"price_per_hour", "max_price_per_hour", "headroom", "max_busy_draining", "replace_drifted", "node_types"} {
+	for _, key := range []string{"price_per_hour", "max_price_per_hour", "headroom", "max_busy_draining", "replace_drifted", "node_types", "consolidation"} {
 		if setting := f.get(key); setting.present() {
 			setting.warnf("tickscale does not read this key here: move it under metadata.tickscale (docs/configuration.md)")
 		}
@@ -136,6 +136,9 @@ func (r *reader) readClusterSettings(f field) {
 			config.Schedules = append(config.Schedules, r.readSchedule(item))
 		}
 	}
+	if consolidation := f.get("consolidation"); consolidation.given() {
+		config.Consolidation = readConsolidation(consolidation)
+	}
 	if timeouts := f.get("timeouts"); timeouts.given() {
 		r.readTimeouts(timeouts)
 	}
@@ -196,14 +199,13 @@ func readHeadroom(f field) []*apiv1.Request {
 	return requests
 }
 
-func (r *reader) readSchedule(f field) *apiv1.Schedule {
-	f.warnOfUnknownKeys(scheduleKeys)
+// readPeriod reads when a schedule holds.
+func readPeriod(f field) *apiv1.Schedule {
 	s := &apiv1.Schedule{
 		Name:     f.get("name").name(),
 		Cron:     f.get("cron").required(`say when each period starts, such as "0 8 * * mon-fri"`).name(),
 		TimeZone: f.get("time_zone").name(),
 		Duration: durationpb.New(f.get("duration").required("say how long each period lasts, such as 10h").duration()),
-		Headroom: readHeadroom(f.get("headroom")),
 	}
 	if err := schedule.CheckCron(s.GetCron()); err != nil {
 		f.get("cron").failf("must be minute, hour, day, month and weekday (0 to 6, or sun to sat): %v", err)
@@ -211,6 +213,13 @@ func (r *reader) readSchedule(f field) *apiv1.Schedule {
 	if err := schedule.CheckZone(s.GetTimeZone()); err != nil {
 		f.get("time_zone").failf("%v", err)
 	}
+	return s
+}
+
+func (r *reader) readSchedule(f field) *apiv1.Schedule {
+	f.warnOfUnknownKeys(scheduleKeys)
+	s := readPeriod(f)
+	s.Headroom = readHeadroom(f.get("headroom"))
 	if headroom := f.get("headroom"); headroom.present() && !headroom.filled() {
 		s.Headroom = []*apiv1.Request{{Count: new(int64(0))}} // the API's way to say none, where empty means unchanged
 	}

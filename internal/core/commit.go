@@ -34,6 +34,9 @@ func (c *Core) checkCommit(req Commit) error {
 	if err := c.decisions.Check(req.Tick); err != nil {
 		return err
 	}
+	if err := c.checkMoves(req.Tick, req.Plan.GetReview().GetMoves()); err != nil {
+		return err
+	}
 	return c.checkLaunches(req.Plan.GetLaunch())
 }
 
@@ -44,11 +47,14 @@ func (c *Core) commit(req Commit) {
 		Launched: &launched, Terminated: &terminated, Traceparent: req.Traceparent,
 	}
 	if !c.opts.DryRun {
+		c.markMoves(req.Plan.GetReview().GetMoves())
 		launched = c.queueLaunches(req)
 		terminated, decision.Refused = c.beginTerminations(req.Tick, req.Plan.GetTerminate())
 		c.noteRooms(req.Plan.GetRooms())
+		c.chargeMoves(req.Plan)
 	}
 	c.misses.Note(req.Plan)
+	c.review.Note(req.Tick, req.Plan.GetReview())
 	c.decisions.Record(decision, c.opts.DryRun)
 	c.totals.CountPlan(req.Plan.GetPlanningSeconds())
 	c.gangs.Note(c.clock, decision)
@@ -66,9 +72,13 @@ func (c *Core) queueLaunches(req Commit) (queued int64) {
 				group = "group-" + c.opts.NewID()
 			}
 			for range size {
-				c.create(launch.GetNodeType(), group, policy.Queued, &apiv1.Instance{
+				info := &apiv1.Instance{
 					DecisionTick: req.Tick, Reason: launch.GetReason(), Traceparent: req.Traceparent, DemandedAt: demandedAt,
-				})
+				}
+				if launch.GetMove() != "" {
+					info.Move = &apiv1.MovePart{Id: launch.GetMove(), Role: apiv1.MovePart_REPLACEMENT}
+				}
+				c.create(launch.GetNodeType(), group, policy.Queued, info)
 			}
 			queued += size
 		}

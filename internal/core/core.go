@@ -21,6 +21,7 @@ import (
 	"github.com/tickscale/tickscale/internal/core/ledger"
 	"github.com/tickscale/tickscale/internal/core/misses"
 	"github.com/tickscale/tickscale/internal/core/reports"
+	"github.com/tickscale/tickscale/internal/core/review"
 	"github.com/tickscale/tickscale/internal/core/settings"
 	"github.com/tickscale/tickscale/internal/core/totals"
 	"github.com/tickscale/tickscale/internal/policy"
@@ -73,6 +74,7 @@ type Core struct {
 	types     *backoff.Types
 	gangs     backoff.Gangs
 	misses    *misses.Tracker
+	review    *review.Pacer
 	waiting   *misses.Waiting
 	totals    *totals.Totals
 	listing   listing
@@ -105,6 +107,7 @@ func New(stored *internalv1.Ledger, now time.Time, opts Options) *Core {
 		reports:      reports.New(clk, flags),
 		decisions:    decisions.New(clk, flags, meta.GetRecentDecisions()),
 		types:        backoff.NewTypes(clk, flags, meta.GetTypeStates()),
+		review:       review.New(clk, flags),
 		totals:       totals.New(flags, meta.GetTotals()),
 		deadlines:    deadlineCount{to: clock.TimeOr(meta.GetDeadlinesCountedTo(), time.Time{})},
 		shown:        shown{unclaimedIDs: map[string]string{}},

@@ -19,7 +19,7 @@ const (
 
 func (c *Core) setDrain(in *instance, force bool, reason string) {
 	drain := &apiv1.Drain{Id: in.ID() + "@" + strconv.FormatUint(c.clock.NextTick(), 10), Force: force, Reason: reason}
-	if force {
+	if force && (!policy.OnlySaves(in.Info().GetEndCause()) || in.Info().GetRetiring()) {
 		drain.Deadline = c.newDeadline(in)
 	}
 	c.ledger.SetDrain(in, drain)

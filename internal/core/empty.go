@@ -24,7 +24,7 @@ const timeToMove = 2 * time.Minute
 
 // empty begins to end a unit that has passed the gate.
 func (c *Core) empty(unit []*instance, cause apiv1.Termination_Cause, reason string) {
-	makeRoom := slices.ContainsFunc(unit, c.needsRoom) || slices.ContainsFunc(unit, anchored)
+	makeRoom := !policy.OnlySaves(cause) && (slices.ContainsFunc(unit, c.needsRoom) || slices.ContainsFunc(unit, anchored))
 	for _, in := range unit {
 		if !makeRoom || in.State() != policy.Running {
 			c.end(in, cause, reason)

@@ -69,7 +69,7 @@ func (c *Core) lumpOf(in *instance, now func() supply) *apiv1.Request {
 	in.ReplacementSlices = max(in.ReplacementSlices, slicesFor(offers))
 	c.narrowLabels(in, slices.DeleteFunc(offers, func(o offer) bool { return o.nodes > in.ReplacementSlices }))
 
-	request := &apiv1.Request{Id: replacementID(in), Replaces: in.ID(), Resources: lump, Count: new(in.ReplacementSlices)}
+	request := &apiv1.Request{Id: policy.ReplacementID(in.ID()), Replaces: in.ID(), Resources: lump, Count: new(in.ReplacementSlices)}
 	for name, amount := range lump {
 		if lump[name] = amount / float64(in.ReplacementSlices); resources.IsDevice(name) && lump[name] > 1 {
 			lump[name] = math.Ceil(lump[name])

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/tickscale/tickscale/internal/core/reports"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -19,12 +17,12 @@ func (c *Core) withReplacements(requests []*apiv1.Request, gangs []*apiv1.Gang) 
 		return requests, gangs
 	}
 	requests, gangs = slices.Clip(requests), slices.Clip(gangs)
-	supply := sync.OnceValue(c.supply)
+	supply, stillToMove := sync.OnceValue(c.supply), c.stillToMove(requests, gangs)
 	for _, in := range c.ledger.All() {
 		if !asksForRoom(in) {
 			continue
 		}
-		own, ownGangs := piecesOf(in)
+		own, ownGangs := policy.RequestsFor(in.ID(), stillToMove(in))
 		if lump := c.lumpOf(in, supply); lump != nil {
 			own = append(own, lump)
 		}
@@ -48,37 +46,6 @@ func asksForRoom(in *instance) bool {
 	}
 	return in.Info().GetDrain().GetForce() && in.Node.ListsWork() && !in.Protected()
 }
-
-// piecesOf returns requests for an instance's listed work, with equal pieces as one.
-func piecesOf(in *instance) (requests []*apiv1.Request, gangs []*apiv1.Gang) {
-	alike, gangByID := map[string]*apiv1.Request{}, map[string]*apiv1.Gang{}
-	for _, piece := range settledWork(in.Node) {
-		request := &apiv1.Request{
-			Id: replacementID(in), Replaces: in.ID(), Name: piece.GetName(), Owner: piece.GetOwner(),
-			Resources: piece.GetResources(), Selector: piece.GetSelector(),
-		}
-		if strategy := piece.GetGangStrategy(); strategy == apiv1.Gang_STRICT_PACK || strategy == apiv1.Gang_STRICT_SPREAD {
-			gang := gangByID[piece.GetGang()]
-			if gang == nil {
-				gang = &apiv1.Gang{Id: piece.GetGang(), Strategy: strategy, Name: piece.GetName(), Owner: piece.GetOwner()}
-				gangByID[piece.GetGang()], gangs = gang, append(gangs, gang)
-			}
-			gang.Bundles = append(gang.Bundles, request)
-			continue
-		}
-		// Marshalling fails only on invalid UTF-8, which no decoded message holds.
-		key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(request)
-		if first := alike[string(key)]; first != nil {
-			*first.Count++
-			continue
-		}
-		request.Count = new(int64(1))
-		alike[string(key)], requests = request, append(requests, request)
-	}
-	return requests, gangs
-}
-
-func replacementID(in *instance) string { return "replacement for " + in.ID() }
 
 // settledWork returns the pieces that need room, less those that began so lately that the demand may still hold them.
 func settledWork(n *reports.Node) (pieces []*apiv1.Work) {

@@ -40,6 +40,7 @@ func (c *Core) sweep() {
 	groups, gate := c.ledger.Groups(), sync.OnceValue(c.gate)
 	c.retire(groups, gate)
 	c.advanceReplacing(groups)
+	c.settleMoves()
 	c.endBrokenGroups(groups, gate)
 	c.releaseMachines(groups)
 	c.types.Probe(c.restingNeeds())

@@ -67,6 +67,8 @@ func (c *Core) causeStands(tick uint64, cause apiv1.Termination_Cause, unit []*i
 		return c.ledger.CountAll(policy.Live) > policy.ClusterMaxWorkers(config)
 	case apiv1.Termination_OUTDATED:
 		return c.settings.Type(name) == nil
+	case apiv1.Termination_CONSOLIDATED:
+		return roleOf(unit[0]) == apiv1.MovePart_LEAVING // checkMoves has passed it
 	case apiv1.Termination_DRIFTED:
 		return slices.ContainsFunc(unit, c.drifted)
 	}

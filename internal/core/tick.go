@@ -70,6 +70,7 @@ func (t Tick) apply(c *Core, _ *Reply) error {
 		Framework:       c.reports.Framework(),
 		Traceparent:     c.decisions.Traceparent(),
 	}
+	c.snapshot.Consolidating = c.showConsolidating(c.snapshot)
 	return nil
 }
 

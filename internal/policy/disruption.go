@@ -20,6 +20,8 @@ type rule struct {
 	byOperator bool
 	// canWait marks a cause that is called off, rather than drain a node whose work still waits for room.
 	canWait bool
+	// onlySaves marks a cause that does no more than save money. Its plan has found the room, and it never kills work.
+	onlySaves bool
 }
 
 func always(*apiv1.Config) bool { return true }
@@ -29,6 +31,10 @@ var rules = map[apiv1.Termination_Cause]rule{
 	apiv1.Termination_CLUSTER_LIMIT: {drainsBusy: always, countsWorkers: true},
 	apiv1.Termination_OUTDATED:      {drainsBusy: always},
 	apiv1.Termination_RETIRED:       {drainsBusy: always, byOperator: true},
+	apiv1.Termination_CONSOLIDATED: {
+		drainsBusy: func(c *apiv1.Config) bool { return ConsolidationOf(c).Moves },
+		onlySaves:  true,
+	},
 	apiv1.Termination_DRIFTED: {
 		drainsBusy:    func(c *apiv1.Config) bool { return c.GetReplaceDrifted() == apiv1.Config_WITHIN_BUDGET },
 		defaultBudget: 1,
@@ -46,6 +52,9 @@ func Budget(config *apiv1.Config, cause apiv1.Termination_Cause) int64 {
 
 // CanWait says whether a cause is called off when the room for a node's work does not come in time.
 func CanWait(cause apiv1.Termination_Cause) bool { return rules[cause].canWait }
+
+// OnlySaves says whether a cause drains at once, on room that its plan has found, and with no deadline.
+func OnlySaves(cause apiv1.Termination_Cause) bool { return rules[cause].onlySaves }
 
 // UsesBudget says whether a node counts against the disruption budget: tickscale has forced a drain on it. A node
 // that the cloud takes back does not count, since holding other drains would not save its work.

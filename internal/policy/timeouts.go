@@ -45,17 +45,22 @@ func TimeoutsOf(config *apiv1.Config) Timeouts {
 // Never is the time-out that never passes.
 const Never = time.Duration(math.MaxInt64)
 
+const defaultIdleTimeout = 5 * time.Minute
+
 // IdleTimeout returns how long a node of a type may be idle, or Never.
 func IdleTimeout(config *apiv1.Config, typeName string) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour
-	switch timeout := cmp.Or(config.GetNodeTypes()[typeName].GetIdleTimeout(), config.GetIdleTimeout()); {
-	case timeout == nil:
-		return 5 * time.Minute
-	case timeout.AsDuration() >= century:
-		return Never
-	default:
-		return timeout.AsDuration()
+	nodeType, timeout := config.GetNodeTypes()[typeName], defaultIdleTimeout
+	if given := cmp.Or(nodeType.GetIdleTimeout(), config.GetIdleTimeout()); given != nil {
+		timeout = given.AsDuration()
 	}
+	if short, applies := shortIdleTimeout(config, nodeType); applies {
+		timeout = min(timeout, short)
+	}
+	if timeout >= century {
+		return Never
+	}
+	return timeout
 }
 
 // clockSkew is how far a node's clock may trail ours. Ray retries a task for free only if its node ends after the deadline.

@@ -12,6 +12,7 @@
 //   - disrupt gives each node a Fate. It asks the same gate as the ledger before it ends one.
 //   - arrange lays the work out on the nodes that stay and on new ones, and finds why the rest is unmet.
 //   - pack solves one bin-packing problem for arrange. It knows nothing of clusters.
+//   - consolidate finds busy nodes whose work arrange could house for less.
 //   - reasons writes the sentences, last. No decision depends on a sentence.
 //
 // # Glossary
@@ -34,8 +35,12 @@
 package plan
 
 import (
+	"slices"
+
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan/internal/arrange"
+	"github.com/tickscale/tickscale/pkg/plan/internal/consolidate"
 	"github.com/tickscale/tickscale/pkg/plan/internal/disrupt"
 	"github.com/tickscale/tickscale/pkg/plan/internal/input"
 	"github.com/tickscale/tickscale/pkg/plan/internal/reasons"
@@ -78,5 +83,22 @@ func Decide(snapshot *apiv1.Snapshot, options Options) *apiv1.Plan {
 	if options.Explain {
 		result.Kept = writer.Kept()
 	}
+	// The search for moves waits for a plan with nothing to launch, so it never delays a launch.
+	if due := searchIsDue(snapshot); (due || options.Explain) && len(result.GetLaunch()) == 0 && mayHaveMoves(snapshot) {
+		if found := consolidate.Search(world, fates.Ended(), !due); found != nil {
+			writer.AddMoves(result, found)
+		}
+	}
 	return result
+}
+
+// searchIsDue follows the ledger's pace. A snapshot that comes from no ledger is always searched.
+func searchIsDue(snapshot *apiv1.Snapshot) bool {
+	at := snapshot.GetConsolidating().GetSearchAt()
+	return snapshot.GetLedgerId() == "" || at != nil && !snapshot.GetTime().AsTime().Before(at.AsTime())
+}
+
+func mayHaveMoves(snapshot *apiv1.Snapshot) bool {
+	return policy.ConsolidationOf(snapshot.GetConfig()).Searches &&
+		slices.ContainsFunc(snapshot.GetNodes(), func(n *apiv1.Node) bool { return len(n.GetWork()) > 0 })
 }

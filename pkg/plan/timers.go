@@ -31,6 +31,9 @@ func NextChange(snapshot *apiv1.Snapshot) time.Time {
 			}
 		}
 	}
+	if at := snapshot.GetConsolidating().GetSearchAt(); at != nil {
+		passes(at.AsTime().Add(-time.Nanosecond)) // a search is due at the moment itself
+	}
 	for _, state := range snapshot.GetTypeStates() {
 		if at := state.GetLesson().GetRetryAt(); at != nil {
 			passes(at.AsTime())

@@ -142,6 +142,8 @@ func (s scrape) reports(types []*apiv1.TypeStatus) {
 		idle(float64(t.GetIdle()), t.GetName())
 		unmanaged(float64(t.GetUnmanaged()), t.GetName())
 	}
+	s.gauge("tickscale_stranded_price_per_hour", "The price of the room that busy workers leave unused.")(status.StrandedPrice(s.snapshot))
+	s.gauge("tickscale_savings_per_hour", "What the moves that pay, and have not begun, would save.")(status.Savings(s.snapshot))
 	capacity := s.gauge("tickscale_resource_capacity", "What the live nodes offer.", "resource")
 	used := s.gauge("tickscale_resource_used", "What is in use.", "resource")
 	waiting := s.gauge("tickscale_resource_waiting", "What the waiting work asks for.", "resource")

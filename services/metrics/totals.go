@@ -30,6 +30,8 @@ func (s scrape) totals(types []*apiv1.TypeStatus) {
 		failures.each(over(zeros(classes), t.GetFailures()), name)
 		terminations.each(over(zeros(causes), t.GetTerminations()), name)
 	}
+	moves := s.counter("tickscale_moves_total", "Moves of work that have ended.", "outcome")
+	moves.each(over(zeros([]string{policy.MoveDone, policy.MoveDropped, policy.MoveWasted}), totals.GetMoves()))
 	s.histogram("tickscale_planning_seconds", "The time that accepted plans took.", totals.GetPlanning())
 	s.histogram("tickscale_demand_to_launch_seconds", "Time from the report of demand to the call to the provider.", totals.GetDemandToLaunch())
 	s.histogram("tickscale_demand_to_join_seconds", "Time from the report of demand to the node's join.", totals.GetDemandToJoin())

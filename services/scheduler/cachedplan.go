@@ -45,6 +45,7 @@ func (s *cachedPlan) holdsFor(later *apiv1.Snapshot) bool {
 		sameList(earlier.GetNodes(), later.GetNodes()) &&
 		same(earlier.GetConfig(), later.GetConfig()) &&
 		earlier.GetConfigUnsettled() == later.GetConfigUnsettled() &&
+		same(earlier.GetConsolidating(), later.GetConsolidating()) &&
 		same(earlier.GetFramework(), later.GetFramework()) &&
 		maps.Equal(earlier.GetAvailability(), later.GetAvailability()) &&
 		maps.EqualFunc(earlier.GetTypeStates(), later.GetTypeStates(), same)

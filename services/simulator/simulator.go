@@ -35,6 +35,8 @@ type Options struct {
 	Fate func(nodeType string) simworld.Fate
 	// Placement is how the framework chooses nodes.
 	Placement simworld.Placement
+	// RestartTime, if set, makes reports list work, and is how long a piece takes to move.
+	RestartTime time.Duration
 	// Observe is told of all that happens in the world.
 	Observe func(simworld.Event)
 	// OnCall is given the request of each call to the provider, before it takes effect.
@@ -61,7 +63,10 @@ func New(opts Options) (*Service, error) {
 	}
 	s := &Service{opts: opts, wake: make(chan struct{}, 1), player: player{scenario: opts.Scenario}}
 	var err error
-	s.world, err = loadWorld(opts.StateFile, simworld.Options{Fate: opts.Fate, Observe: s.observe, Placement: opts.Placement})
+	s.world, err = loadWorld(opts.StateFile, simworld.Options{
+		Fate: opts.Fate, Observe: s.observe, Placement: opts.Placement,
+		ListsWork: opts.RestartTime > 0, RestartTime: opts.RestartTime,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -143,6 +143,9 @@ func (c *census) reasonToStay(in *record, m *simworld.Machine) *allowance {
 	case hasUnmanaged && m.Phase != simworld.Alive && c.isOverdueStray(in):
 		return mayBeUnmanaged
 	}
+	if m.Phase == simworld.Draining && m.Busy() && in.GetInstance().GetEndCause() == apiv1.Termination_CONSOLIDATED && c.cannotLeave(m) {
+		return outlastsMove
+	}
 	return c.tryOf(in, m)
 }
 

@@ -48,6 +48,9 @@ const (
 	keyless        fault = "the provider's machines have no keys"
 )
 
+// movesMade is no fault. It is counted like one, so that a test of many seeds fails if none has had a move.
+const movesMade fault = "work is moved"
+
 var allFaults = []fault{
 	crashes, twoCopies, storeFails, leaderFreezes, callsLost, callsLate, callsRepeated, repliesLost, watchesFail, partitions,
 	answersLost, stockOuts, throttling, lateLists, partialFills, preemptions, strays, neverJoins, earlyJoins, smallJoins, nodesVanish,

@@ -64,6 +64,7 @@ type judge struct {
 	// What was bought.
 	calls         map[string]*apiv1.LaunchRequest
 	sent          map[string]time.Time // by key: when the call that the cloud is serving was made
+	moveDrains    int
 	waste         waste
 	backoff       backoff   // of the broken type
 	reservedSpent time.Time // until when the reserved type could not be had
@@ -130,7 +131,9 @@ func counts(s apiv1.Node_State) bool { return isRoom(s) || s == apiv1.Node_STOP_
 func isGivenUp(s apiv1.Node_State) bool {
 	return s == apiv1.Node_STOPPED || s == apiv1.Node_TERMINATING
 }
-func exists(s apiv1.Node_State) bool { return counts(s) || s == apiv1.Node_STOPPING || isGivenUp(s) }
+func exists(s apiv1.Node_State) bool {
+	return counts(s) || s == apiv1.Node_REPLACING || s == apiv1.Node_STOPPING || isGivenUp(s)
+}
 
 // observe is told of all that really happens.
 func (j *judge) observe(e simworld.Event) {

@@ -138,7 +138,9 @@ func (j *judge) excessWith(launched *simworld.Machine, r rules, chosen func(*rec
 func (j *judge) checkPurchase(transitions []transition) {
 	bought := map[string][]*record{}
 	for _, t := range transitions {
-		if t.entered(apiv1.Node_QUEUED) {
+		if t.entered(apiv1.Node_QUEUED) && t.GetInstance().GetMove() != nil {
+			j.checkReplacement(t.GetInstance().GetMove().GetId())
+		} else if t.entered(apiv1.Node_QUEUED) {
 			bought[t.GetNodeType()] = append(bought[t.GetNodeType()], t.record)
 		}
 		if t.GetNodeType() == broken {

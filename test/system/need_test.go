@@ -240,7 +240,11 @@ func (j *judge) wants(m moment, r rules, sameZone bool) []want {
 	for _, n := range m.nodes {
 		in := j.byMachine[n.GetMachineId()]
 		interrupted := in != nil && in.interrupted && n.GetStatus() == apiv1.ReportedNode_DRAINING
-		if interrupted && len(n.GetUsed()) > 0 {
+		if leaving := in != nil && (interrupted || in.GetInstance().GetDrain().GetForce()); leaving && len(n.GetWork()) > 0 {
+			for _, piece := range n.GetWork() { // listed work is asked for piece by piece
+				wants = append(wants, wantOfPiece(piece, n))
+			}
+		} else if interrupted && len(n.GetUsed()) > 0 {
 			zone := n.GetLabels()["zone"]
 			if !sameZone {
 				zone = ""

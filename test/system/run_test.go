@@ -85,7 +85,8 @@ func (r *run) startWorld(t *testing.T) {
 	var err error
 	r.sim, err = simulator.New(simulator.Options{
 		State: &r.reporter, Log: quiet, Observe: r.judge.observe, OnCall: r.judge.called, Placement: r.placement,
-		Fate: func(nodeType string) simworld.Fate { return r.fate(nodeType) },
+		RestartTime: r.settings.restartTime(),
+		Fate:        func(nodeType string) simworld.Fate { return r.fate(nodeType) },
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -111,6 +112,7 @@ func playScript(r *run) {
 	r.sleep(3 * time.Second)
 	r.storm()
 	r.converge()
+	r.checkMovesRest()
 	r.windDown()
 	r.converge()
 }

@@ -55,6 +55,9 @@ func scriptFor(seed uint64) script {
 		s.minimum = d.number(1, 3)
 	}
 	s.work = randomWork(d, s.faults)
+	if s.settings.moves = seed%3 == 1; s.settings.moves {
+		s.work = withWaste(d, s.work)
+	}
 	return s
 }
 

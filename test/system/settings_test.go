@@ -89,6 +89,7 @@ type settings struct {
 	types          []nodeType
 
 	defaultTimeouts bool
+	moves           bool // the framework lists work, and consolidation moves it
 }
 
 // period is a schedule that holds once in a run.
@@ -138,6 +139,7 @@ func (s *settings) file() []byte {
 	line(s.headroom > 0, "headroom: [{resources: {CPU: %d}, count: %d}]", headroomCPUs, s.headroom)
 	line(s.budget > 0, "max_busy_draining: %d", s.budget)
 	line(s.drift != "", "replace_drifted: %s", s.drift)
+	line(s.moves, "consolidation: {mode: move, min_age: %v, restart_time: %v}", minAge, s.restartTime())
 	if p := s.period; p != nil {
 		// Virtual time starts at midnight UTC, which is 05:30 in this zone.
 		line(true, "schedules:\n- cron: '%d 5 * * *'\n  time_zone: Asia/Kolkata\n  duration: %dm", 30+p.startMinute, p.minutes)

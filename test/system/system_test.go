@@ -24,7 +24,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	all := tally{struck: map[fault]int{}, uses: map[*allowance]int{}, seedsUsing: map[*allowance]int{}}
 	t.Cleanup(func() {
 		fmt.Print(all.String()) // not through t.Log, so that it shows without a line for each seed
-		for _, f := range allFaults {
+		for _, f := range append(allFaults, movesMade) {
 			if all.struck[f] == 0 && f != twoCopies && all.seeds >= 50 {
 				t.Errorf("in no seed was it so that %s", f)
 			}
@@ -72,6 +72,7 @@ func (t *tally) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%d seeds. The slowest came to rest in %v, and in %v with the default time-outs.\n",
 		t.seeds, t.slowest.Round(time.Second), t.slowestAtDefault.Round(time.Second))
+	fmt.Fprintf(&b, "%d nodes were drained for moves.\n", t.struck[movesMade])
 	fmt.Fprintf(&b, "%7s %7s  %s\n", "USES", "SEEDS", "ALLOWANCE")
 	for _, a := range allAllowances {
 		fmt.Fprintf(&b, "%7d %7d  %s\n", t.uses[a], t.seedsUsing[a], a.name)

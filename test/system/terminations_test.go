@@ -76,7 +76,7 @@ func (j *judge) checkDrain(m *simworld.Machine) {
 	}
 }
 
-// checkForce lets only a settled limit, a removed type, drift or an operator drain a busy node.
+// checkForce lets only a settled limit, a removed type, drift, a move or an operator drain a busy node.
 func (j *judge) checkForce(transitions []transition) {
 	for _, t := range transitions {
 		drain := t.GetInstance().GetDrain()
@@ -90,7 +90,9 @@ func (j *judge) checkForce(transitions []transition) {
 		if age := time.Since(j.editedAt); age < configSettles-longestWrite {
 			j.fail(sparesWork, "%s is drained by force under a config %v old", t.GetId(), age)
 		}
-		if !j.mustGo(t, transitions) {
+		if t.GetInstance().GetEndCause() == apiv1.Termination_CONSOLIDATED {
+			j.checkMoveDrain(t)
+		} else if !j.mustGo(t, transitions) {
 			j.fail(sparesWork, "%s is drained by force, and no limit calls for it", t.GetId())
 		}
 	}

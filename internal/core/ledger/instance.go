@@ -60,8 +60,20 @@ type Memory struct {
 	Room *apiv1.Room
 	// AwaitsWorkUntil is how long it is kept, if idle, for work that is leaving another node.
 	AwaitsWorkUntil time.Time
+	// Moving is set while a move drains it.
+	Moving *Moving
 	// Shown is what the last snapshot derived for it.
 	Shown Derived
+}
+
+// Moving is how the work of a node that a move drains has fared.
+type Moving struct {
+	// Sizes counts its pieces by what they need, as they were at the time Since.
+	Sizes map[string]int64
+	Since time.Time
+	// Homeless says that some of them wait for room now. BoughtPerHour is the price of what was launched at such times.
+	Homeless      bool
+	BoughtPerHour float64
 }
 
 // Derived is what a snapshot shows of an instance that follows from time, the config or other instances. Each tick
@@ -160,4 +172,12 @@ func (in *Instance) IdleSince() time.Time {
 		return time.Time{}
 	}
 	return clock.Later(in.Node.IdleSince(), in.IdleFloor)
+}
+
+// Work lists the pieces on its node, if that is alive.
+func (in *Instance) Work() []*apiv1.Work {
+	if !in.Node.Alive() {
+		return nil
+	}
+	return in.Node.Report().GetWork()
 }

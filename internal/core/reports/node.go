@@ -22,6 +22,7 @@ type Node struct {
 	namedMachine string // by its reporter; see Relink
 	firstSeen    time.Time
 	appeared     time.Time
+	workSince    time.Time              // when a piece last came or went
 	idleSince    time.Time              // on our clock
 	idleFirst    *timestamppb.Timestamp // the start of this spell of idleness, as it was first reported
 	history      []usage                // oldest first; the last is the newest report's
@@ -73,6 +74,9 @@ func (n *Node) Fill(out *apiv1.Node) {
 	r := n.report
 	out.FrameworkId, out.Total, out.Labels, out.Busy = r.GetId(), r.GetTotal(), r.GetLabels(), !n.Idle()
 	out.Used, out.Devices, out.Gangs, out.Work = n.settled.used, n.settled.devices, n.settled.gangs, r.GetWork()
+	if len(r.GetWork()) > 0 {
+		out.WorkSince = timestamppb.New(n.workSince)
+	}
 	if !maps.Equal(r.GetUsed(), n.settled.used) {
 		out.UsedNow = r.GetUsed()
 	}
@@ -115,3 +119,6 @@ func (n *Node) life() int {
 	}
 	return 3
 }
+
+// WorkIsAsFirstReported says whether no piece has come or gone since its source's first report.
+func (n *Node) WorkIsAsFirstReported() bool { return n.workSince.Equal(n.source.firstNodesAt) }

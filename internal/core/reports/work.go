@@ -3,6 +3,8 @@ package reports
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -88,3 +90,20 @@ func (n *Node) withKeptWork(reported *apiv1.ReportedNode) *apiv1.ReportedNode {
 	}
 	return next
 }
+
+// samePieces says whether two lists name the same work, in whatever order, but for the framework's own helpers.
+func samePieces(a, b []*apiv1.Work) bool {
+	ids := func(work []*apiv1.Work) map[string]bool {
+		set := make(map[string]bool, len(work))
+		for _, piece := range work {
+			if piece.GetKind() != apiv1.Work_HELPER {
+				set[piece.GetId()] = true
+			}
+		}
+		return set
+	}
+	return slices.Equal(a, b) || maps.Equal(ids(a), ids(b))
+}
+
+// ListsWork says whether any node has listed work.
+func (r *Reports) ListsWork() bool { return r.pieces > 0 }

@@ -117,3 +117,6 @@ func observe(h *apiv1.Histogram, seconds float64) {
 		}
 	}
 }
+
+// CountMove counts a move that has ended.
+func (t *Totals) CountMove(outcome string) { increment(&t.edit().Moves, outcome) }

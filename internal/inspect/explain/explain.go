@@ -79,7 +79,7 @@ func newExplainer(snapshot *apiv1.Snapshot) *explainer {
 		}
 	}
 	for _, kept := range e.plan.GetKept() {
-		e.kept[kept.GetId()] = kept.GetReason()
+		e.kept[kept.GetId()] = reasonToStay(kept)
 	}
 	for _, termination := range e.plan.GetTerminate() {
 		e.ended[termination.GetId()] = termination
@@ -144,4 +144,11 @@ func (e *explainer) held() string {
 	default:
 		return ""
 	}
+}
+
+func reasonToStay(kept *apiv1.Kept) string {
+	if kept.GetMoveReason() == "" {
+		return kept.GetReason()
+	}
+	return kept.GetReason() + "; " + kept.GetMoveReason()
 }

@@ -33,6 +33,7 @@ func Summarize(snapshot *apiv1.Snapshot) *apiv1.Status {
 	}
 	price, idle := PricePerHour(status.NodeTypes)
 	status.PricePerHour, status.IdlePricePerHour = &price, &idle
+	addConsolidation(status, snapshot)
 	status.Waiting, status.WaitingOmitted = waiting(snapshot)
 	status.Warnings, status.WarningsOmitted = listed(Warnings(snapshot))
 	if snapshot.GetDryRun() && Planned(snapshot) {

@@ -26,10 +26,14 @@ func Plan(answer *apiv1.PlanResponse) string {
 	if len(p.Lines()) == 0 {
 		p.Text(0, "Nothing to launch or end, and no request is unmet.")
 	}
+	p.advice(decided.GetReview().GetMoves())
 	p.placements(decided.GetPlacements())
 	for i, kept := range decided.GetKept() {
 		p.begin(i, "Keep:")
 		p.Text(1, "%s: %s", kept.GetId(), kept.GetReason())
+		if why := kept.GetMoveReason(); why != "" {
+			p.Text(2, "%s", why)
+		}
 	}
 	if answer.GetBaseline() != nil {
 		p.extra(whatif.ExtraOf(answer))
@@ -109,5 +113,16 @@ func (p planPage) extra(extra whatif.Extra) {
 	}
 	if extra.Unmet > 0 {
 		p.Text(0, "It leaves more pieces unmet: %d.", extra.Unmet)
+	}
+}
+
+func (p planPage) advice(moves []*apiv1.Move) {
+	shown := 0
+	for _, move := range moves {
+		if move.GetStep() == apiv1.Move_UNSPECIFIED {
+			p.begin(shown, "Would pay to move:")
+			p.Text(1, "%s", move.GetReason())
+			shown++
+		}
 	}
 }

@@ -62,6 +62,7 @@ func layOutStatus(s *apiv1.Status, columns, entries, longest int) *render.Page {
 	p.resources()
 	p.dryRun()
 	p.waiting()
+	p.section("Consolidation", s.GetConsolidation(), 0)
 	p.section("Controls", status.DescribeControls(s), 0)
 	p.decisions()
 	return p.Page
@@ -128,6 +129,12 @@ func DescribeIdlePrice(s *apiv1.Status) string {
 	text := render.Money(s.GetIdlePricePerHour()) + " of it idle"
 	if slices.ContainsFunc(s.GetNodeTypes(), func(t *apiv1.TypeStatus) bool { return t.GetPending() > 0 }) {
 		text += " or pending"
+	}
+	if s.SavingsPerHour != nil { // only where work is listed can anything be done about it
+		text += ", " + render.Money(s.GetStrandedPricePerHour()) + " stranded"
+	}
+	if s.GetSavingsPerHour() > 0 {
+		text += "; moves would save " + render.Money(s.GetSavingsPerHour())
 	}
 	return text
 }

@@ -1,13 +1,11 @@
 package replay
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/policy/schedule"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/pkg/plan"
 )
 
 const (
@@ -60,28 +58,19 @@ func (r *run) agenda() agenda {
 		a.note(r.scenario.Start.Add(s.From), false)
 		a.note(r.scenario.Start.Add(s.Until), false)
 	}
-	if r.unfinished {
-		a.note(r.now.Add(time.Second), true)
-	}
-	a.note(r.wakeAt, workWaits && r.awaitsType())
-	a.note(plan.NextChange(r.snapshot), false)
+	a.note(r.last.Wake, r.last.Unfinished || workWaits && r.stepper.AwaitsType())
 	a.note(schedule.NextChange(r.config, r.now), workWaits)
 	r.noteNodes(&a, workWaits)
 	return a
 }
 
-// awaitsType says whether a request is unmet only until a resting type is tried again.
-func (r *run) awaitsType() bool {
-	return slices.ContainsFunc(r.plan.GetUnmet(), func(u *apiv1.Unmet) bool { return u.GetCause() == apiv1.Unmet_UNAVAILABLE })
-}
-
 // noteNodes keeps the replay going while a node that has to do with the work is on its way in or out.
 func (r *run) noteNodes(a *agenda, workWaits bool) {
-	for _, node := range r.snapshot.GetNodes() {
+	for _, node := range r.stepper.Snapshot().GetNodes() {
 		matters := workWaits || r.boughtForWork(node)
 		switch state := node.GetState(); {
 		case node.GetInstance() == nil:
-		case state == policy.Queued && !policy.OnTrial(r.snapshot.GetTypeStates()[node.GetNodeType()]):
+		case state == policy.Queued && !policy.OnTrial(r.stepper.Snapshot().GetTypeStates()[node.GetNodeType()]):
 			a.note(r.now.Add(time.Second), workWaits) // upscaling_speed holds it, for a few seconds
 		case policy.Booting(state):
 			boot := min(policy.TimeoutsOf(r.config).Join, r.scenario.BootTimeOf(node.GetNodeType()))

@@ -45,11 +45,11 @@ available_node_types:
 			t.Fatal(err)
 		}
 		jumped := results[0]
-		r, err := newRun(s, file.Config)
+		r := newRun(s, file.Config)
 		for second := 0.0; err == nil && second <= jumped.Seconds; second++ {
 			now := s.Start.Add(time.Duration(second) * time.Second)
 			err = r.step(t.Context(), now)
-			if err == nil && slices.ContainsFunc(r.snapshot.GetNodes(), func(n *apiv1.Node) bool { return n.GetIdleSince() != nil }) {
+			if err == nil && slices.ContainsFunc(r.stepper.Snapshot().GetNodes(), func(n *apiv1.Node) bool { return n.GetIdleSince() != nil }) {
 				err = r.step(t.Context(), now.Add(time.Microsecond)) // idle for longer than the time-out
 			}
 		}

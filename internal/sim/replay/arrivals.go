@@ -20,7 +20,7 @@ func (r *run) submitArrivals() error {
 		if r.misfits.take(job) {
 			continue
 		}
-		spec := simworld.Job{Name: job.Name, Duration: job.Duration, Request: job.Request}
+		spec := simworld.Job{Name: job.Name, Duration: job.Duration, Request: job.Request, Service: job.Service, Restartable: job.Restartable}
 		if job.Gang != apiv1.Gang_UNSPECIFIED {
 			spec.Request, spec.Gang = nil, &apiv1.Gang{Strategy: job.Gang, Bundles: []*apiv1.Request{job.Request}}
 		}

@@ -20,10 +20,10 @@ type meter struct {
 	machines map[*simworld.Machine]*machineMeter
 	waiting  int64
 
-	started, finished int64
-	waits             map[time.Duration]int64
-	peakNodes         int
-	levels            []level
+	started, finished, moved int64
+	waits                    map[time.Duration]int64
+	peakNodes                int
+	levels                   []level
 }
 
 type activity int
@@ -38,6 +38,7 @@ const (
 type machineMeter struct {
 	activity activity
 	pieces   int64
+	stranded resources.Amount // the unused share, if it is busy
 }
 
 type typeMeter struct {
@@ -46,9 +47,11 @@ type typeMeter struct {
 
 	machines  [activities]int
 	gpusInUse resources.Amount
+	stranded  resources.Amount // in machines
 
 	hours               [activities]float64
 	gpuHoursUsed        float64
+	strandedHours       float64
 	launches, stockOuts int64
 	peak                int
 }
@@ -78,6 +81,7 @@ func (m *meter) advance(to time.Time) {
 		for a, machines := range t.machines {
 			t.hours[a] += float64(machines) * hours
 		}
+		t.strandedHours += t.stranded.Float() * hours
 		t.gpuHoursUsed += t.gpusInUse.Float() * hours
 		existing := float64(t.existing())
 		l.price, l.nodes, l.gpus, l.gpusInUse = l.price+existing*t.price, l.nodes+existing, l.gpus+existing*t.gpus, l.gpusInUse+t.gpusInUse.Float()
@@ -108,7 +112,17 @@ func (m *meter) observe(e simworld.Event) {
 	case simworld.Finished:
 		m.finished, m.progressAt = m.finished+e.Count, e.Time
 		m.load(e, -e.Count)
-	case simworld.Killed:
+	case simworld.Withdrawn:
+		m.finished, m.progressAt = m.finished+e.Count, e.Time
+		if e.Waited > 0 {
+			m.started, m.waits[e.Waited] = m.started+e.Count, m.waits[e.Waited]+e.Count
+		}
+	case simworld.Copied:
+		m.load(e, e.Count)
+	case simworld.Moved:
+		m.moved += e.Count
+		m.load(e, -e.Count)
+	case simworld.Killed, simworld.CopyDropped:
 		m.load(e, -e.Count)
 	}
 }
@@ -122,11 +136,13 @@ func (m *meter) load(e simworld.Event, pieces int64) {
 	t := m.typeOf(e.NodeType)
 	t.gpusInUse += resources.FromFloat(e.Resources["GPU"]) * resources.Amount(pieces)
 	t.machines[machine.activity]--
+	t.stranded -= machine.stranded
 	if machine.pieces += pieces; machine.pieces > 0 {
-		machine.activity = busy
+		machine.activity, machine.stranded = busy, resources.FromFloat(1-e.Machine.Fullness())
 	} else {
-		machine.activity = idle
+		machine.activity, machine.stranded = idle, 0
 	}
+	t.stranded += machine.stranded
 	t.machines[machine.activity]++
 }
 

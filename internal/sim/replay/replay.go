@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	"github.com/tickscale/tickscale/internal/sim/workload"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -29,6 +30,8 @@ type Scenario struct {
 	BootTime  time.Duration
 	BootTimes map[string]time.Duration
 	Stock     []Stock
+	// Placement is how the framework chooses nodes.
+	Placement simworld.Placement
 }
 
 // Stock limits how many machines of a type the cloud has for a while. Where several apply, the lowest counts.
@@ -62,10 +65,8 @@ func Run(ctx context.Context, scenario Scenario, setups []Setup, progress func(s
 		}
 		return group.Wait()
 	}
-	err := each(func(i int, ctx context.Context) (err error) {
-		if runs[i], err = newRun(scenario, setups[i].Config); err != nil {
-			return err
-		}
+	err := each(func(i int, ctx context.Context) error {
+		runs[i] = newRun(scenario, setups[i].Config)
 		return runs[i].untilSettled(ctx, func(done float64) {
 			if progress != nil {
 				progress(i, done)

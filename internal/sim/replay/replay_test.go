@@ -57,18 +57,20 @@ func run(t testing.TB, s replay.Scenario, setups ...replay.Setup) []replay.Resul
 //	cpu 1:    b 0-2   w 2-12   i 12-14   w 14-20   i 20-25
 //	cpu 2:    b 0-2   w 2-12   i 12-17
 //	gpu 1, 2: b 30-32 w 32-52  i 52-57   (no GPU holds two shares of 0.6, so three need two nodes)
+//
+// For their 20 minutes of work, the two gpu nodes leave 0.4 and 0.7 of their GPUs stranded.
 func TestWorkedOnPaper(t *testing.T) {
 	got := run(t, scenario(t, "0,10m,4,0,2", "14m,6m,4,0,1", "30m,20m,1,0.6,3"), setup(t, "", ""))[0]
 	want := replay.Result{
 		Name: "test", Seconds: 57 * 60, Finished: 6, Unmet: []replay.Unmet{},
 		Usage: replay.Usage{
-			Cost: 6.24, IdleCost: 1.24, BootCost: 0.48, NodeHours: 1.6, GPUHours: 1.8, GPUHoursUsed: 0.6, Launches: 4, PeakNodes: 2,
+			Cost: 6.24, IdleCost: 1.24, BootCost: 0.48, StrandedCost: 2.2, NodeHours: 1.6, GPUHours: 1.8, GPUHoursUsed: 0.6, Launches: 4, PeakNodes: 2,
 		},
 		GPUUtilization: new(0.3333),
 		Wait:           &replay.Wait{Mean: 100, P50: 120, P95: 120, Max: 120},
 		NodeTypes: map[string]replay.Usage{
 			"cpu": {Cost: 42 * 0.02, IdleCost: 12 * 0.02, BootCost: 4 * 0.02, NodeHours: 0.7, Launches: 2, PeakNodes: 2},
-			"gpu": {Cost: 5.4, IdleCost: 1, BootCost: 0.4, NodeHours: 0.9, GPUHours: 1.8, GPUHoursUsed: 0.6, Launches: 2, PeakNodes: 2},
+			"gpu": {Cost: 5.4, IdleCost: 1, BootCost: 0.4, StrandedCost: 2.2, NodeHours: 0.9, GPUHours: 1.8, GPUHoursUsed: 0.6, Launches: 2, PeakNodes: 2},
 		},
 	}
 	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(want, "Timeline", "WaitPercentiles")); diff != "" {

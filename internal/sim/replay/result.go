@@ -24,8 +24,10 @@ type Result struct {
 	// Wait is over the pieces that ran, or nil if none did.
 	Wait *Wait `json:"wait_seconds"`
 	// Finished and Unserved count pieces of work.
-	Finished  int64            `json:"finished"`
-	Unserved  int64            `json:"unserved"`
+	Finished int64 `json:"finished"`
+	Unserved int64 `json:"unserved"`
+	// Moved counts the times that a piece was moved to another node.
+	Moved     int64            `json:"moved"`
 	Unmet     []Unmet          `json:"unmet"`
 	NodeTypes map[string]Usage `json:"node_types"`
 	// Timeline divides the span into equal parts.
@@ -38,8 +40,10 @@ type Result struct {
 type Usage struct {
 	Cost float64 `json:"cost"`
 	// IdleCost is the part of Cost for nodes that had joined and ran nothing, and BootCost the part before they joined.
-	IdleCost     float64 `json:"idle_cost"`
-	BootCost     float64 `json:"boot_cost"`
+	IdleCost float64 `json:"idle_cost"`
+	BootCost float64 `json:"boot_cost"`
+	// StrandedCost is the part for the room that busy nodes left unused, by the resource that each used most.
+	StrandedCost float64 `json:"stranded_cost"`
 	NodeHours    float64 `json:"node_hours"`
 	GPUHours     float64 `json:"gpu_hours"`
 	GPUHoursUsed float64 `json:"gpu_hours_used"`
@@ -77,7 +81,7 @@ func (r *run) result(name string) Result {
 	m := r.meter
 	out := Result{
 		Name: name, Seconds: round(m.now.Sub(m.start).Seconds()), Finished: m.finished, Unserved: r.world.Counts().Waiting + r.misfits.pieces,
-		Unmet: []Unmet{}, NodeTypes: map[string]Usage{}, Timeline: m.timeline(),
+		Unmet: []Unmet{}, NodeTypes: map[string]Usage{}, Timeline: m.timeline(), Moved: m.moved,
 	}
 	for _, t := range m.order {
 		usage := t.usage()
@@ -92,7 +96,7 @@ func (r *run) result(name string) Result {
 	for _, misfit := range r.misfits.all {
 		out.Unmet = append(out.Unmet, *misfit)
 	}
-	for _, unmet := range r.unmet() {
+	for _, unmet := range r.stepper.Unmet() {
 		if isWork(unmet) {
 			out.Unmet = append(out.Unmet, Unmet{
 				Name: cmp.Or(unmet.GetGangId(), unmet.GetId()), Needs: resources.DescribeRequest(unmet.GetShape()),
@@ -113,13 +117,13 @@ func (t *typeMeter) usage() Usage {
 	hours := t.hours[booting] + t.hours[idle] + t.hours[busy]
 	return Usage{
 		Cost: hours * t.price, IdleCost: t.hours[idle] * t.price, BootCost: t.hours[booting] * t.price,
-		NodeHours: hours, GPUHours: hours * t.gpus, GPUHoursUsed: t.gpuHoursUsed,
+		StrandedCost: t.strandedHours * t.price, NodeHours: hours, GPUHours: hours * t.gpus, GPUHoursUsed: t.gpuHoursUsed,
 		Launches: t.launches, StockOuts: t.stockOuts, PeakNodes: t.peak,
 	}
 }
 
 func (u *Usage) amounts() []*float64 {
-	return []*float64{&u.Cost, &u.IdleCost, &u.BootCost, &u.NodeHours, &u.GPUHours, &u.GPUHoursUsed}
+	return []*float64{&u.Cost, &u.IdleCost, &u.BootCost, &u.StrandedCost, &u.NodeHours, &u.GPUHours, &u.GPUHoursUsed}
 }
 
 func (u *Usage) add(other Usage) {

@@ -3,66 +3,62 @@ package replay
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
-	"github.com/tickscale/tickscale/internal/core"
+	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/shallow"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
+	"github.com/tickscale/tickscale/internal/sim/stepper"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
 const (
-	// maxRounds bounds the ticks at one instant. What is left to do waits for a second.
-	maxRounds = 50
+	// maxSteps bounds the steps at one instant. Each type that is out of stock takes one.
+	maxSteps = 20_000
 	// maxSpan keeps sums of durations far from overflow.
 	maxSpan = 100 * 365 * 24 * time.Hour
 )
 
-// run is one config's replay. It plays the reporter, the scheduler and the instance-manager in turn.
+// run is one config's replay: a simulated world, and a stepper that scales it.
 type run struct {
 	scenario Scenario
 	config   *apiv1.Config
 	world    *simworld.World
-	core     *core.Core
+	stepper  *stepper.Stepper
 	meter    *meter
 	misfits  misfits
 
-	now         time.Time
-	arrived     int // jobs
-	serial      int
-	snapshot    *apiv1.Snapshot
-	plan        *apiv1.Plan
-	planIsWhole bool   // it lists the unmet work
-	version     uint64 // of the nodes section
-	answers     []*apiv1.DrainAnswer
-	listed      bool      // the ledger knows the cloud's machines
-	wakeAt      time.Time // the core's next timer
-	unfinished  bool      // the last instant ended with something left to do
+	now     time.Time
+	arrived int            // jobs
+	version uint64         // of the nodes section
+	listed  bool           // the stepper knows the cloud's machines
+	last    stepper.Output // of the last step
 }
 
-func newRun(scenario Scenario, config *apiv1.Config) (*run, error) {
-	r := &run{scenario: scenario, config: config, now: scenario.Start, meter: newMeter(config, scenario.Start)}
+func newRun(scenario Scenario, config *apiv1.Config) *run {
+	settings := policy.ConsolidationOf(config)
+	if !settings.Moves { // advice changes no result
+		config = shallow.Copy(config)
+		config.Consolidation = &apiv1.Consolidation{Mode: apiv1.Consolidation_OFF}
+	}
+	r := &run{scenario: scenario, config: config, now: scenario.Start, meter: newMeter(config, scenario.Start), stepper: stepper.New(config)}
 	r.misfits = misfits{config: config, byShape: map[string]*Unmet{}}
 	r.world = simworld.New(simworld.Options{
+		Placement: scenario.Placement, ListsWork: settings.Moves, RestartTime: settings.RestartTime,
 		Fate: func(nodeType string) simworld.Fate { return simworld.Fate{Boot: scenario.BootTimeOf(nodeType)} },
 		Observe: func(event simworld.Event) {
 			r.listed = r.listed && event.Kind != simworld.Launched && event.Kind != simworld.Gone
 			r.meter.observe(event)
 		},
 	})
-	r.core = core.New(nil, r.now, core.Options{NewID: r.newID})
-	if _, err := r.core.Step(r.now, core.SetConfig{SetConfigRequest: &internalv1.SetConfigRequest{Config: config}}); err != nil {
-		return nil, err
-	}
 	if head := config.GetNodeTypes()[config.GetHeadNodeType()]; head != nil {
 		r.misfits.head = []*apiv1.Node{{Id: "head", NodeType: config.GetHeadNodeType(), Head: true}}
 		r.world.AddNode(r.now, simworld.OwnNode{
 			ID: "head", NodeType: config.GetHeadNodeType(), Resources: head.GetResources(), Labels: head.GetLabels(), Head: true,
 		})
 	}
-	return r, nil
+	return r
 }
 
 // BootTimeOf returns the time from the launch of a machine of a type to its join.
@@ -71,11 +67,6 @@ func (s Scenario) BootTimeOf(nodeType string) time.Duration {
 		return boot
 	}
 	return s.BootTime
-}
-
-func (r *run) newID() string {
-	r.serial++
-	return fmt.Sprintf("%08x", r.serial)
 }
 
 // untilSettled replays until the work is done or given up, and the nodes that will go have gone.
@@ -123,62 +114,37 @@ func (r *run) step(ctx context.Context, to time.Time) error {
 	if err := r.submitArrivals(); err != nil {
 		return err
 	}
-	r.unfinished = true
-	for round := 0; r.unfinished && round < maxRounds; round++ {
-		if err := errors.Join(ctx.Err(), r.tick()); err != nil {
+	var results []*apiv1.LaunchResult
+	var answers []*apiv1.DrainAnswer
+	for steps := 1; ; steps++ {
+		out, err := r.stepper.Step(r.input(results, answers))
+		if err = errors.Join(ctx.Err(), err); err != nil {
 			return err
 		}
+		if r.last = out; !out.Acts() {
+			break
+		}
+		if steps == maxSteps {
+			return errors.New("the autoscaler does not come to rest")
+		}
+		results, answers = r.act(out)
 	}
 	r.meter.waiting = r.world.Counts().Waiting
 	return nil
 }
 
-// tick cuts one snapshot and acts on it. It plans only once the instance-manager has nothing to do.
-func (r *run) tick() error {
-	if err := r.report(); err != nil {
-		return err
-	}
-	if !r.listed {
-		r.listed = true
-		list := &internalv1.ReportMachinesRequest{
-			AsOfTick: r.snapshot.GetTick() + 1, Machines: r.world.List(r.now, r.config.GetClusterName()),
-		}
-		if _, err := r.core.Step(r.now, core.Machines{ReportMachinesRequest: list}); err != nil {
-			return err
-		}
-	}
-	if _, err := r.core.Step(r.now, core.Tick{}); err != nil {
-		return err
-	}
-	r.snapshot = r.core.Ready().Snapshot // nothing is stored
-	if drained, ended, launched := r.answerDrains(), r.terminate(), r.launch(); drained || ended || launched {
-		return nil
-	}
-	r.plan, r.planIsWhole = decide(r.snapshot)
-	reply, err := r.core.Step(r.now, core.Commit{Tick: r.snapshot.GetTick(), Plan: r.plan})
-	r.unfinished, r.wakeAt = reply.OldestTick > r.snapshot.GetTick(), r.core.Ready().WakeAt
-	return err
-}
-
-func (r *run) report() error {
+func (r *run) input(results []*apiv1.LaunchResult, answers []*apiv1.DrainAnswer) stepper.Input {
 	nodes := &apiv1.NodesSection{Version: r.version + 1}
 	nodes.Nodes, nodes.RemovedIds = r.world.TakeChanges()
+	report := &apiv1.ReportRequest{Source: "replay", Nodes: nodes, Demand: r.world.Demand(), DrainAnswers: answers}
 	if r.version > 0 {
 		nodes.BaseVersion = new(r.version)
+	} else {
+		report.Framework = r.world.Framework("replay")
 	}
-	req := &apiv1.ReportRequest{Source: "replay", Nodes: nodes, Demand: r.world.Demand(), DrainAnswers: r.answers}
-	_, err := r.core.Step(r.now, core.Report{ReportRequest: req})
-	r.version, r.answers = nodes.GetVersion(), nil
-	return err
-}
-
-func (r *run) answerDrains() bool {
-	for _, node := range r.snapshot.GetNodes() {
-		if node.GetState() == apiv1.Node_STOP_REQUESTED {
-			drain := node.GetInstance().GetDrain()
-			accepted, reason := r.world.Drain(r.now, node.GetFrameworkId(), drain.GetForce())
-			r.answers = append(r.answers, &apiv1.DrainAnswer{NodeId: node.GetId(), DrainId: drain.GetId(), Accepted: accepted, Reason: reason})
-		}
+	in := stepper.Input{Time: r.now, Results: results, Report: report}
+	if r.version = nodes.GetVersion(); !r.listed {
+		r.listed, in.List = true, &apiv1.ListResponse{Machines: r.world.List(r.now, r.config.GetClusterName())}
 	}
-	return len(r.answers) > 0
+	return in
 }

@@ -40,6 +40,14 @@ const (
 	Finished Kind = "finished"
 	// Killed means that their node, or another of their gang, stopped. They wait again.
 	Killed Kind = "killed"
+	// Withdrawn means that replicas which still waited are no longer wanted. The event has no Machine.
+	Withdrawn Kind = "withdrawn"
+	// Copied means that a copy of a piece on a draining node has begun to start on this one.
+	Copied Kind = "copied"
+	// Moved means that a piece has left this node, since its copy has taken over.
+	Moved Kind = "moved"
+	// CopyDropped means that a copy has stopped before it could take over.
+	CopyDropped Kind = "copy dropped"
 )
 
 // Event is one thing that happened.
@@ -56,7 +64,7 @@ type Event struct {
 	// Count is how many pieces, and Resources what each needs.
 	Count     int64
 	Resources map[string]float64
-	// Waited is, for Started, the time since the job was submitted.
+	// Waited is, for Started and Withdrawn, the time since the job was submitted.
 	Waited time.Duration
 }
 
@@ -64,6 +72,8 @@ func (e Event) String() string {
 	switch {
 	case e.Failure != nil:
 		return fmt.Sprintf("%s %s: %v", e.NodeType, e.Kind, e.Failure.GetClass())
+	case e.Machine == nil:
+		return fmt.Sprintf("%d of %s %s", e.Count, e.JobName, e.Kind)
 	case e.Job != 0:
 		return fmt.Sprintf("%d of %s %s on %s", e.Count, e.JobName, e.Kind, e.Machine.ID)
 	case e.Kind == Launched:

@@ -43,13 +43,15 @@ func (w *World) Drain(now time.Time, nodeID string, force bool) (accepted bool, 
 		w.emit(Event{Kind: DrainRefused, Machine: m})
 		return false, "the node is busy"
 	}
-	m.Phase = Draining
+	m.Phase, m.forced = Draining, force
 	w.open.closed++
 	w.touch(m)
 	w.emit(Event{Kind: DrainAccepted, Machine: m})
 	if !m.Busy() {
 		w.stopNode(m)
 	}
+	w.moveWorkOff(m)
+	w.settle()
 	return true, ""
 }
 
@@ -69,7 +71,7 @@ func (w *World) CrashNode(now time.Time, machineID string, silent bool) {
 func (w *World) Nodes() []*apiv1.ReportedNode {
 	nodes := make([]*apiv1.ReportedNode, 0, len(w.nodes))
 	for _, m := range oldestFirst(w.nodes) {
-		nodes = append(nodes, m.report())
+		nodes = append(nodes, w.report(m))
 	}
 	return nodes
 }
@@ -78,7 +80,7 @@ func (w *World) Nodes() []*apiv1.ReportedNode {
 func (w *World) TakeChanges() (changed []*apiv1.ReportedNode, removed []string) {
 	for _, id := range slices.Sorted(maps.Keys(w.changed)) {
 		if m := w.nodes[id]; m != nil {
-			changed = append(changed, m.report())
+			changed = append(changed, w.report(m))
 		} else {
 			removed = append(removed, id)
 		}
@@ -132,7 +134,7 @@ var reportedStatus = map[Phase]apiv1.ReportedNode_Status{
 	Dead:     apiv1.ReportedNode_DEAD,
 }
 
-func (m *Machine) report() *apiv1.ReportedNode {
+func (w *World) report(m *Machine) *apiv1.ReportedNode {
 	if m.reported != nil {
 		return m.reported
 	}
@@ -140,7 +142,9 @@ func (m *Machine) report() *apiv1.ReportedNode {
 		Id: m.NodeID(), MachineId: m.ID, NodeType: m.NodeType, Status: reportedStatus[m.Phase],
 		Total: m.Resources, Labels: m.Labels, Head: m.Head, Busy: m.Busy(),
 	}
-	n.Used, n.Devices = m.room.usage()
+	if n.Used, n.Devices = m.room.usage(); w.opts.ListsWork {
+		n.Work = m.work()
+	}
 	for _, r := range m.runs {
 		if gang := r.job.gang; gang != nil && !slices.Contains(n.Gangs, gang.GetId()) {
 			n.Gangs = append(n.Gangs, gang.GetId())

@@ -28,6 +28,11 @@ type Job struct {
 	Gang *apiv1.Gang
 	// Duration is how long each piece runs. A piece that is killed starts from the beginning.
 	Duration time.Duration
+	// Service, if set, makes the pieces replicas. After Duration, whether or not they have run, so many of the service's
+	// replicas are stopped.
+	Service string
+	// Restartable lets the framework move the pieces off a node that drains by force.
+	Restartable bool
 }
 
 // JobID names a submitted job. The first is 1.
@@ -43,6 +48,11 @@ type job struct {
 	waiting   int64
 	tried     bool // for a gang, as for a queue
 	runs      map[*run]struct{}
+
+	service     string
+	restartable bool
+	// copies is what the job is a copy of, while a move lasts: one piece, or a whole gang.
+	copies []*run
 }
 
 type bundle struct {
@@ -57,6 +67,9 @@ type run struct {
 	node  *Machine
 	holds []hold
 	order uint64
+	// endsAt is zero for a run with no end of its own.
+	startedAt, endsAt time.Time
+	copy              *job // set while it is being moved
 }
 
 // Validate says what is wrong with the job, if anything.
@@ -101,7 +114,10 @@ func (w *World) Submit(now time.Time, spec Job) (JobID, error) {
 		return w.lastJob, nil
 	}
 	j := &job{id: w.lastJob, name: spec.Name, duration: spec.Duration, submitted: w.now, bundles: bundles, runs: map[*run]struct{}{}}
-	w.jobs[j.id] = j
+	j.service, j.restartable, w.jobs[j.id] = spec.Service, spec.Restartable, j
+	if j.service != "" && spec.Gang == nil {
+		w.addReplicas(j)
+	}
 	if spec.Gang != nil {
 		j.gang = proto.CloneOf(spec.Gang)
 		j.gang.Id = fmt.Sprintf("%s-%d", spec.Name, j.id)
@@ -130,55 +146,84 @@ func (w *World) Cancel(now time.Time, id JobID) {
 }
 
 func (w *World) start(j *job, b bundle, m *Machine, holds []hold) {
-	w.timed++
-	r := &run{bundle: b, job: j, node: m, holds: holds, order: w.timed}
-	j.runs[r] = struct{}{}
-	m.runs = append(m.runs, r)
+	r := w.addRun(j, b, m, holds)
 	w.addWaiting(j, -b.count)
-	w.running += b.count
-	w.touch(m)
+	if j.copies != nil {
+		w.startedCopy(r)
+		return
+	}
 	w.emit(r.event(Started, w.now.Sub(j.submitted)))
 	if j.duration != Forever {
-		w.at(w.now.Add(j.duration), func() { w.finish(r) })
+		w.finishAt(r, w.now.Add(j.duration))
+	}
+}
+
+func (w *World) addRun(j *job, b bundle, m *Machine, holds []hold) *run {
+	w.timed++
+	r := &run{bundle: b, job: j, node: m, holds: holds, order: w.timed, startedAt: w.now}
+	j.runs[r] = struct{}{}
+	m.runs = append(m.runs, r)
+	w.running += b.count
+	w.touch(m)
+	return r
+}
+
+func (r *run) running() bool {
+	_, running := r.job.runs[r]
+	return running
+}
+
+func (w *World) finishAt(r *run, at time.Time) {
+	if r.endsAt = at; !at.IsZero() {
+		w.at(at, func() { w.finish(r) })
 	}
 }
 
 func (w *World) finish(r *run) {
-	j := r.job
-	if _, running := j.runs[r]; !running {
+	if !r.running() {
 		return
 	}
 	w.end(r, Finished)
-	if j.waiting == 0 && len(j.runs) == 0 {
+	if j := r.job; j.waiting == 0 && len(j.runs) == 0 {
 		delete(w.jobs, j.id)
 	}
 }
 
 func (w *World) kill(r *run) {
-	victims := []*run{r}
+	victims, how := []*run{r}, Killed
 	if r.job.gang != nil {
 		victims = r.job.orderedRuns()
 	}
+	if r.job.copies != nil {
+		how = CopyDropped
+	}
 	for _, victim := range victims {
-		w.end(victim, Killed)
+		w.end(victim, how)
 		w.enqueue(victim.job, victim.count)
 	}
 }
 
 func (w *World) end(r *run, how Kind) {
 	m := r.node
-	release(r.holds)
-	delete(r.job.runs, r)
-	i := slices.Index(m.runs, r)
-	m.runs = slices.Delete(m.runs, i, i+1)
+	w.removeRun(r)
 	m.idleSince = w.now
-	w.running -= r.count
-	w.touch(m)
 	w.loosened = append(w.loosened, m)
 	w.emit(r.event(how, 0))
+	if r.copy != nil && how != Moved {
+		w.dropCopy(r.copy)
+	}
 	if m.Phase == Draining && !m.Busy() {
 		w.stopNode(m)
 	}
+}
+
+func (w *World) removeRun(r *run) {
+	release(r.holds)
+	delete(r.job.runs, r)
+	i := slices.Index(r.node.runs, r)
+	r.node.runs = slices.Delete(r.node.runs, i, i+1)
+	w.running -= r.count
+	w.touch(r.node)
 }
 
 func (r *run) event(kind Kind, waited time.Duration) Event {

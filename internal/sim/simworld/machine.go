@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -44,6 +45,7 @@ type Machine struct {
 	Head bool `json:"-"`
 
 	takesNoWork bool
+	forced      bool   // its drain is
 	rank        uint64 // its place in Ray's order of nodes
 	room        room
 	runs        []*run
@@ -56,6 +58,12 @@ func (m *Machine) NodeID() string { return "node-" + m.ID }
 
 // Busy says whether work runs on the machine.
 func (m *Machine) Busy() bool { return len(m.runs) > 0 }
+
+// Fullness is the share in use of whichever of its resources is used most.
+func (m *Machine) Fullness() float64 {
+	used, _ := m.room.usage()
+	return policy.Fullness(m.Resources, used)
+}
 
 // IdleSince is when the last work left a node that is not busy, or when it joined.
 func (m *Machine) IdleSince() time.Time { return m.idleSince }

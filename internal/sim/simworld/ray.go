@@ -44,7 +44,11 @@ func (w *World) placeQueueAsRay(q *queue, candidates []*Machine) {
 	slices.SortFunc(roomy, func(a, b *Machine) int { return cmp.Compare(a.rank, b.rank) })
 	roomy = slices.Compact(roomy)
 	for q.waiting > 0 && len(roomy) > 0 {
-		j, m := q.jobs[0], w.leastLoaded(roomy, q.shape)
+		j, pick := q.jobs[0], w.leastLoaded
+		if j.service != "" {
+			pick = w.nextInTurn
+		}
+		m := pick(roomy, q.shape)
 		// A backlog that dwarfs the cluster fills every node whatever the order, so it goes in large steps.
 		count := m.room.fits(q.shape.needs, min(j.waiting, max(1, q.waiting/int64(16*len(roomy)))))
 		w.start(j, bundle{q.shape, count}, m, m.room.take(q.shape.needs, count))
@@ -52,6 +56,14 @@ func (w *World) placeQueueAsRay(q *queue, candidates []*Machine) {
 			roomy = slices.DeleteFunc(roomy, func(other *Machine) bool { return other == m })
 		}
 	}
+}
+
+// nextInTurn sends replicas round the nodes, as Serve does. The nodes are in the order of their ranks.
+func (w *World) nextInTurn(roomy []*Machine, _ *shape) *Machine {
+	at, _ := slices.BinarySearchFunc(roomy, w.turn, func(m *Machine, rank uint64) int { return cmp.Compare(m.rank, rank) })
+	m := roomy[at%len(roomy)]
+	w.turn = m.rank + 1
+	return m
 }
 
 // leastLoaded picks among the nodes with the least CPU and memory in use. It spares devices that the shape does not need.

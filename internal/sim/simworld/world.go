@@ -22,6 +22,10 @@ type Options struct {
 	Observe func(Event)
 	// Placement is how the framework chooses nodes.
 	Placement Placement
+	// ListsWork makes reports list the pieces on each node.
+	ListsWork bool
+	// RestartTime is how long the copy of a piece that is moved takes to be as far as the piece.
+	RestartTime time.Duration
 }
 
 // World is a cloud and a framework. Every method that takes a time first advances the world to it.
@@ -48,6 +52,8 @@ type World struct {
 	queues        []*queue
 	queueOf       map[string]*queue
 	gangs         []*job
+	services      map[string][]*job // by name and shape
+	turn          uint64            // the rank from which the next replica looks for a node
 	minimum       []*apiv1.Request
 	demandVersion uint64
 	waiting       int64
@@ -67,6 +73,7 @@ func New(opts Options) *World {
 		nodes:    map[string]*Machine{},
 		changed:  map[string]struct{}{},
 		jobs:     map[JobID]*job{},
+		services: map[string][]*job{},
 		queueOf:  map[string]*queue{},
 	}
 }

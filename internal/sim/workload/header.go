@@ -25,6 +25,8 @@ const (
 	label        // a condition on one label
 	models       // GPU models, separated by |
 	gang
+	service
+	restartable
 )
 
 // column is one heading, understood.
@@ -43,6 +45,7 @@ var known = map[string]column{
 	"duration": {role: duration}, "runtime": {role: duration}, "run time": {role: duration},
 	"start time": {role: began}, "end time": {role: ended},
 	"count": {role: count}, "resources": {role: resourceList}, "gang": {role: gang},
+	"service": {role: service}, "restartable": {role: restartable}, "movable": {role: restartable},
 	"cpu": {role: resource, key: "CPU"}, "cpus": {role: resource, key: "CPU"}, "num cpus": {role: resource, key: "CPU"},
 	"gpu": {role: resource, key: "GPU"}, "gpus": {role: resource, key: "GPU"}, "num gpus": {role: resource, key: "GPU"},
 	"tpu": {role: resource, key: "TPU"}, "tpus": {role: resource, key: "TPU"},

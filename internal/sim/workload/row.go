@@ -20,9 +20,10 @@ type rowReader struct {
 // draft is a job while its cells are read.
 type draft struct {
 	Job
-	timed    bool // it has a duration
-	moments  map[role]moment
-	gpuShare float64
+	timed           bool // it has a duration
+	moments         map[role]moment
+	gpuShare        float64
+	saysRestartable bool
 }
 
 func (r rowReader) read(cells row) (Job, moment, error) {
@@ -69,6 +70,11 @@ func (r rowReader) readCell(d *draft, c column, text string) (err error) {
 		d.require(c.key, "in("+strings.ReplaceAll(text, "|", ",")+")")
 	case gang:
 		d.Gang, err = strategy(text)
+	case service:
+		d.Service = fmt.Sprintf("%.200s", text)
+	case restartable:
+		d.saysRestartable = true
+		d.Restartable, err = yesOrNo(text)
 	}
 	return err
 }
@@ -124,6 +130,16 @@ func strategy(text string) (apiv1.Gang_Strategy, error) {
 	return apiv1.Gang_Strategy(value), nil
 }
 
+func yesOrNo(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "yes", "y", "true", "1", "x":
+		return true, nil
+	case "no", "n", "false", "0":
+		return false, nil
+	}
+	return false, errors.New("is not yes or no")
+}
+
 func (d *draft) require(label, condition string) {
 	if d.Request.Selector == nil {
 		d.Request.Selector = map[string]string{}
@@ -148,6 +164,10 @@ func (d *draft) finish() error {
 			return errors.New("the work ends before it begins, or more than 10 years after")
 		}
 	}
+	if d.Service != "" && d.Gang != apiv1.Gang_UNSPECIFIED {
+		return errors.New("a service's replicas start one by one, so they cannot be a gang")
+	}
+	d.Restartable = d.Restartable || d.Service != "" && !d.saysRestartable
 	needs := d.Request.GetResources()
 	if d.gpuShare > 0 && needs["GPU"] <= 1 {
 		needs["GPU"] = d.gpuShare

@@ -44,6 +44,10 @@ type Job struct {
 	Request           *apiv1.Request
 	// Gang, unless UNSPECIFIED, makes the pieces start together or not at all.
 	Gang apiv1.Gang_Strategy
+	// Service names the service that the pieces are replicas of, if any.
+	Service string
+	// Restartable says that the pieces may be moved to another node.
+	Restartable bool
 }
 
 // Load reads a file. A column named after one of the given resources asks for that resource.

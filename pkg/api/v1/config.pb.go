@@ -76,6 +76,63 @@ func (Config_Drift) EnumDescriptor() ([]byte, []int) {
 	return file_tickscale_v1_config_proto_rawDescGZIP(), []int{0, 0}
 }
 
+// Mode says how far consolidation goes.
+type Consolidation_Mode int32
+
+const (
+	// The same as ADVISE.
+	Consolidation_UNSPECIFIED Consolidation_Mode = 0
+	// Nothing is looked for.
+	Consolidation_OFF Consolidation_Mode = 1
+	// Moves are found and shown, and none is made.
+	Consolidation_ADVISE Consolidation_Mode = 2
+	// Moves are made.
+	Consolidation_MOVE Consolidation_Mode = 3
+)
+
+// Enum value maps for Consolidation_Mode.
+var (
+	Consolidation_Mode_name = map[int32]string{
+		0: "UNSPECIFIED",
+		1: "OFF",
+		2: "ADVISE",
+		3: "MOVE",
+	}
+	Consolidation_Mode_value = map[string]int32{
+		"UNSPECIFIED": 0,
+		"OFF":         1,
+		"ADVISE":      2,
+		"MOVE":        3,
+	}
+)
+
+func (x Consolidation_Mode) Enum() *Consolidation_Mode {
+	p := new(Consolidation_Mode)
+	*p = x
+	return p
+}
+
+func (x Consolidation_Mode) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Consolidation_Mode) Descriptor() protoreflect.EnumDescriptor {
+	return file_tickscale_v1_config_proto_enumTypes[1].Descriptor()
+}
+
+func (Consolidation_Mode) Type() protoreflect.EnumType {
+	return &file_tickscale_v1_config_proto_enumTypes[1]
+}
+
+func (x Consolidation_Mode) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Consolidation_Mode.Descriptor instead.
+func (Consolidation_Mode) EnumDescriptor() ([]byte, []int) {
+	return file_tickscale_v1_config_proto_rawDescGZIP(), []int{4, 0}
+}
+
 // Config is what the planner and the ledger know of a cluster's configuration.
 // It holds no credential and no launch script.
 type Config struct {
@@ -105,7 +162,9 @@ type Config struct {
 	// Settings that hold for a time. In a snapshot, the active ones are already applied to the other fields.
 	Schedules []*Schedule `protobuf:"bytes,12,rep,name=schedules,proto3" json:"schedules,omitempty"`
 	// The provider's name, for display.
-	Provider      string `protobuf:"bytes,13,opt,name=provider,proto3" json:"provider,omitempty"`
+	Provider string `protobuf:"bytes,13,opt,name=provider,proto3" json:"provider,omitempty"`
+	// Whether, and when, work is moved off half-empty nodes.
+	Consolidation *Consolidation `protobuf:"bytes,70,opt,name=consolidation,proto3" json:"consolidation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +288,13 @@ func (x *Config) GetProvider() string {
 		return x.Provider
 	}
 	return ""
+}
+
+func (x *Config) GetConsolidation() *Consolidation {
+	if x != nil {
+		return x.Consolidation
+	}
+	return nil
 }
 
 // NodeType is a kind of machine that can be launched.
@@ -559,11 +625,112 @@ func (x *Schedule) GetActive() bool {
 	return false
 }
 
+// Consolidation is the moving of work onto fewer or cheaper nodes.
+type Consolidation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How far it goes.
+	Mode Consolidation_Mode `protobuf:"varint,1,opt,name=mode,proto3,enum=tickscale.v1.Consolidation_Mode" json:"mode,omitempty"`
+	// How long a node's work must have run, and stayed the same, before it is moved. Absent means 5 minutes.
+	MinAge *durationpb.Duration `protobuf:"bytes,2,opt,name=min_age,json=minAge,proto3" json:"min_age,omitempty"`
+	// Within how long the saving must pay for a move. Absent means 3 hours.
+	Payback *durationpb.Duration `protobuf:"bytes,3,opt,name=payback,proto3" json:"payback,omitempty"`
+	// How long moved work takes to be as far as it was. Absent means 5 minutes.
+	RestartTime *durationpb.Duration `protobuf:"bytes,4,opt,name=restart_time,json=restartTime,proto3" json:"restart_time,omitempty"`
+	// How many nodes may be in moves at once. Absent means a tenth of the workers, and at least 8.
+	MaxNodes *int64 `protobuf:"varint,5,opt,name=max_nodes,json=maxNodes,proto3,oneof" json:"max_nodes,omitempty"`
+	// If not empty, the periods in which a move may begin. Only their times count.
+	Windows []*Schedule `protobuf:"bytes,6,rep,name=windows,proto3" json:"windows,omitempty"`
+	// In MOVE, the longest idle time-out of a type with several GPUs, if another type has fewer and it has no time-out
+	// of its own. Absent means 30 seconds, unless the cluster's time-out is longer than the default.
+	LargeIdleTimeout *durationpb.Duration `protobuf:"bytes,7,opt,name=large_idle_timeout,json=largeIdleTimeout,proto3" json:"large_idle_timeout,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Consolidation) Reset() {
+	*x = Consolidation{}
+	mi := &file_tickscale_v1_config_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consolidation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consolidation) ProtoMessage() {}
+
+func (x *Consolidation) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_config_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consolidation.ProtoReflect.Descriptor instead.
+func (*Consolidation) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_config_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Consolidation) GetMode() Consolidation_Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Consolidation_UNSPECIFIED
+}
+
+func (x *Consolidation) GetMinAge() *durationpb.Duration {
+	if x != nil {
+		return x.MinAge
+	}
+	return nil
+}
+
+func (x *Consolidation) GetPayback() *durationpb.Duration {
+	if x != nil {
+		return x.Payback
+	}
+	return nil
+}
+
+func (x *Consolidation) GetRestartTime() *durationpb.Duration {
+	if x != nil {
+		return x.RestartTime
+	}
+	return nil
+}
+
+func (x *Consolidation) GetMaxNodes() int64 {
+	if x != nil && x.MaxNodes != nil {
+		return *x.MaxNodes
+	}
+	return 0
+}
+
+func (x *Consolidation) GetWindows() []*Schedule {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *Consolidation) GetLargeIdleTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.LargeIdleTimeout
+	}
+	return nil
+}
+
 var File_tickscale_v1_config_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickscale/v1/config.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x19tickscale/v1/demand.proto\"\x81\b\n" +
+	"\x19tickscale/v1/config.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x19tickscale/v1/demand.proto\"\xc4\b\n" +
 	"\x06Config\x12+\n" +
 	"\fcluster_name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\vclusterName\x12-\n" +
 	"\vmax_workers\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00H\x00R\n" +
@@ -580,7 +747,8 @@ const file_tickscale_v1_config_proto_rawDesc = "" +
 	" \x01(\x03B\x0e\xbaH\v\"\t\x18\x80\xa0\x94\xa5\x8d\x1d(\x00H\x03R\x0fmaxBusyDraining\x88\x01\x01\x12C\n" +
 	"\x0freplace_drifted\x18\v \x01(\x0e2\x1a.tickscale.v1.Config.DriftR\x0ereplaceDrifted\x12?\n" +
 	"\tschedules\x18\f \x03(\v2\x16.tickscale.v1.ScheduleB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\tschedules\x12$\n" +
-	"\bprovider\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\bprovider\x1aT\n" +
+	"\bprovider\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\bprovider\x12A\n" +
+	"\rconsolidation\x18F \x01(\v2\x1b.tickscale.v1.ConsolidationR\rconsolidation\x1aT\n" +
 	"\x0eNodeTypesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.tickscale.v1.NodeTypeR\x05value:\x028\x01\":\n" +
@@ -640,7 +808,23 @@ const file_tickscale_v1_config_proto_rawDesc = "" +
 	"\x0fMinWorkersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\x15\n" +
-	"\x13_max_price_per_hourB1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
+	"\x13_max_price_per_hour\"\x8b\x04\n" +
+	"\rConsolidation\x124\n" +
+	"\x04mode\x18\x01 \x01(\x0e2 .tickscale.v1.Consolidation.ModeR\x04mode\x12<\n" +
+	"\amin_age\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x022\x00R\x06minAge\x12=\n" +
+	"\apayback\x18\x03 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x022\x00R\apayback\x12F\n" +
+	"\frestart_time\x18\x04 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x022\x00R\vrestartTime\x12)\n" +
+	"\tmax_nodes\x18\x05 \x01(\x03B\a\xbaH\x04\"\x02(\x00H\x00R\bmaxNodes\x88\x01\x01\x12;\n" +
+	"\awindows\x18\x06 \x03(\v2\x16.tickscale.v1.ScheduleB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\awindows\x12Q\n" +
+	"\x12large_idle_timeout\x18\a \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x022\x00R\x10largeIdleTimeout\"6\n" +
+	"\x04Mode\x12\x0f\n" +
+	"\vUNSPECIFIED\x10\x00\x12\a\n" +
+	"\x03OFF\x10\x01\x12\n" +
+	"\n" +
+	"\x06ADVISE\x10\x02\x12\b\n" +
+	"\x04MOVE\x10\x03B\f\n" +
+	"\n" +
+	"_max_nodesB1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
 
 var (
 	file_tickscale_v1_config_proto_rawDescOnce sync.Once
@@ -654,45 +838,54 @@ func file_tickscale_v1_config_proto_rawDescGZIP() []byte {
 	return file_tickscale_v1_config_proto_rawDescData
 }
 
-var file_tickscale_v1_config_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tickscale_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_tickscale_v1_config_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_tickscale_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_tickscale_v1_config_proto_goTypes = []any{
 	(Config_Drift)(0),           // 0: tickscale.v1.Config.Drift
-	(*Config)(nil),              // 1: tickscale.v1.Config
-	(*NodeType)(nil),            // 2: tickscale.v1.NodeType
-	(*Timeouts)(nil),            // 3: tickscale.v1.Timeouts
-	(*Schedule)(nil),            // 4: tickscale.v1.Schedule
-	nil,                         // 5: tickscale.v1.Config.NodeTypesEntry
-	nil,                         // 6: tickscale.v1.NodeType.ResourcesEntry
-	nil,                         // 7: tickscale.v1.NodeType.LabelsEntry
-	nil,                         // 8: tickscale.v1.Schedule.MinWorkersEntry
-	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
-	(*Request)(nil),             // 10: tickscale.v1.Request
+	(Consolidation_Mode)(0),     // 1: tickscale.v1.Consolidation.Mode
+	(*Config)(nil),              // 2: tickscale.v1.Config
+	(*NodeType)(nil),            // 3: tickscale.v1.NodeType
+	(*Timeouts)(nil),            // 4: tickscale.v1.Timeouts
+	(*Schedule)(nil),            // 5: tickscale.v1.Schedule
+	(*Consolidation)(nil),       // 6: tickscale.v1.Consolidation
+	nil,                         // 7: tickscale.v1.Config.NodeTypesEntry
+	nil,                         // 8: tickscale.v1.NodeType.ResourcesEntry
+	nil,                         // 9: tickscale.v1.NodeType.LabelsEntry
+	nil,                         // 10: tickscale.v1.Schedule.MinWorkersEntry
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(*Request)(nil),             // 12: tickscale.v1.Request
 }
 var file_tickscale_v1_config_proto_depIdxs = []int32{
-	9,  // 0: tickscale.v1.Config.idle_timeout:type_name -> google.protobuf.Duration
-	5,  // 1: tickscale.v1.Config.node_types:type_name -> tickscale.v1.Config.NodeTypesEntry
-	3,  // 2: tickscale.v1.Config.timeouts:type_name -> tickscale.v1.Timeouts
-	10, // 3: tickscale.v1.Config.headroom:type_name -> tickscale.v1.Request
+	11, // 0: tickscale.v1.Config.idle_timeout:type_name -> google.protobuf.Duration
+	7,  // 1: tickscale.v1.Config.node_types:type_name -> tickscale.v1.Config.NodeTypesEntry
+	4,  // 2: tickscale.v1.Config.timeouts:type_name -> tickscale.v1.Timeouts
+	12, // 3: tickscale.v1.Config.headroom:type_name -> tickscale.v1.Request
 	0,  // 4: tickscale.v1.Config.replace_drifted:type_name -> tickscale.v1.Config.Drift
-	4,  // 5: tickscale.v1.Config.schedules:type_name -> tickscale.v1.Schedule
-	6,  // 6: tickscale.v1.NodeType.resources:type_name -> tickscale.v1.NodeType.ResourcesEntry
-	7,  // 7: tickscale.v1.NodeType.labels:type_name -> tickscale.v1.NodeType.LabelsEntry
-	9,  // 8: tickscale.v1.NodeType.idle_timeout:type_name -> google.protobuf.Duration
-	9,  // 9: tickscale.v1.Timeouts.request:type_name -> google.protobuf.Duration
-	9,  // 10: tickscale.v1.Timeouts.join:type_name -> google.protobuf.Duration
-	9,  // 11: tickscale.v1.Timeouts.drain_answer:type_name -> google.protobuf.Duration
-	9,  // 12: tickscale.v1.Timeouts.drain:type_name -> google.protobuf.Duration
-	9,  // 13: tickscale.v1.Timeouts.terminate:type_name -> google.protobuf.Duration
-	9,  // 14: tickscale.v1.Schedule.duration:type_name -> google.protobuf.Duration
-	8,  // 15: tickscale.v1.Schedule.min_workers:type_name -> tickscale.v1.Schedule.MinWorkersEntry
-	10, // 16: tickscale.v1.Schedule.headroom:type_name -> tickscale.v1.Request
-	2,  // 17: tickscale.v1.Config.NodeTypesEntry.value:type_name -> tickscale.v1.NodeType
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	5,  // 5: tickscale.v1.Config.schedules:type_name -> tickscale.v1.Schedule
+	6,  // 6: tickscale.v1.Config.consolidation:type_name -> tickscale.v1.Consolidation
+	8,  // 7: tickscale.v1.NodeType.resources:type_name -> tickscale.v1.NodeType.ResourcesEntry
+	9,  // 8: tickscale.v1.NodeType.labels:type_name -> tickscale.v1.NodeType.LabelsEntry
+	11, // 9: tickscale.v1.NodeType.idle_timeout:type_name -> google.protobuf.Duration
+	11, // 10: tickscale.v1.Timeouts.request:type_name -> google.protobuf.Duration
+	11, // 11: tickscale.v1.Timeouts.join:type_name -> google.protobuf.Duration
+	11, // 12: tickscale.v1.Timeouts.drain_answer:type_name -> google.protobuf.Duration
+	11, // 13: tickscale.v1.Timeouts.drain:type_name -> google.protobuf.Duration
+	11, // 14: tickscale.v1.Timeouts.terminate:type_name -> google.protobuf.Duration
+	11, // 15: tickscale.v1.Schedule.duration:type_name -> google.protobuf.Duration
+	10, // 16: tickscale.v1.Schedule.min_workers:type_name -> tickscale.v1.Schedule.MinWorkersEntry
+	12, // 17: tickscale.v1.Schedule.headroom:type_name -> tickscale.v1.Request
+	1,  // 18: tickscale.v1.Consolidation.mode:type_name -> tickscale.v1.Consolidation.Mode
+	11, // 19: tickscale.v1.Consolidation.min_age:type_name -> google.protobuf.Duration
+	11, // 20: tickscale.v1.Consolidation.payback:type_name -> google.protobuf.Duration
+	11, // 21: tickscale.v1.Consolidation.restart_time:type_name -> google.protobuf.Duration
+	5,  // 22: tickscale.v1.Consolidation.windows:type_name -> tickscale.v1.Schedule
+	11, // 23: tickscale.v1.Consolidation.large_idle_timeout:type_name -> google.protobuf.Duration
+	3,  // 24: tickscale.v1.Config.NodeTypesEntry.value:type_name -> tickscale.v1.NodeType
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_config_proto_init() }
@@ -704,13 +897,14 @@ func file_tickscale_v1_config_proto_init() {
 	file_tickscale_v1_config_proto_msgTypes[0].OneofWrappers = []any{}
 	file_tickscale_v1_config_proto_msgTypes[1].OneofWrappers = []any{}
 	file_tickscale_v1_config_proto_msgTypes[3].OneofWrappers = []any{}
+	file_tickscale_v1_config_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_config_proto_rawDesc), len(file_tickscale_v1_config_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   8,
+			NumEnums:      2,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -117,6 +117,67 @@ func (Node_State) EnumDescriptor() ([]byte, []int) {
 	return file_tickscale_v1_node_proto_rawDescGZIP(), []int{0, 0}
 }
 
+// Role is the part that it plays.
+type MovePart_Role int32
+
+const (
+	// Not set.
+	MovePart_UNSPECIFIED MovePart_Role = 0
+	// It goes once the replacements have joined. Until then it works as usual.
+	MovePart_WAITING MovePart_Role = 1
+	// It is being drained.
+	MovePart_LEAVING MovePart_Role = 2
+	// It was launched to take the work.
+	MovePart_REPLACEMENT MovePart_Role = 3
+	// It was a replacement, and has got no work. It goes as soon as it is idle.
+	MovePart_LEFT_OVER MovePart_Role = 4
+)
+
+// Enum value maps for MovePart_Role.
+var (
+	MovePart_Role_name = map[int32]string{
+		0: "UNSPECIFIED",
+		1: "WAITING",
+		2: "LEAVING",
+		3: "REPLACEMENT",
+		4: "LEFT_OVER",
+	}
+	MovePart_Role_value = map[string]int32{
+		"UNSPECIFIED": 0,
+		"WAITING":     1,
+		"LEAVING":     2,
+		"REPLACEMENT": 3,
+		"LEFT_OVER":   4,
+	}
+)
+
+func (x MovePart_Role) Enum() *MovePart_Role {
+	p := new(MovePart_Role)
+	*p = x
+	return p
+}
+
+func (x MovePart_Role) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MovePart_Role) Descriptor() protoreflect.EnumDescriptor {
+	return file_tickscale_v1_node_proto_enumTypes[1].Descriptor()
+}
+
+func (MovePart_Role) Type() protoreflect.EnumType {
+	return &file_tickscale_v1_node_proto_enumTypes[1]
+}
+
+func (x MovePart_Role) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MovePart_Role.Descriptor instead.
+func (MovePart_Role) EnumDescriptor() ([]byte, []int) {
+	return file_tickscale_v1_node_proto_rawDescGZIP(), []int{5, 0}
+}
+
 // Node is an instance of the ledger joined with the node it became, or a node that no instance claims.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -169,7 +230,9 @@ type Node struct {
 	// The pieces that run here, in the newest report.
 	Work []*Work `protobuf:"bytes,30,rep,name=work,proto3" json:"work,omitempty"`
 	// While the node is being emptied, whether its work has room elsewhere. Absent until a plan has said.
-	Room          *Room `protobuf:"bytes,31,opt,name=room,proto3" json:"room,omitempty"`
+	Room *Room `protobuf:"bytes,31,opt,name=room,proto3" json:"room,omitempty"`
+	// Since when the reports have listed the same pieces here.
+	WorkSince     *timestamppb.Timestamp `protobuf:"bytes,70,opt,name=work_since,json=workSince,proto3" json:"work_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -379,6 +442,13 @@ func (x *Node) GetRoom() *Room {
 	return nil
 }
 
+func (x *Node) GetWorkSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.WorkSince
+	}
+	return nil
+}
+
 // Devices is the usage of each single device of one resource.
 type Devices struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -486,7 +556,9 @@ type Instance struct {
 	// The `session` of its source's head, when its node was last reported alive.
 	Session string `protobuf:"bytes,50,opt,name=session,proto3" json:"session,omitempty"`
 	// The states that it entered and left again within `state_tick`, and that no snapshot therefore shows. The oldest is first.
-	Passed        []Node_State `protobuf:"varint,60,rep,packed,name=passed,proto3,enum=tickscale.v1.Node_State" json:"passed,omitempty"`
+	Passed []Node_State `protobuf:"varint,60,rep,packed,name=passed,proto3,enum=tickscale.v1.Node_State" json:"passed,omitempty"`
+	// Its part in a move, while it has one.
+	Move          *MovePart `protobuf:"bytes,70,opt,name=move,proto3" json:"move,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -696,6 +768,13 @@ func (x *Instance) GetPassed() []Node_State {
 	return nil
 }
 
+func (x *Instance) GetMove() *MovePart {
+	if x != nil {
+		return x.Move
+	}
+	return nil
+}
+
 // LaunchCall is a call to the provider, stored before it is made so that it can be repeated unchanged.
 type LaunchCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -861,11 +940,75 @@ func (x *Drain) GetReason() string {
 	return ""
 }
 
+// MovePart is what one instance is to a move.
+type MovePart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The move's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Its part.
+	Role MovePart_Role `protobuf:"varint,2,opt,name=role,proto3,enum=tickscale.v1.MovePart_Role" json:"role,omitempty"`
+	// What the whole move is expected to save.
+	SavingPerHour float64 `protobuf:"fixed64,3,opt,name=saving_per_hour,json=savingPerHour,proto3" json:"saving_per_hour,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MovePart) Reset() {
+	*x = MovePart{}
+	mi := &file_tickscale_v1_node_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MovePart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MovePart) ProtoMessage() {}
+
+func (x *MovePart) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_node_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MovePart.ProtoReflect.Descriptor instead.
+func (*MovePart) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_node_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *MovePart) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *MovePart) GetRole() MovePart_Role {
+	if x != nil {
+		return x.Role
+	}
+	return MovePart_UNSPECIFIED
+}
+
+func (x *MovePart) GetSavingPerHour() float64 {
+	if x != nil {
+		return x.SavingPerHour
+	}
+	return 0
+}
+
 var File_tickscale_v1_node_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickscale/v1/node.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\x1a\x17tickscale/v1/work.proto\"\xa7\r\n" +
+	"\x17tickscale/v1/node.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\x1a\x17tickscale/v1/work.proto\"\xe2\r\n" +
 	"\x04Node\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x02id\x12%\n" +
@@ -896,7 +1039,9 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\x04hold\x18\x16 \x01(\x0e2\x19.tickscale.v1.Hold.ReasonR\x04hold\x12>\n" +
 	"\x10unanswered_drain\x18\x17 \x01(\v2\x13.tickscale.v1.DrainR\x0funansweredDrain\x121\n" +
 	"\x04work\x18\x1e \x03(\v2\x12.tickscale.v1.WorkB\t\xbaH\x06\x92\x01\x03\x10\x80 R\x04work\x12&\n" +
-	"\x04room\x18\x1f \x01(\v2\x12.tickscale.v1.RoomR\x04room\x1a8\n" +
+	"\x04room\x18\x1f \x01(\v2\x12.tickscale.v1.RoomR\x04room\x129\n" +
+	"\n" +
+	"work_since\x18F \x01(\v2\x1a.google.protobuf.TimestampR\tworkSince\x1a8\n" +
 	"\n" +
 	"TotalEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -932,7 +1077,7 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\aDevices\x12&\n" +
 	"\bresource\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\bresource\x123\n" +
-	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xa8\b\n" +
+	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xd4\b\n" +
 	"\bInstance\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x01 \x01(\tR\tmachineId\x12\x18\n" +
@@ -965,7 +1110,8 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\x06listed\x18\x16 \x01(\bR\x06listed\x12>\n" +
 	"\rretire_within\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\fretireWithin\x12\x18\n" +
 	"\asession\x182 \x01(\tR\asession\x120\n" +
-	"\x06passed\x18< \x03(\x0e2\x18.tickscale.v1.Node.StateR\x06passedB\x11\n" +
+	"\x06passed\x18< \x03(\x0e2\x18.tickscale.v1.Node.StateR\x06passed\x12*\n" +
+	"\x04move\x18F \x01(\v2\x16.tickscale.v1.MovePartR\x04moveB\x11\n" +
 	"\x0f_price_per_hour\"\xc3\x02\n" +
 	"\n" +
 	"LaunchCall\x12\x1a\n" +
@@ -985,7 +1131,17 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\x126\n" +
 	"\bdeadline\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reasonB1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xc6\x01\n" +
+	"\bMovePart\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x1b.tickscale.v1.MovePart.RoleR\x04role\x12&\n" +
+	"\x0fsaving_per_hour\x18\x03 \x01(\x01R\rsavingPerHour\"Q\n" +
+	"\x04Role\x12\x0f\n" +
+	"\vUNSPECIFIED\x10\x00\x12\v\n" +
+	"\aWAITING\x10\x01\x12\v\n" +
+	"\aLEAVING\x10\x02\x12\x0f\n" +
+	"\vREPLACEMENT\x10\x03\x12\r\n" +
+	"\tLEFT_OVER\x10\x04B1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
 
 var (
 	file_tickscale_v1_node_proto_rawDescOnce sync.Once
@@ -999,60 +1155,65 @@ func file_tickscale_v1_node_proto_rawDescGZIP() []byte {
 	return file_tickscale_v1_node_proto_rawDescData
 }
 
-var file_tickscale_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tickscale_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_tickscale_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_tickscale_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_tickscale_v1_node_proto_goTypes = []any{
 	(Node_State)(0),               // 0: tickscale.v1.Node.State
-	(*Node)(nil),                  // 1: tickscale.v1.Node
-	(*Devices)(nil),               // 2: tickscale.v1.Devices
-	(*Instance)(nil),              // 3: tickscale.v1.Instance
-	(*LaunchCall)(nil),            // 4: tickscale.v1.LaunchCall
-	(*Drain)(nil),                 // 5: tickscale.v1.Drain
-	nil,                           // 6: tickscale.v1.Node.TotalEntry
-	nil,                           // 7: tickscale.v1.Node.UsedEntry
-	nil,                           // 8: tickscale.v1.Node.UsedNowEntry
-	nil,                           // 9: tickscale.v1.Node.LabelsEntry
-	nil,                           // 10: tickscale.v1.LaunchCall.ParametersEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(Hold_Reason)(0),              // 12: tickscale.v1.Hold.Reason
-	(*Work)(nil),                  // 13: tickscale.v1.Work
-	(*Room)(nil),                  // 14: tickscale.v1.Room
-	(Termination_Cause)(0),        // 15: tickscale.v1.Termination.Cause
-	(*Failure)(nil),               // 16: tickscale.v1.Failure
-	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(MovePart_Role)(0),            // 1: tickscale.v1.MovePart.Role
+	(*Node)(nil),                  // 2: tickscale.v1.Node
+	(*Devices)(nil),               // 3: tickscale.v1.Devices
+	(*Instance)(nil),              // 4: tickscale.v1.Instance
+	(*LaunchCall)(nil),            // 5: tickscale.v1.LaunchCall
+	(*Drain)(nil),                 // 6: tickscale.v1.Drain
+	(*MovePart)(nil),              // 7: tickscale.v1.MovePart
+	nil,                           // 8: tickscale.v1.Node.TotalEntry
+	nil,                           // 9: tickscale.v1.Node.UsedEntry
+	nil,                           // 10: tickscale.v1.Node.UsedNowEntry
+	nil,                           // 11: tickscale.v1.Node.LabelsEntry
+	nil,                           // 12: tickscale.v1.LaunchCall.ParametersEntry
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(Hold_Reason)(0),              // 14: tickscale.v1.Hold.Reason
+	(*Work)(nil),                  // 15: tickscale.v1.Work
+	(*Room)(nil),                  // 16: tickscale.v1.Room
+	(Termination_Cause)(0),        // 17: tickscale.v1.Termination.Cause
+	(*Failure)(nil),               // 18: tickscale.v1.Failure
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
 }
 var file_tickscale_v1_node_proto_depIdxs = []int32{
 	0,  // 0: tickscale.v1.Node.state:type_name -> tickscale.v1.Node.State
-	6,  // 1: tickscale.v1.Node.total:type_name -> tickscale.v1.Node.TotalEntry
-	7,  // 2: tickscale.v1.Node.used:type_name -> tickscale.v1.Node.UsedEntry
-	8,  // 3: tickscale.v1.Node.used_now:type_name -> tickscale.v1.Node.UsedNowEntry
-	2,  // 4: tickscale.v1.Node.devices:type_name -> tickscale.v1.Devices
-	9,  // 5: tickscale.v1.Node.labels:type_name -> tickscale.v1.Node.LabelsEntry
-	11, // 6: tickscale.v1.Node.idle_since:type_name -> google.protobuf.Timestamp
-	3,  // 7: tickscale.v1.Node.instance:type_name -> tickscale.v1.Instance
-	2,  // 8: tickscale.v1.Node.devices_now:type_name -> tickscale.v1.Devices
-	12, // 9: tickscale.v1.Node.hold:type_name -> tickscale.v1.Hold.Reason
-	5,  // 10: tickscale.v1.Node.unanswered_drain:type_name -> tickscale.v1.Drain
-	13, // 11: tickscale.v1.Node.work:type_name -> tickscale.v1.Work
-	14, // 12: tickscale.v1.Node.room:type_name -> tickscale.v1.Room
-	11, // 13: tickscale.v1.Instance.created_at:type_name -> google.protobuf.Timestamp
-	11, // 14: tickscale.v1.Instance.state_since:type_name -> google.protobuf.Timestamp
-	4,  // 15: tickscale.v1.Instance.launch:type_name -> tickscale.v1.LaunchCall
-	5,  // 16: tickscale.v1.Instance.drain:type_name -> tickscale.v1.Drain
-	15, // 17: tickscale.v1.Instance.end_cause:type_name -> tickscale.v1.Termination.Cause
-	16, // 18: tickscale.v1.Instance.failure:type_name -> tickscale.v1.Failure
-	11, // 19: tickscale.v1.Instance.demanded_at:type_name -> google.protobuf.Timestamp
-	11, // 20: tickscale.v1.Instance.joined_at:type_name -> google.protobuf.Timestamp
-	17, // 21: tickscale.v1.Instance.retire_within:type_name -> google.protobuf.Duration
-	0,  // 22: tickscale.v1.Instance.passed:type_name -> tickscale.v1.Node.State
-	10, // 23: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
-	11, // 24: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
-	11, // 25: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	8,  // 1: tickscale.v1.Node.total:type_name -> tickscale.v1.Node.TotalEntry
+	9,  // 2: tickscale.v1.Node.used:type_name -> tickscale.v1.Node.UsedEntry
+	10, // 3: tickscale.v1.Node.used_now:type_name -> tickscale.v1.Node.UsedNowEntry
+	3,  // 4: tickscale.v1.Node.devices:type_name -> tickscale.v1.Devices
+	11, // 5: tickscale.v1.Node.labels:type_name -> tickscale.v1.Node.LabelsEntry
+	13, // 6: tickscale.v1.Node.idle_since:type_name -> google.protobuf.Timestamp
+	4,  // 7: tickscale.v1.Node.instance:type_name -> tickscale.v1.Instance
+	3,  // 8: tickscale.v1.Node.devices_now:type_name -> tickscale.v1.Devices
+	14, // 9: tickscale.v1.Node.hold:type_name -> tickscale.v1.Hold.Reason
+	6,  // 10: tickscale.v1.Node.unanswered_drain:type_name -> tickscale.v1.Drain
+	15, // 11: tickscale.v1.Node.work:type_name -> tickscale.v1.Work
+	16, // 12: tickscale.v1.Node.room:type_name -> tickscale.v1.Room
+	13, // 13: tickscale.v1.Node.work_since:type_name -> google.protobuf.Timestamp
+	13, // 14: tickscale.v1.Instance.created_at:type_name -> google.protobuf.Timestamp
+	13, // 15: tickscale.v1.Instance.state_since:type_name -> google.protobuf.Timestamp
+	5,  // 16: tickscale.v1.Instance.launch:type_name -> tickscale.v1.LaunchCall
+	6,  // 17: tickscale.v1.Instance.drain:type_name -> tickscale.v1.Drain
+	17, // 18: tickscale.v1.Instance.end_cause:type_name -> tickscale.v1.Termination.Cause
+	18, // 19: tickscale.v1.Instance.failure:type_name -> tickscale.v1.Failure
+	13, // 20: tickscale.v1.Instance.demanded_at:type_name -> google.protobuf.Timestamp
+	13, // 21: tickscale.v1.Instance.joined_at:type_name -> google.protobuf.Timestamp
+	19, // 22: tickscale.v1.Instance.retire_within:type_name -> google.protobuf.Duration
+	0,  // 23: tickscale.v1.Instance.passed:type_name -> tickscale.v1.Node.State
+	7,  // 24: tickscale.v1.Instance.move:type_name -> tickscale.v1.MovePart
+	12, // 25: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
+	13, // 26: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
+	13, // 27: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
+	1,  // 28: tickscale.v1.MovePart.role:type_name -> tickscale.v1.MovePart.Role
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_node_proto_init() }
@@ -1070,8 +1231,8 @@ func file_tickscale_v1_node_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_node_proto_rawDesc), len(file_tickscale_v1_node_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   10,
+			NumEnums:      2,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

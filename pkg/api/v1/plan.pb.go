@@ -44,20 +44,23 @@ const (
 	Termination_RETIRED Termination_Cause = 7
 	// It failed, or another member of its group did. No plan gives this cause.
 	Termination_FAILED Termination_Cause = 8
+	// Its work is moved to cheaper room.
+	Termination_CONSOLIDATED Termination_Cause = 70
 )
 
 // Enum value maps for Termination_Cause.
 var (
 	Termination_Cause_name = map[int32]string{
-		0: "UNSPECIFIED",
-		1: "IDLE",
-		2: "UNNEEDED",
-		3: "TYPE_LIMIT",
-		4: "CLUSTER_LIMIT",
-		5: "OUTDATED",
-		6: "DRIFTED",
-		7: "RETIRED",
-		8: "FAILED",
+		0:  "UNSPECIFIED",
+		1:  "IDLE",
+		2:  "UNNEEDED",
+		3:  "TYPE_LIMIT",
+		4:  "CLUSTER_LIMIT",
+		5:  "OUTDATED",
+		6:  "DRIFTED",
+		7:  "RETIRED",
+		8:  "FAILED",
+		70: "CONSOLIDATED",
 	}
 	Termination_Cause_value = map[string]int32{
 		"UNSPECIFIED":   0,
@@ -69,6 +72,7 @@ var (
 		"DRIFTED":       6,
 		"RETIRED":       7,
 		"FAILED":        8,
+		"CONSOLIDATED":  70,
 	}
 )
 
@@ -273,6 +277,63 @@ func (Hold_Reason) EnumDescriptor() ([]byte, []int) {
 	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{8, 0}
 }
 
+// Step is what a plan does about a move.
+type Move_Step int32
+
+const (
+	// Nothing: it is advice.
+	Move_UNSPECIFIED Move_Step = 0
+	// Its replacements are launched, and nothing is drained yet.
+	Move_LAUNCH Move_Step = 1
+	// Its room is there, and its nodes are drained.
+	Move_DRAIN Move_Step = 2
+	// It no longer pays, and is given up.
+	Move_DROP Move_Step = 3
+)
+
+// Enum value maps for Move_Step.
+var (
+	Move_Step_name = map[int32]string{
+		0: "UNSPECIFIED",
+		1: "LAUNCH",
+		2: "DRAIN",
+		3: "DROP",
+	}
+	Move_Step_value = map[string]int32{
+		"UNSPECIFIED": 0,
+		"LAUNCH":      1,
+		"DRAIN":       2,
+		"DROP":        3,
+	}
+)
+
+func (x Move_Step) Enum() *Move_Step {
+	p := new(Move_Step)
+	*p = x
+	return p
+}
+
+func (x Move_Step) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Move_Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_tickscale_v1_plan_proto_enumTypes[3].Descriptor()
+}
+
+func (Move_Step) Type() protoreflect.EnumType {
+	return &file_tickscale_v1_plan_proto_enumTypes[3]
+}
+
+func (x Move_Step) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Move_Step.Descriptor instead.
+func (Move_Step) EnumDescriptor() ([]byte, []int) {
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{11, 0}
+}
+
 // Plan is what the planner makes of one snapshot.
 // A request is named `demand/i`, `minimum/i`, `gangs/g/i` or `headroom/i`, counting from 0.
 type Plan struct {
@@ -296,7 +357,9 @@ type Plan struct {
 	// Waiting work that has room on running nodes, and so should start. Only the scheduler asks for it.
 	Awaited []*Awaited `protobuf:"bytes,9,rep,name=awaited,proto3" json:"awaited,omitempty"`
 	// For each node that a request `replaces`, whether its work has room.
-	Rooms         []*Room `protobuf:"bytes,30,rep,name=rooms,proto3" json:"rooms,omitempty"`
+	Rooms []*Room `protobuf:"bytes,30,rep,name=rooms,proto3" json:"rooms,omitempty"`
+	// What a search for moves found. Absent if this plan made no search.
+	Review        *Review `protobuf:"bytes,70,opt,name=review,proto3" json:"review,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -401,6 +464,13 @@ func (x *Plan) GetRooms() []*Room {
 	return nil
 }
 
+func (x *Plan) GetReview() *Review {
+	if x != nil {
+		return x.Review
+	}
+	return nil
+}
+
 // Awaited is waiting work that a plan puts on running nodes.
 type Awaited struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -484,7 +554,9 @@ type Launch struct {
 	// What the nodes are for.
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Why this type was chosen over the next best.
-	Comparison    string `protobuf:"bytes,4,opt,name=comparison,proto3" json:"comparison,omitempty"`
+	Comparison string `protobuf:"bytes,4,opt,name=comparison,proto3" json:"comparison,omitempty"`
+	// The id of the move that these nodes are the replacements of, if any.
+	Move          string `protobuf:"bytes,70,opt,name=move,proto3" json:"move,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -543,6 +615,13 @@ func (x *Launch) GetReason() string {
 func (x *Launch) GetComparison() string {
 	if x != nil {
 		return x.Comparison
+	}
+	return ""
+}
+
+func (x *Launch) GetMove() string {
+	if x != nil {
+		return x.Move
 	}
 	return ""
 }
@@ -881,7 +960,9 @@ type Kept struct {
 	// The node's id.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Why it stays, as a sentence.
-	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// For a busy node, why its work is or is not moved to cheaper room. Empty if there is nothing to say.
+	MoveReason    string `protobuf:"bytes,70,opt,name=move_reason,json=moveReason,proto3" json:"move_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -926,6 +1007,13 @@ func (x *Kept) GetId() string {
 func (x *Kept) GetReason() string {
 	if x != nil {
 		return x.Reason
+	}
+	return ""
+}
+
+func (x *Kept) GetMoveReason() string {
+	if x != nil {
+		return x.MoveReason
 	}
 	return ""
 }
@@ -1085,11 +1173,148 @@ func (x *Decision) GetRefused() []*Hold {
 	return nil
 }
 
+// Review is the result of one search for moves.
+type Review struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moves that would pay, and those under way that take a step now. No two share a node or room.
+	Moves []*Move `protobuf:"bytes,1,rep,name=moves,proto3" json:"moves,omitempty"`
+	// When time alone may next change the result, if ever.
+	NextAt        *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=next_at,json=nextAt,proto3" json:"next_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Review) Reset() {
+	*x = Review{}
+	mi := &file_tickscale_v1_plan_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Review) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Review) ProtoMessage() {}
+
+func (x *Review) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_plan_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Review.ProtoReflect.Descriptor instead.
+func (*Review) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Review) GetMoves() []*Move {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+func (x *Review) GetNextAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NextAt
+	}
+	return nil
+}
+
+// Move ends some busy nodes, whose work can be housed for less.
+type Move struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names it from its first step to its last. Empty for advice.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The ids of the nodes that go.
+	Nodes []string `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// What the plan does about it.
+	Step Move_Step `protobuf:"varint,3,opt,name=step,proto3,enum=tickscale.v1.Move_Step" json:"step,omitempty"`
+	// By how much the cluster's price is expected to fall.
+	SavingPerHour float64 `protobuf:"fixed64,4,opt,name=saving_per_hour,json=savingPerHour,proto3" json:"saving_per_hour,omitempty"`
+	// Where the work would go and what that saves, or why the move is dropped, as a sentence.
+	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Move) Reset() {
+	*x = Move{}
+	mi := &file_tickscale_v1_plan_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Move) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Move) ProtoMessage() {}
+
+func (x *Move) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_plan_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Move.ProtoReflect.Descriptor instead.
+func (*Move) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_plan_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Move) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Move) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Move) GetStep() Move_Step {
+	if x != nil {
+		return x.Step
+	}
+	return Move_UNSPECIFIED
+}
+
+func (x *Move) GetSavingPerHour() float64 {
+	if x != nil {
+		return x.SavingPerHour
+	}
+	return 0
+}
+
+func (x *Move) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_tickscale_v1_plan_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickscale/v1/plan.proto\x12\ftickscale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\"\x80\x04\n" +
+	"\x17tickscale/v1/plan.proto\x12\ftickscale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\"\xae\x04\n" +
 	"\x04Plan\x12,\n" +
 	"\x06launch\x18\x01 \x03(\v2\x14.tickscale.v1.LaunchR\x06launch\x127\n" +
 	"\tterminate\x18\x02 \x03(\v2\x19.tickscale.v1.TerminationR\tterminate\x12)\n" +
@@ -1102,25 +1327,27 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\x15launch_price_per_hour\x18\a \x01(\x01H\x00R\x12launchPricePerHour\x88\x01\x01\x12-\n" +
 	"\x12placements_omitted\x18\b \x01(\bR\x11placementsOmitted\x12/\n" +
 	"\aawaited\x18\t \x03(\v2\x15.tickscale.v1.AwaitedR\aawaited\x12(\n" +
-	"\x05rooms\x18\x1e \x03(\v2\x12.tickscale.v1.RoomR\x05roomsB\x18\n" +
+	"\x05rooms\x18\x1e \x03(\v2\x12.tickscale.v1.RoomR\x05rooms\x12,\n" +
+	"\x06review\x18F \x01(\v2\x14.tickscale.v1.ReviewR\x06reviewB\x18\n" +
 	"\x16_launch_price_per_hour\"\x7f\n" +
 	"\aAwaited\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12+\n" +
 	"\x05shape\x18\x02 \x01(\v2\x15.tickscale.v1.RequestR\x05shape\x12\x17\n" +
 	"\agang_id\x18\x03 \x01(\tR\x06gangId\x12\x14\n" +
-	"\x05nodes\x18\x04 \x03(\tR\x05nodes\"\x82\x01\n" +
+	"\x05nodes\x18\x04 \x03(\tR\x05nodes\"\x96\x01\n" +
 	"\x06Launch\x12\x1b\n" +
 	"\tnode_type\x18\x01 \x01(\tR\bnodeType\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x03H\x00R\x05count\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x1e\n" +
 	"\n" +
 	"comparison\x18\x04 \x01(\tR\n" +
-	"comparisonB\b\n" +
-	"\x06_count\"\xf6\x01\n" +
+	"comparison\x12\x12\n" +
+	"\x04move\x18F \x01(\tR\x04moveB\b\n" +
+	"\x06_count\"\x88\x02\n" +
 	"\vTermination\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x1f.tickscale.v1.Termination.CauseR\x05cause\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x87\x01\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x99\x01\n" +
 	"\x05Cause\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04IDLE\x10\x01\x12\f\n" +
@@ -1132,7 +1359,8 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\aDRIFTED\x10\x06\x12\v\n" +
 	"\aRETIRED\x10\a\x12\n" +
 	"\n" +
-	"\x06FAILED\x10\b\"\xbf\x03\n" +
+	"\x06FAILED\x10\b\x12\x10\n" +
+	"\fCONSOLIDATED\x10F\"\xbf\x03\n" +
 	"\x05Unmet\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x03H\x00R\x05count\x88\x01\x01\x12/\n" +
@@ -1168,10 +1396,12 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06coming\x18\x02 \x01(\bR\x06coming\x12\x1a\n" +
 	"\bunhoused\x18\x03 \x03(\tR\bunhoused\x12\x14\n" +
-	"\x05hosts\x18\x04 \x03(\tR\x05hosts\".\n" +
+	"\x05hosts\x18\x04 \x03(\tR\x05hosts\"O\n" +
 	"\x04Kept\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xc1\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1f\n" +
+	"\vmove_reason\x18F \x01(\tR\n" +
+	"moveReason\"\xc1\x02\n" +
 	"\x04Hold\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x19.tickscale.v1.Hold.ReasonR\x06reason\"\xf5\x01\n" +
@@ -1203,7 +1433,22 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\vtraceparent\x18\x06 \x01(\tR\vtraceparent\x12,\n" +
 	"\arefused\x18\a \x03(\v2\x12.tickscale.v1.HoldR\arefusedB\v\n" +
 	"\t_launchedB\r\n" +
-	"\v_terminatedB1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
+	"\v_terminated\"g\n" +
+	"\x06Review\x12(\n" +
+	"\x05moves\x18\x01 \x03(\v2\x12.tickscale.v1.MoveR\x05moves\x123\n" +
+	"\anext_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x06nextAt\"\xd3\x01\n" +
+	"\x04Move\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x12+\n" +
+	"\x04step\x18\x03 \x01(\x0e2\x17.tickscale.v1.Move.StepR\x04step\x12&\n" +
+	"\x0fsaving_per_hour\x18\x04 \x01(\x01R\rsavingPerHour\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"8\n" +
+	"\x04Step\x12\x0f\n" +
+	"\vUNSPECIFIED\x10\x00\x12\n" +
+	"\n" +
+	"\x06LAUNCH\x10\x01\x12\t\n" +
+	"\x05DRAIN\x10\x02\x12\b\n" +
+	"\x04DROP\x10\x03B1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
 
 var (
 	file_tickscale_v1_plan_proto_rawDescOnce sync.Once
@@ -1217,46 +1462,53 @@ func file_tickscale_v1_plan_proto_rawDescGZIP() []byte {
 	return file_tickscale_v1_plan_proto_rawDescData
 }
 
-var file_tickscale_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tickscale_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_tickscale_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_tickscale_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_tickscale_v1_plan_proto_goTypes = []any{
 	(Termination_Cause)(0),        // 0: tickscale.v1.Termination.Cause
 	(Unmet_Cause)(0),              // 1: tickscale.v1.Unmet.Cause
 	(Hold_Reason)(0),              // 2: tickscale.v1.Hold.Reason
-	(*Plan)(nil),                  // 3: tickscale.v1.Plan
-	(*Awaited)(nil),               // 4: tickscale.v1.Awaited
-	(*Launch)(nil),                // 5: tickscale.v1.Launch
-	(*Termination)(nil),           // 6: tickscale.v1.Termination
-	(*Unmet)(nil),                 // 7: tickscale.v1.Unmet
-	(*Placement)(nil),             // 8: tickscale.v1.Placement
-	(*Room)(nil),                  // 9: tickscale.v1.Room
-	(*Kept)(nil),                  // 10: tickscale.v1.Kept
-	(*Hold)(nil),                  // 11: tickscale.v1.Hold
-	(*Decision)(nil),              // 12: tickscale.v1.Decision
-	(*Request)(nil),               // 13: tickscale.v1.Request
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(Move_Step)(0),                // 3: tickscale.v1.Move.Step
+	(*Plan)(nil),                  // 4: tickscale.v1.Plan
+	(*Awaited)(nil),               // 5: tickscale.v1.Awaited
+	(*Launch)(nil),                // 6: tickscale.v1.Launch
+	(*Termination)(nil),           // 7: tickscale.v1.Termination
+	(*Unmet)(nil),                 // 8: tickscale.v1.Unmet
+	(*Placement)(nil),             // 9: tickscale.v1.Placement
+	(*Room)(nil),                  // 10: tickscale.v1.Room
+	(*Kept)(nil),                  // 11: tickscale.v1.Kept
+	(*Hold)(nil),                  // 12: tickscale.v1.Hold
+	(*Decision)(nil),              // 13: tickscale.v1.Decision
+	(*Review)(nil),                // 14: tickscale.v1.Review
+	(*Move)(nil),                  // 15: tickscale.v1.Move
+	(*Request)(nil),               // 16: tickscale.v1.Request
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 }
 var file_tickscale_v1_plan_proto_depIdxs = []int32{
-	5,  // 0: tickscale.v1.Plan.launch:type_name -> tickscale.v1.Launch
-	6,  // 1: tickscale.v1.Plan.terminate:type_name -> tickscale.v1.Termination
-	7,  // 2: tickscale.v1.Plan.unmet:type_name -> tickscale.v1.Unmet
-	8,  // 3: tickscale.v1.Plan.placements:type_name -> tickscale.v1.Placement
-	10, // 4: tickscale.v1.Plan.kept:type_name -> tickscale.v1.Kept
-	4,  // 5: tickscale.v1.Plan.awaited:type_name -> tickscale.v1.Awaited
-	9,  // 6: tickscale.v1.Plan.rooms:type_name -> tickscale.v1.Room
-	13, // 7: tickscale.v1.Awaited.shape:type_name -> tickscale.v1.Request
-	0,  // 8: tickscale.v1.Termination.cause:type_name -> tickscale.v1.Termination.Cause
-	1,  // 9: tickscale.v1.Unmet.cause:type_name -> tickscale.v1.Unmet.Cause
-	13, // 10: tickscale.v1.Unmet.shape:type_name -> tickscale.v1.Request
-	2,  // 11: tickscale.v1.Hold.reason:type_name -> tickscale.v1.Hold.Reason
-	14, // 12: tickscale.v1.Decision.time:type_name -> google.protobuf.Timestamp
-	3,  // 13: tickscale.v1.Decision.plan:type_name -> tickscale.v1.Plan
-	11, // 14: tickscale.v1.Decision.refused:type_name -> tickscale.v1.Hold
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	6,  // 0: tickscale.v1.Plan.launch:type_name -> tickscale.v1.Launch
+	7,  // 1: tickscale.v1.Plan.terminate:type_name -> tickscale.v1.Termination
+	8,  // 2: tickscale.v1.Plan.unmet:type_name -> tickscale.v1.Unmet
+	9,  // 3: tickscale.v1.Plan.placements:type_name -> tickscale.v1.Placement
+	11, // 4: tickscale.v1.Plan.kept:type_name -> tickscale.v1.Kept
+	5,  // 5: tickscale.v1.Plan.awaited:type_name -> tickscale.v1.Awaited
+	10, // 6: tickscale.v1.Plan.rooms:type_name -> tickscale.v1.Room
+	14, // 7: tickscale.v1.Plan.review:type_name -> tickscale.v1.Review
+	16, // 8: tickscale.v1.Awaited.shape:type_name -> tickscale.v1.Request
+	0,  // 9: tickscale.v1.Termination.cause:type_name -> tickscale.v1.Termination.Cause
+	1,  // 10: tickscale.v1.Unmet.cause:type_name -> tickscale.v1.Unmet.Cause
+	16, // 11: tickscale.v1.Unmet.shape:type_name -> tickscale.v1.Request
+	2,  // 12: tickscale.v1.Hold.reason:type_name -> tickscale.v1.Hold.Reason
+	17, // 13: tickscale.v1.Decision.time:type_name -> google.protobuf.Timestamp
+	4,  // 14: tickscale.v1.Decision.plan:type_name -> tickscale.v1.Plan
+	12, // 15: tickscale.v1.Decision.refused:type_name -> tickscale.v1.Hold
+	15, // 16: tickscale.v1.Review.moves:type_name -> tickscale.v1.Move
+	17, // 17: tickscale.v1.Review.next_at:type_name -> google.protobuf.Timestamp
+	3,  // 18: tickscale.v1.Move.step:type_name -> tickscale.v1.Move.Step
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_plan_proto_init() }
@@ -1275,8 +1527,8 @@ func file_tickscale_v1_plan_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_plan_proto_rawDesc), len(file_tickscale_v1_plan_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   10,
+			NumEnums:      4,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -122,8 +122,10 @@ type Snapshot struct {
 	ConfigDigest string `protobuf:"bytes,22,opt,name=config_digest,json=configDigest,proto3" json:"config_digest,omitempty"`
 	// The config has changed in the last 2 minutes, in more than its prices, so it drains no busy node yet.
 	ConfigUnsettled bool `protobuf:"varint,23,opt,name=config_unsettled,json=configUnsettled,proto3" json:"config_unsettled,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Where consolidation stands. Absent while it is off, and until a reporter has listed work.
+	Consolidating *Consolidating `protobuf:"bytes,70,opt,name=consolidating,proto3" json:"consolidating,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Snapshot) Reset() {
@@ -315,6 +317,13 @@ func (x *Snapshot) GetConfigUnsettled() bool {
 		return x.ConfigUnsettled
 	}
 	return false
+}
+
+func (x *Snapshot) GetConsolidating() *Consolidating {
+	if x != nil {
+		return x.Consolidating
+	}
+	return nil
 }
 
 // TypeState is what has been learnt about one node type.
@@ -691,7 +700,9 @@ type Totals struct {
 	// The time from the report of demand to the call to the provider, for each instance.
 	DemandToLaunch *Histogram `protobuf:"bytes,3,opt,name=demand_to_launch,json=demandToLaunch,proto3" json:"demand_to_launch,omitempty"`
 	// The time from the report of demand to the node's join, for each instance.
-	DemandToJoin  *Histogram `protobuf:"bytes,4,opt,name=demand_to_join,json=demandToJoin,proto3" json:"demand_to_join,omitempty"`
+	DemandToJoin *Histogram `protobuf:"bytes,4,opt,name=demand_to_join,json=demandToJoin,proto3" json:"demand_to_join,omitempty"`
+	// Moves that have ended: `done`, `dropped` before anything was paid for, or `wasted` since they saved nothing.
+	Moves         map[string]int64 `protobuf:"bytes,70,rep,name=moves,proto3" json:"moves,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -750,6 +761,13 @@ func (x *Totals) GetDemandToLaunch() *Histogram {
 func (x *Totals) GetDemandToJoin() *Histogram {
 	if x != nil {
 		return x.DemandToJoin
+	}
+	return nil
+}
+
+func (x *Totals) GetMoves() map[string]int64 {
+	if x != nil {
+		return x.Moves
 	}
 	return nil
 }
@@ -991,11 +1009,94 @@ func (x *Delta) GetSameWorkNodeIds() []string {
 	return nil
 }
 
+// Consolidating is where the search for moves stands.
+type Consolidating struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moves that the last search found to pay, and that have not begun.
+	Advice []*Move `protobuf:"bytes,1,rep,name=advice,proto3" json:"advice,omitempty"`
+	// When the next search is due. Absent while nothing has changed that could give another result.
+	SearchAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=search_at,json=searchAt,proto3" json:"search_at,omitempty"`
+	// Until when no move begins, because the last ones saved nothing.
+	PausedUntil *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=paused_until,json=pausedUntil,proto3" json:"paused_until,omitempty"`
+	// How many pieces had been moved lately, as of `moved_at`. Each counts for less with time, and for half after 8 hours.
+	Moved float64 `protobuf:"fixed64,4,opt,name=moved,proto3" json:"moved,omitempty"`
+	// When the last move drained its nodes.
+	MovedAt       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=moved_at,json=movedAt,proto3" json:"moved_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consolidating) Reset() {
+	*x = Consolidating{}
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consolidating) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consolidating) ProtoMessage() {}
+
+func (x *Consolidating) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_snapshot_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consolidating.ProtoReflect.Descriptor instead.
+func (*Consolidating) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_snapshot_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Consolidating) GetAdvice() []*Move {
+	if x != nil {
+		return x.Advice
+	}
+	return nil
+}
+
+func (x *Consolidating) GetSearchAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SearchAt
+	}
+	return nil
+}
+
+func (x *Consolidating) GetPausedUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PausedUntil
+	}
+	return nil
+}
+
+func (x *Consolidating) GetMoved() float64 {
+	if x != nil {
+		return x.Moved
+	}
+	return 0
+}
+
+func (x *Consolidating) GetMovedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.MovedAt
+	}
+	return nil
+}
+
 var File_tickscale_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1btickscale/v1/snapshot.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/config.proto\x1a\x19tickscale/v1/demand.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/node.proto\x1a\x17tickscale/v1/plan.proto\"\xe2\t\n" +
+	"\x1btickscale/v1/snapshot.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/config.proto\x1a\x19tickscale/v1/demand.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/node.proto\x1a\x17tickscale/v1/plan.proto\"\xa5\n" +
+	"\n" +
 	"\bSnapshot\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12,\n" +
@@ -1025,7 +1126,8 @@ const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\vtraceparent\x18\x14 \x01(\tR\vtraceparent\x12\x1b\n" +
 	"\tledger_id\x18\x15 \x01(\tR\bledgerId\x12#\n" +
 	"\rconfig_digest\x18\x16 \x01(\tR\fconfigDigest\x12)\n" +
-	"\x10config_unsettled\x18\x17 \x01(\bR\x0fconfigUnsettled\x1a?\n" +
+	"\x10config_unsettled\x18\x17 \x01(\bR\x0fconfigUnsettled\x12A\n" +
+	"\rconsolidating\x18F \x01(\v2\x1b.tickscale.v1.ConsolidatingR\rconsolidating\x1a?\n" +
 	"\x11AvailabilityEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1aV\n" +
@@ -1074,16 +1176,21 @@ const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\tPlacement\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
-	"\x06GREEDY\x10\x01\"\xca\x02\n" +
+	"\x06GREEDY\x10\x01\"\xbb\x03\n" +
 	"\x06Totals\x125\n" +
 	"\x05types\x18\x01 \x03(\v2\x1f.tickscale.v1.Totals.TypesEntryR\x05types\x123\n" +
 	"\bplanning\x18\x02 \x01(\v2\x17.tickscale.v1.HistogramR\bplanning\x12A\n" +
 	"\x10demand_to_launch\x18\x03 \x01(\v2\x17.tickscale.v1.HistogramR\x0edemandToLaunch\x12=\n" +
-	"\x0edemand_to_join\x18\x04 \x01(\v2\x17.tickscale.v1.HistogramR\fdemandToJoin\x1aR\n" +
+	"\x0edemand_to_join\x18\x04 \x01(\v2\x17.tickscale.v1.HistogramR\fdemandToJoin\x125\n" +
+	"\x05moves\x18F \x03(\v2\x1f.tickscale.v1.Totals.MovesEntryR\x05moves\x1aR\n" +
 	"\n" +
 	"TypesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.tickscale.v1.TypeTotalsR\x05value:\x028\x01\"\xe4\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.tickscale.v1.TypeTotalsR\x05value:\x028\x01\x1a8\n" +
+	"\n" +
+	"MovesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xe4\x02\n" +
 	"\n" +
 	"TypeTotals\x12\x1f\n" +
 	"\blaunches\x18\x01 \x01(\x03H\x00R\blaunches\x88\x01\x01\x12B\n" +
@@ -1108,7 +1215,13 @@ const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\x06values\x18\x03 \x01(\v2\x16.tickscale.v1.SnapshotR\x06values\x127\n" +
 	"\rchanged_nodes\x18\x04 \x03(\v2\x12.tickscale.v1.NodeR\fchangedNodes\x12(\n" +
 	"\x10removed_node_ids\x18\x05 \x03(\tR\x0eremovedNodeIds\x12+\n" +
-	"\x12same_work_node_ids\x18\x1e \x03(\tR\x0fsameWorkNodeIdsB1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
+	"\x12same_work_node_ids\x18\x1e \x03(\tR\x0fsameWorkNodeIds\"\x92\x02\n" +
+	"\rConsolidating\x12*\n" +
+	"\x06advice\x18\x01 \x03(\v2\x12.tickscale.v1.MoveR\x06advice\x127\n" +
+	"\tsearch_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bsearchAt\x12=\n" +
+	"\fpaused_until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\vpausedUntil\x12&\n" +
+	"\x05moved\x18\x04 \x01(\x01B\x10\xbaH\r\x12\v@\x01)\x00\x00\x00\x00\x00\x00\x00\x00R\x05moved\x125\n" +
+	"\bmoved_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\amovedAtB1Z/github.com/tickscale/tickscale/pkg/api/v1;apiv1b\x06proto3"
 
 var (
 	file_tickscale_v1_snapshot_proto_rawDescOnce sync.Once
@@ -1123,7 +1236,7 @@ func file_tickscale_v1_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_tickscale_v1_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tickscale_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_tickscale_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_tickscale_v1_snapshot_proto_goTypes = []any{
 	(Framework_Placement)(0),      // 0: tickscale.v1.Framework.Placement
 	(*Snapshot)(nil),              // 1: tickscale.v1.Snapshot
@@ -1135,63 +1248,72 @@ var file_tickscale_v1_snapshot_proto_goTypes = []any{
 	(*TypeTotals)(nil),            // 7: tickscale.v1.TypeTotals
 	(*Histogram)(nil),             // 8: tickscale.v1.Histogram
 	(*Delta)(nil),                 // 9: tickscale.v1.Delta
-	nil,                           // 10: tickscale.v1.Snapshot.AvailabilityEntry
-	nil,                           // 11: tickscale.v1.Snapshot.TypeStatesEntry
-	nil,                           // 12: tickscale.v1.TypeState.ObservedResourcesEntry
-	nil,                           // 13: tickscale.v1.Lesson.ExtraResourcesEntry
-	nil,                           // 14: tickscale.v1.Lesson.LabelsEntry
-	nil,                           // 15: tickscale.v1.Totals.TypesEntry
-	nil,                           // 16: tickscale.v1.TypeTotals.FailuresEntry
-	nil,                           // 17: tickscale.v1.TypeTotals.TerminationsEntry
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*Config)(nil),                // 19: tickscale.v1.Config
-	(*Node)(nil),                  // 20: tickscale.v1.Node
-	(*Request)(nil),               // 21: tickscale.v1.Request
-	(*Gang)(nil),                  // 22: tickscale.v1.Gang
-	(*Decision)(nil),              // 23: tickscale.v1.Decision
-	(*Failure)(nil),               // 24: tickscale.v1.Failure
-	(*fieldmaskpb.FieldMask)(nil), // 25: google.protobuf.FieldMask
+	(*Consolidating)(nil),         // 10: tickscale.v1.Consolidating
+	nil,                           // 11: tickscale.v1.Snapshot.AvailabilityEntry
+	nil,                           // 12: tickscale.v1.Snapshot.TypeStatesEntry
+	nil,                           // 13: tickscale.v1.TypeState.ObservedResourcesEntry
+	nil,                           // 14: tickscale.v1.Lesson.ExtraResourcesEntry
+	nil,                           // 15: tickscale.v1.Lesson.LabelsEntry
+	nil,                           // 16: tickscale.v1.Totals.TypesEntry
+	nil,                           // 17: tickscale.v1.Totals.MovesEntry
+	nil,                           // 18: tickscale.v1.TypeTotals.FailuresEntry
+	nil,                           // 19: tickscale.v1.TypeTotals.TerminationsEntry
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Config)(nil),                // 21: tickscale.v1.Config
+	(*Node)(nil),                  // 22: tickscale.v1.Node
+	(*Request)(nil),               // 23: tickscale.v1.Request
+	(*Gang)(nil),                  // 24: tickscale.v1.Gang
+	(*Decision)(nil),              // 25: tickscale.v1.Decision
+	(*Failure)(nil),               // 26: tickscale.v1.Failure
+	(*fieldmaskpb.FieldMask)(nil), // 27: google.protobuf.FieldMask
+	(*Move)(nil),                  // 28: tickscale.v1.Move
 }
 var file_tickscale_v1_snapshot_proto_depIdxs = []int32{
-	18, // 0: tickscale.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
-	19, // 1: tickscale.v1.Snapshot.config:type_name -> tickscale.v1.Config
-	20, // 2: tickscale.v1.Snapshot.nodes:type_name -> tickscale.v1.Node
-	21, // 3: tickscale.v1.Snapshot.demand:type_name -> tickscale.v1.Request
-	22, // 4: tickscale.v1.Snapshot.gangs:type_name -> tickscale.v1.Gang
-	21, // 5: tickscale.v1.Snapshot.minimum:type_name -> tickscale.v1.Request
-	10, // 6: tickscale.v1.Snapshot.availability:type_name -> tickscale.v1.Snapshot.AvailabilityEntry
-	11, // 7: tickscale.v1.Snapshot.type_states:type_name -> tickscale.v1.Snapshot.TypeStatesEntry
-	23, // 8: tickscale.v1.Snapshot.last_decision:type_name -> tickscale.v1.Decision
-	23, // 9: tickscale.v1.Snapshot.recent_decisions:type_name -> tickscale.v1.Decision
+	20, // 0: tickscale.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
+	21, // 1: tickscale.v1.Snapshot.config:type_name -> tickscale.v1.Config
+	22, // 2: tickscale.v1.Snapshot.nodes:type_name -> tickscale.v1.Node
+	23, // 3: tickscale.v1.Snapshot.demand:type_name -> tickscale.v1.Request
+	24, // 4: tickscale.v1.Snapshot.gangs:type_name -> tickscale.v1.Gang
+	23, // 5: tickscale.v1.Snapshot.minimum:type_name -> tickscale.v1.Request
+	11, // 6: tickscale.v1.Snapshot.availability:type_name -> tickscale.v1.Snapshot.AvailabilityEntry
+	12, // 7: tickscale.v1.Snapshot.type_states:type_name -> tickscale.v1.Snapshot.TypeStatesEntry
+	25, // 8: tickscale.v1.Snapshot.last_decision:type_name -> tickscale.v1.Decision
+	25, // 9: tickscale.v1.Snapshot.recent_decisions:type_name -> tickscale.v1.Decision
 	6,  // 10: tickscale.v1.Snapshot.totals:type_name -> tickscale.v1.Totals
 	4,  // 11: tickscale.v1.Snapshot.warnings:type_name -> tickscale.v1.Warning
 	5,  // 12: tickscale.v1.Snapshot.framework:type_name -> tickscale.v1.Framework
-	24, // 13: tickscale.v1.TypeState.failure:type_name -> tickscale.v1.Failure
-	18, // 14: tickscale.v1.TypeState.failed_at:type_name -> google.protobuf.Timestamp
-	18, // 15: tickscale.v1.TypeState.rest_until:type_name -> google.protobuf.Timestamp
-	12, // 16: tickscale.v1.TypeState.observed_resources:type_name -> tickscale.v1.TypeState.ObservedResourcesEntry
-	3,  // 17: tickscale.v1.TypeState.lesson:type_name -> tickscale.v1.Lesson
-	18, // 18: tickscale.v1.TypeState.next_try_at:type_name -> google.protobuf.Timestamp
-	13, // 19: tickscale.v1.Lesson.extra_resources:type_name -> tickscale.v1.Lesson.ExtraResourcesEntry
-	14, // 20: tickscale.v1.Lesson.labels:type_name -> tickscale.v1.Lesson.LabelsEntry
-	18, // 21: tickscale.v1.Lesson.retry_at:type_name -> google.protobuf.Timestamp
-	0,  // 22: tickscale.v1.Framework.placement:type_name -> tickscale.v1.Framework.Placement
-	15, // 23: tickscale.v1.Totals.types:type_name -> tickscale.v1.Totals.TypesEntry
-	8,  // 24: tickscale.v1.Totals.planning:type_name -> tickscale.v1.Histogram
-	8,  // 25: tickscale.v1.Totals.demand_to_launch:type_name -> tickscale.v1.Histogram
-	8,  // 26: tickscale.v1.Totals.demand_to_join:type_name -> tickscale.v1.Histogram
-	16, // 27: tickscale.v1.TypeTotals.failures:type_name -> tickscale.v1.TypeTotals.FailuresEntry
-	17, // 28: tickscale.v1.TypeTotals.terminations:type_name -> tickscale.v1.TypeTotals.TerminationsEntry
-	25, // 29: tickscale.v1.Delta.replaced:type_name -> google.protobuf.FieldMask
-	1,  // 30: tickscale.v1.Delta.values:type_name -> tickscale.v1.Snapshot
-	20, // 31: tickscale.v1.Delta.changed_nodes:type_name -> tickscale.v1.Node
-	2,  // 32: tickscale.v1.Snapshot.TypeStatesEntry.value:type_name -> tickscale.v1.TypeState
-	7,  // 33: tickscale.v1.Totals.TypesEntry.value:type_name -> tickscale.v1.TypeTotals
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	10, // 13: tickscale.v1.Snapshot.consolidating:type_name -> tickscale.v1.Consolidating
+	26, // 14: tickscale.v1.TypeState.failure:type_name -> tickscale.v1.Failure
+	20, // 15: tickscale.v1.TypeState.failed_at:type_name -> google.protobuf.Timestamp
+	20, // 16: tickscale.v1.TypeState.rest_until:type_name -> google.protobuf.Timestamp
+	13, // 17: tickscale.v1.TypeState.observed_resources:type_name -> tickscale.v1.TypeState.ObservedResourcesEntry
+	3,  // 18: tickscale.v1.TypeState.lesson:type_name -> tickscale.v1.Lesson
+	20, // 19: tickscale.v1.TypeState.next_try_at:type_name -> google.protobuf.Timestamp
+	14, // 20: tickscale.v1.Lesson.extra_resources:type_name -> tickscale.v1.Lesson.ExtraResourcesEntry
+	15, // 21: tickscale.v1.Lesson.labels:type_name -> tickscale.v1.Lesson.LabelsEntry
+	20, // 22: tickscale.v1.Lesson.retry_at:type_name -> google.protobuf.Timestamp
+	0,  // 23: tickscale.v1.Framework.placement:type_name -> tickscale.v1.Framework.Placement
+	16, // 24: tickscale.v1.Totals.types:type_name -> tickscale.v1.Totals.TypesEntry
+	8,  // 25: tickscale.v1.Totals.planning:type_name -> tickscale.v1.Histogram
+	8,  // 26: tickscale.v1.Totals.demand_to_launch:type_name -> tickscale.v1.Histogram
+	8,  // 27: tickscale.v1.Totals.demand_to_join:type_name -> tickscale.v1.Histogram
+	17, // 28: tickscale.v1.Totals.moves:type_name -> tickscale.v1.Totals.MovesEntry
+	18, // 29: tickscale.v1.TypeTotals.failures:type_name -> tickscale.v1.TypeTotals.FailuresEntry
+	19, // 30: tickscale.v1.TypeTotals.terminations:type_name -> tickscale.v1.TypeTotals.TerminationsEntry
+	27, // 31: tickscale.v1.Delta.replaced:type_name -> google.protobuf.FieldMask
+	1,  // 32: tickscale.v1.Delta.values:type_name -> tickscale.v1.Snapshot
+	22, // 33: tickscale.v1.Delta.changed_nodes:type_name -> tickscale.v1.Node
+	28, // 34: tickscale.v1.Consolidating.advice:type_name -> tickscale.v1.Move
+	20, // 35: tickscale.v1.Consolidating.search_at:type_name -> google.protobuf.Timestamp
+	20, // 36: tickscale.v1.Consolidating.paused_until:type_name -> google.protobuf.Timestamp
+	20, // 37: tickscale.v1.Consolidating.moved_at:type_name -> google.protobuf.Timestamp
+	2,  // 38: tickscale.v1.Snapshot.TypeStatesEntry.value:type_name -> tickscale.v1.TypeState
+	7,  // 39: tickscale.v1.Totals.TypesEntry.value:type_name -> tickscale.v1.TypeTotals
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_snapshot_proto_init() }
@@ -1211,7 +1333,7 @@ func file_tickscale_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_snapshot_proto_rawDesc), len(file_tickscale_v1_snapshot_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

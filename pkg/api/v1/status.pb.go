@@ -157,8 +157,14 @@ type Status struct {
 	WouldTerminate []*Termination `protobuf:"bytes,23,rep,name=would_terminate,json=wouldTerminate,proto3" json:"would_terminate,omitempty"`
 	// How many entries were left out of `would_terminate`.
 	WouldTerminateOmitted *int64 `protobuf:"varint,24,opt,name=would_terminate_omitted,json=wouldTerminateOmitted,proto3,oneof" json:"would_terminate_omitted,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// The part of `price_per_hour` paid for the room that busy workers leave unused.
+	StrandedPricePerHour *float64 `protobuf:"fixed64,70,opt,name=stranded_price_per_hour,json=strandedPricePerHour,proto3,oneof" json:"stranded_price_per_hour,omitempty"`
+	// What the moves that pay, and have not begun, would save. Absent while none are looked for.
+	SavingsPerHour *float64 `protobuf:"fixed64,71,opt,name=savings_per_hour,json=savingsPerHour,proto3,oneof" json:"savings_per_hour,omitempty"`
+	// Those moves, and what keeps them from being made, as sentences.
+	Consolidation []string `protobuf:"bytes,72,rep,name=consolidation,proto3" json:"consolidation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
@@ -357,6 +363,27 @@ func (x *Status) GetWouldTerminateOmitted() int64 {
 		return *x.WouldTerminateOmitted
 	}
 	return 0
+}
+
+func (x *Status) GetStrandedPricePerHour() float64 {
+	if x != nil && x.StrandedPricePerHour != nil {
+		return *x.StrandedPricePerHour
+	}
+	return 0
+}
+
+func (x *Status) GetSavingsPerHour() float64 {
+	if x != nil && x.SavingsPerHour != nil {
+		return *x.SavingsPerHour
+	}
+	return 0
+}
+
+func (x *Status) GetConsolidation() []string {
+	if x != nil {
+		return x.Consolidation
+	}
+	return nil
 }
 
 // TypeStatus is one node type and its nodes.
@@ -910,7 +937,7 @@ const file_tickscale_v1_status_proto_rawDesc = "" +
 	"\x19tickscale/v1/status.proto\x12\ftickscale.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/config.proto\x1a\x19tickscale/v1/demand.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\x1a\x1btickscale/v1/snapshot.proto\"\x12\n" +
 	"\x10GetStatusRequest\"A\n" +
 	"\x11GetStatusResponse\x12,\n" +
-	"\x06status\x18\x01 \x01(\v2\x14.tickscale.v1.StatusR\x06status\"\xc2\t\n" +
+	"\x06status\x18\x01 \x01(\v2\x14.tickscale.v1.StatusR\x06status\"\x84\v\n" +
 	"\x06Status\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12!\n" +
@@ -937,13 +964,18 @@ const file_tickscale_v1_status_proto_rawDesc = "" +
 	"\x10recent_decisions\x18\x15 \x03(\v2\x16.tickscale.v1.DecisionR\x0frecentDecisions\x127\n" +
 	"\fwould_launch\x18\x16 \x03(\v2\x14.tickscale.v1.LaunchR\vwouldLaunch\x12B\n" +
 	"\x0fwould_terminate\x18\x17 \x03(\v2\x19.tickscale.v1.TerminationR\x0ewouldTerminate\x12;\n" +
-	"\x17would_terminate_omitted\x18\x18 \x01(\x03H\x05R\x15wouldTerminateOmitted\x88\x01\x01B\x12\n" +
+	"\x17would_terminate_omitted\x18\x18 \x01(\x03H\x05R\x15wouldTerminateOmitted\x88\x01\x01\x12:\n" +
+	"\x17stranded_price_per_hour\x18F \x01(\x01H\x06R\x14strandedPricePerHour\x88\x01\x01\x12-\n" +
+	"\x10savings_per_hour\x18G \x01(\x01H\aR\x0esavingsPerHour\x88\x01\x01\x12$\n" +
+	"\rconsolidation\x18H \x03(\tR\rconsolidationB\x12\n" +
 	"\x10_waiting_omittedB\x10\n" +
 	"\x0e_waiting_countB\x11\n" +
 	"\x0f_price_per_hourB\x16\n" +
 	"\x14_idle_price_per_hourB\x13\n" +
 	"\x11_warnings_omittedB\x1a\n" +
-	"\x18_would_terminate_omitted\"\xb8\t\n" +
+	"\x18_would_terminate_omittedB\x1a\n" +
+	"\x18_stranded_price_per_hourB\x13\n" +
+	"\x11_savings_per_hour\"\xb8\t\n" +
 	"\n" +
 	"TypeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +

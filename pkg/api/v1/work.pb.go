@@ -120,7 +120,10 @@ type Work struct {
 	// Whose it is.
 	Owner *Owner `protobuf:"bytes,10,opt,name=owner,proto3" json:"owner,omitempty"`
 	// How its gang's bundles may share nodes.
-	GangStrategy  Gang_Strategy `protobuf:"varint,11,opt,name=gang_strategy,json=gangStrategy,proto3,enum=tickscale.v1.Gang_Strategy" json:"gang_strategy,omitempty"`
+	GangStrategy Gang_Strategy `protobuf:"varint,11,opt,name=gang_strategy,json=gangStrategy,proto3,enum=tickscale.v1.Gang_Strategy" json:"gang_strategy,omitempty"`
+	// Moving it is possible and does harm, as with a service's only replica. It is moved when its node must go, and never
+	// just to save money.
+	Disruptive    bool `protobuf:"varint,70,opt,name=disruptive,proto3" json:"disruptive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,11 +235,18 @@ func (x *Work) GetGangStrategy() Gang_Strategy {
 	return Gang_UNSPECIFIED
 }
 
+func (x *Work) GetDisruptive() bool {
+	if x != nil {
+		return x.Disruptive
+	}
+	return false
+}
+
 var File_tickscale_v1_work_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_work_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickscale/v1/work.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\"\x9d\x06\n" +
+	"\x17tickscale/v1/work.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\"\xbd\x06\n" +
 	"\x04Work\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x02id\x12i\n" +
@@ -251,7 +261,10 @@ const file_tickscale_v1_work_proto_rawDesc = "" +
 	"\x04name\x18\t \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x04name\x12)\n" +
 	"\x05owner\x18\n" +
 	" \x01(\v2\x13.tickscale.v1.OwnerR\x05owner\x12J\n" +
-	"\rgang_strategy\x18\v \x01(\x0e2\x1b.tickscale.v1.Gang.StrategyB\b\xbaH\x05\x82\x01\x02\x10\x01R\fgangStrategy\x1a<\n" +
+	"\rgang_strategy\x18\v \x01(\x0e2\x1b.tickscale.v1.Gang.StrategyB\b\xbaH\x05\x82\x01\x02\x10\x01R\fgangStrategy\x12\x1e\n" +
+	"\n" +
+	"disruptive\x18F \x01(\bR\n" +
+	"disruptive\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +

@@ -96,6 +96,7 @@ func (r Report) figures() (rows [][]string) {
 	}
 	add("idle cost", func(x replay.Result) string { return render.Total(x.IdleCost) })
 	add("boot cost", func(x replay.Result) string { return render.Total(x.BootCost) })
+	add("stranded cost", func(x replay.Result) string { return render.Total(x.StrandedCost) })
 	add("GPU utilisation", func(x replay.Result) string {
 		if x.GPUUtilization == nil {
 			return "-"
@@ -107,6 +108,7 @@ func (r Report) figures() (rows [][]string) {
 	addWait("wait mean", func(w *replay.Wait) float64 { return w.Mean })
 	addWait("wait max", func(w *replay.Wait) float64 { return w.Max })
 	add("launches", func(x replay.Result) string { return render.Grouped(x.Launches) })
+	add("moves", func(x replay.Result) string { return render.Grouped(x.Moved) })
 	add("stock-outs", func(x replay.Result) string { return render.Grouped(x.StockOuts) })
 	add("peak nodes", func(x replay.Result) string { return render.Grouped(int64(x.PeakNodes)) })
 	add("never ran", func(x replay.Result) string { return render.Grouped(x.Unserved) })

@@ -3,6 +3,7 @@
 package study
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -14,10 +15,13 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 	"github.com/tickscale/tickscale/internal/sim/replay"
 	"github.com/tickscale/tickscale/internal/sim/replay/report"
+	"github.com/tickscale/tickscale/internal/sim/simworld"
 	"github.com/tickscale/tickscale/internal/sim/workload"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
@@ -26,12 +30,14 @@ const maxSetups = 32
 
 // Input is the flags as they were given.
 type Input struct {
-	Configs      []string
-	Workload     string
-	IdleTimeouts []string
-	BootTimes    []string
-	Stock        []string
-	Start        string
+	Configs       []string
+	Workload      string
+	IdleTimeouts  []string
+	Consolidation []string
+	Placement     string
+	BootTimes     []string
+	Stock         []string
+	Start         string
 }
 
 // Study is what to replay, and its report but for the results.
@@ -47,11 +53,11 @@ type Study struct {
 
 // Load reads the files and checks the flags.
 func Load(in Input) (*Study, error) {
-	if n := len(in.Configs) * max(1, len(in.IdleTimeouts)); n == 0 || n > maxSetups {
-		return nil, fmt.Errorf("--config and --idle-timeout ask for %d replays; give 1 to %d", n, maxSetups)
+	if n := len(in.Configs) * max(1, len(in.IdleTimeouts)) * max(1, len(in.Consolidation)); n == 0 || n > maxSetups {
+		return nil, fmt.Errorf("--config, --idle-timeout and --consolidation ask for %d replays; give 1 to %d", n, maxSetups)
 	}
 	s := &Study{nodeTypes: map[string]bool{}, resources: map[string]bool{}}
-	for _, load := range []func(Input) error{s.loadConfigs, s.varyIdleTimeout, s.loadWorkload, s.setStart, s.setBootTimes, s.setStock} {
+	for _, load := range []func(Input) error{s.loadConfigs, s.varyIdleTimeout, s.varyConsolidation, s.loadWorkload, s.setPlacement, s.setStart, s.setBootTimes, s.setStock} {
 		if err := load(in); err != nil {
 			return nil, err
 		}
@@ -107,29 +113,63 @@ func (s *Study) learnTypes(name string, file *config.File) {
 	}
 }
 
-func (s *Study) varyIdleTimeout(in Input) error {
-	if len(in.IdleTimeouts) == 0 {
+// vary replaces each setup with one for each of a flag's values.
+func (s *Study) vary(values []string, prefix string, set func(config *apiv1.Config, value string) error) error {
+	if len(values) == 0 {
 		return nil
 	}
 	var varied []replay.Setup
 	for _, setup := range s.Setups {
-		for _, text := range in.IdleTimeouts {
-			timeout, err := parseTime(text)
-			if err != nil {
-				return fmt.Errorf("--idle-timeout %w", err)
-			}
-			variant := replay.Setup{Name: "idle " + strings.TrimSpace(text), Config: proto.CloneOf(setup.Config)}
+		for _, value := range values {
+			variant := replay.Setup{Name: prefix + strings.TrimSpace(value), Config: proto.CloneOf(setup.Config)}
 			if len(s.Setups) > 1 {
 				variant.Name = setup.Name + ", " + variant.Name
 			}
-			variant.Config.IdleTimeout = durationpb.New(timeout)
-			for _, nodeType := range variant.Config.GetNodeTypes() {
-				nodeType.IdleTimeout = nil
+			if err := set(variant.Config, strings.TrimSpace(value)); err != nil {
+				return err
 			}
 			varied = append(varied, variant)
 		}
 	}
 	s.Setups = varied
+	return nil
+}
+
+func (s *Study) varyIdleTimeout(in Input) error {
+	return s.vary(in.IdleTimeouts, "idle ", func(config *apiv1.Config, text string) error {
+		timeout, err := parseTime(text)
+		if err != nil {
+			return fmt.Errorf("--idle-timeout %w", err)
+		}
+		config.IdleTimeout = durationpb.New(timeout)
+		for _, nodeType := range config.GetNodeTypes() {
+			nodeType.IdleTimeout = nil
+		}
+		return nil
+	})
+}
+
+func (s *Study) varyConsolidation(in Input) error {
+	return s.vary(in.Consolidation, "consolidation ", func(config *apiv1.Config, text string) error {
+		mode := apiv1.Consolidation_Mode(apiv1.Consolidation_Mode_value[strings.ToUpper(text)])
+		if mode == apiv1.Consolidation_UNSPECIFIED {
+			return fmt.Errorf("--consolidation %q is not off, advise or move", text)
+		}
+		config.Consolidation = cmp.Or(config.GetConsolidation(), &apiv1.Consolidation{})
+		config.Consolidation.Mode = mode
+		return nil
+	})
+}
+
+func (s *Study) setPlacement(in Input) error {
+	if s.Scenario.Placement = simworld.AsRay; in.Placement == "tight" {
+		s.Scenario.Placement = simworld.Tight
+		s.note("Work is packed tightly, which Ray does not do.")
+	}
+	moves := func(setup replay.Setup) bool { return policy.ConsolidationOf(setup.Config).Moves }
+	if slices.ContainsFunc(s.Setups, moves) && !slices.ContainsFunc(s.Scenario.Jobs, func(job workload.Job) bool { return job.Restartable }) {
+		s.note("No work can be moved, since no row is restartable or names a service.")
+	}
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/pkg/plan/internal/input"
 	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 )
@@ -49,7 +50,7 @@ func newMarket(world *input.World) *market {
 		m.launchMinWorkers(t, t.Min-world.RoomWorkers[t.Index]-t.Missing)
 	}
 	if len(world.Shapes) > 0 {
-		m.makeOffers(byPriority)
+		m.makeOffers(byPriority, prefersSmall(world))
 	}
 	return m
 }
@@ -66,7 +67,13 @@ func (m *market) launchMinWorkers(t *input.Type, lacking int64) {
 	m.funds -= float64(float64(count) * t.Price)
 }
 
-func (m *market) makeOffers(types []*input.Type) {
+// prefersSmall says whether a tie in price goes to more nodes rather than to fewer. Small nodes strand less room, and
+// are easier to empty. They use up slots, though, so only while half of those are free.
+func prefersSmall(world *input.World) bool {
+	return policy.ConsolidationOf(world.Config).Moves && 2*world.Slots > world.MaxWorkers()
+}
+
+func (m *market) makeOffers(types []*input.Type, preferSmall bool) {
 	slices.SortStableFunc(types, compareTypes)
 	lowest := math.Inf(1)
 	for _, t := range types {
@@ -77,6 +84,10 @@ func (m *market) makeOffers(types []*input.Type) {
 	if math.IsInf(lowest, 1) {
 		lowest = 1
 	}
+	perNode := float64(nodeWeight * lowest)
+	if preferSmall {
+		perNode = -perNode
+	}
 	offers := make([]offer, 0, len(types))
 	m.offers = make([]*offer, 0, len(types))
 	for first, next := 0, 0; first < len(types); first = next {
@@ -86,7 +97,7 @@ func (m *market) makeOffers(types []*input.Type) {
 		}
 		o.members = types[first:next]
 		price := max(o.Price, freeNodeWeight*lowest)
-		o.cost = float64(price*(1+float64(availabilityWeight*(1-o.Availability)))) + float64(nodeWeight*lowest)
+		o.cost = float64(price*(1+float64(availabilityWeight*(1-o.Availability)))) + perNode
 		offers = append(offers, o)
 		m.offers = append(m.offers, &offers[o.index])
 		for _, t := range o.members {

@@ -41,9 +41,14 @@ func (h *Host) Endable() bool { return h.IsWorker && !h.GetProtected() }
 // Pending says whether the host is yet to join.
 func (h *Host) Pending() bool { return policy.Pending(h.GetState()) }
 
-// Spare says whether the host goes unless it is needed: it is idle past its time-out, or still QUEUED.
+// Spare says whether the host goes unless it is needed: it is idle past its time-out, or still QUEUED. A move's
+// replacement is never spare, and one that the move has left over has no time-out.
 func (h *Host) Spare() bool {
-	return h.Type != nil && h.Tier != TierBusy && (h.GetState() == apiv1.Node_QUEUED || h.Tier == TierIdle && h.Idle > h.Type.IdleTimeout)
+	role := policy.RoleOf(h.Node)
+	if h.Type == nil || h.Tier == TierBusy || role == apiv1.MovePart_REPLACEMENT {
+		return false
+	}
+	return h.GetState() == apiv1.Node_QUEUED || h.Tier == TierIdle && (h.Idle > h.Type.IdleTimeout || role == apiv1.MovePart_LEFT_OVER)
 }
 
 // Size returns the host's resources: those that it reports, or else its type's.
@@ -58,12 +63,7 @@ func (h *Host) Size() map[string]float64 {
 }
 
 // NewestUse returns what the host uses in the newest report.
-func (h *Host) NewestUse() map[string]float64 {
-	if len(h.GetUsedNow()) > 0 {
-		return h.GetUsedNow()
-	}
-	return h.GetUsed()
-}
+func (h *Host) NewestUse() map[string]float64 { return policy.NewestUse(h.Node) }
 
 func (h *Host) tier() Tier {
 	switch {

@@ -35,6 +35,9 @@ func (w *World) measure() {
 	w.sizeShapes()
 }
 
+// NoRoom returns the room of a node that can take nothing.
+func (w *World) NoRoom() pack.Node { return w.emptyNode(nil, pack.Labels{}) }
+
 // Emptied returns the room that a host would have if nothing ran on it.
 func (w *World) Emptied(h *Host) pack.Node {
 	if h.Type != nil && len(h.GetTotal()) == 0 {

@@ -33,6 +33,9 @@ func (r *Writer) whyEnded(h *input.Host, fate disrupt.Fate) string {
 	case apiv1.Termination_UNNEEDED:
 		return "it is still queued, and no waiting work needs it any more"
 	}
+	if policy.RoleOf(h.Node) == apiv1.MovePart_LEFT_OVER {
+		return "it was launched for a move, and got no work"
+	}
 	return fmt.Sprintf("idle for %s, past its time-out of %s", duration(h.Idle), duration(h.Type.IdleTimeout))
 }
 
@@ -101,6 +104,8 @@ func (r *Writer) whyNeeded(h *input.Host) string {
 		return describeUse(h)
 	case len(load) > 0:
 		return "it is needed for " + r.describeShape(r.world.Shapes[load[0].Item])
+	case policy.RoleOf(h.Node) == apiv1.MovePart_REPLACEMENT:
+		return "it is to take the work of dearer nodes"
 	case r.outcome.Probes(h):
 		return "it will show whether " + t.Name + " can hold work that waits"
 	case r.outcome.Backs(h):

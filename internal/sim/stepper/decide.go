@@ -1,9 +1,10 @@
-package replay
+package stepper
 
 import (
 	"slices"
 
 	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/shallow"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
 )
@@ -18,21 +19,19 @@ const longBacklog = 16
 // then the work changes no action.
 func decide(snapshot *apiv1.Snapshot) (decided *apiv1.Plan, whole bool) {
 	if len(snapshot.GetDemand())+len(snapshot.GetGangs()) >= longBacklog && !mayLaunch(snapshot) &&
-		!slices.ContainsFunc(snapshot.GetGangs(), hasTimer) {
+		!policy.ConsolidationOf(snapshot.GetConfig()).Moves && !slices.ContainsFunc(snapshot.GetGangs(), hasTimer) {
 		if decided = plan.Decide(withoutWork(snapshot), plan.Options{}); len(decided.GetTerminate()) == 0 {
 			return decided, false
 		}
 	}
-	return plan.Decide(snapshot, plan.Options{}), true
+	return plan.Decide(snapshot, plan.Options{Awaited: true}), true
 }
 
-// withoutWork returns a snapshot that shares all but the demand and gangs with another.
+// withoutWork returns a snapshot that shares all but the waiting work with another. It asks for no search, since moves
+// do depend on that work.
 func withoutWork(snapshot *apiv1.Snapshot) *apiv1.Snapshot {
-	other := &apiv1.Snapshot{}
-	for field, value := range snapshot.ProtoReflect().Range {
-		other.ProtoReflect().Set(field, value)
-	}
-	other.Demand, other.Gangs = nil, nil
+	other := shallow.Copy(snapshot)
+	other.Demand, other.Gangs, other.Consolidating = nil, nil, nil
 	return other
 }
 
@@ -57,10 +56,15 @@ func hasTimer(gang *apiv1.Gang) bool {
 	return gang.GetRetryAt() != nil || gang.GetUnavailableSince() != nil
 }
 
-// unmet returns all that the last plan leaves unmet.
-func (r *run) unmet() []*apiv1.Unmet {
-	if r.planIsWhole {
-		return r.plan.GetUnmet()
+// Unmet returns all that the last plan leaves unmet.
+func (s *Stepper) Unmet() []*apiv1.Unmet {
+	if s.planIsWhole {
+		return s.plan.GetUnmet()
 	}
-	return plan.Decide(r.snapshot, plan.Options{}).GetUnmet()
+	return plan.Decide(s.snapshot, plan.Options{}).GetUnmet()
+}
+
+// AwaitsType says whether a request is unmet only until a type is tried again.
+func (s *Stepper) AwaitsType() bool {
+	return slices.ContainsFunc(s.plan.GetUnmet(), func(u *apiv1.Unmet) bool { return u.GetCause() == apiv1.Unmet_UNAVAILABLE })
 }

@@ -1,4 +1,4 @@
-package replay
+package stepper
 
 import (
 	"testing"
@@ -29,10 +29,10 @@ func TestABacklogIsLeftOutOnlyWhereItChangesNoAction(t *testing.T) {
 			for i := range longBacklog {
 				s.Demand = append(s.Demand, &apiv1.Request{Resources: map[string]float64{"CPU": 1 + float64(i)/100}})
 			}
-			r, want := &run{snapshot: s}, plan.Decide(s, plan.Options{})
+			r, want := &Stepper{snapshot: s}, plan.Decide(s, plan.Options{Awaited: true})
 			r.plan, r.planIsWhole = decide(s)
 			got := proto.CloneOf(r.plan)
-			if got.Unmet = r.unmet(); r.planIsWhole != tc.whole || !proto.Equal(got, want) {
+			if got.Unmet = r.Unmet(); r.planIsWhole != tc.whole || !proto.Equal(got, want) {
 				t.Errorf("plan = %v, whole = %v; want %v and %v", got, r.planIsWhole, want, tc.whole)
 			}
 		})
