@@ -34,8 +34,8 @@ func TestSlowPull(t *testing.T) {
 		c.Run(t, "pause")
 		d.Cancel(t, "first")
 		c.AwaitSnapshot(t, "Ray to show the node idle", theWorker(func(n *apiv1.Node) bool { return n.GetIdleSince() != nil }))
-		d.Actors(t, "late", 1, options{"num_cpus": 1})
-		pids := d.PIDs(t, "late")
+		d.Tasks(t, "late", 1, options{"num_cpus": 1}) // an actor would show at once, by subscription
+		d.AwaitStarted(t, 1, "late")
 		c.Run(t, "resume")
 
 		c.Await("the raylet to refuse the drain", func() error {
@@ -45,9 +45,7 @@ func TestSlowPull(t *testing.T) {
 			return nil
 		})
 		snapshot := c.AwaitWorkers(t, counts{"small": 1})
-		if got := d.PIDs(t, "late"); !slices.Equal(got, pids) {
-			t.Errorf("the actor is process %v, and was %v", got, pids)
-		}
+		d.Finish(t, "late")
 		wantLaunches(t, snapshot, counts{"small": 1})
 	})
 }
