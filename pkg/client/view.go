@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/tickscale/tickscale/internal/intern"
 	"github.com/tickscale/tickscale/internal/shallow"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -51,6 +52,7 @@ type nodeSet struct {
 	byID    map[string]*apiv1.ReportedNode // private copies, never modified
 	touched map[string]bool                // changed or removed since the last take, and whether its work was too; kept only while synced
 	version uint64
+	parts   intern.Table
 	synced  bool // the server is believed to hold version
 }
 
@@ -84,7 +86,7 @@ func (s *nodeSet) update(nodes *Nodes) (changed bool, err error) {
 	}
 	for _, node := range nodes.List {
 		if old := s.byID[node.GetId()]; !proto.Equal(old, node) {
-			own := copyNode(node, old)
+			own := s.copyNode(node, old)
 			s.byID[node.GetId()] = own
 			touch(node.GetId(), !slices.Equal(old.GetWork(), own.GetWork()))
 		}
@@ -94,7 +96,7 @@ func (s *nodeSet) update(nodes *Nodes) (changed bool, err error) {
 }
 
 // copyNode returns a private copy of a node. It shares the pieces of work that the last copy has already.
-func copyNode(node, last *apiv1.ReportedNode) *apiv1.ReportedNode {
+func (s *nodeSet) copyNode(node, last *apiv1.ReportedNode) *apiv1.ReportedNode {
 	bare := shallow.Copy(node)
 	bare.Work, bare.SameWork = nil, false
 	own := proto.CloneOf(bare)
@@ -110,6 +112,7 @@ func copyNode(node, last *apiv1.ReportedNode) *apiv1.ReportedNode {
 		kept := known[piece.GetId()]
 		if !proto.Equal(kept, piece) {
 			kept = proto.CloneOf(piece)
+			s.parts.Share(kept)
 		}
 		own.Work = append(own.Work, kept)
 	}

@@ -3,8 +3,10 @@ package client
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/intern"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -80,6 +82,7 @@ func (w *watcher) stream(ctx context.Context, patience time.Duration) (progresse
 		return false, err
 	}
 	var current *apiv1.Snapshot
+	var parts intern.Table
 	for {
 		resp, err := stream.Recv()
 		if !watchdog.Stop() {
@@ -87,6 +90,9 @@ func (w *watcher) stream(ctx context.Context, patience time.Duration) (progresse
 		}
 		if err != nil {
 			return progressed, err
+		}
+		for _, node := range slices.Concat(resp.GetSnapshot().GetNodes(), resp.GetDelta().GetChangedNodes()) {
+			parts.Share(node.GetWork()...)
 		}
 		if whole := resp.GetSnapshot(); whole != nil {
 			current = whole

@@ -20,6 +20,7 @@ import (
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/core"
 	"github.com/tickscale/tickscale/internal/ids"
+	"github.com/tickscale/tickscale/internal/intern"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 )
@@ -43,13 +44,14 @@ type Options struct {
 type Service struct {
 	opts   Options
 	ids    *ids.Source
+	parts  *intern.Table
 	leader atomic.Pointer[leader] // nil on stand-by
 }
 
 // New returns a Service, which serves once Run has made it the leader.
 func New(opts Options) *Service {
 	opts.Log = cmp.Or(opts.Log, slog.Default())
-	return &Service{opts: opts, ids: ids.NewSource(opts.Random, 8)}
+	return &Service{opts: opts, ids: ids.NewSource(opts.Random, 8), parts: &intern.Table{}}
 }
 
 // Register adds StateService and LedgerService to a server.

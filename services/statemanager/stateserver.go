@@ -26,6 +26,9 @@ func (s stateServer) Report(ctx context.Context, req *apiv1.ReportRequest) (*api
 	if err := core.CheckReport(req); err != nil {
 		return nil, toStatus(err)
 	}
+	for _, node := range req.GetNodes().GetNodes() {
+		s.service.parts.Share(node.GetWork()...)
+	}
 	var reply core.Reply
 	err = l.locked(ctx, func() (err error) {
 		reply, _, err = l.step(core.Report{ReportRequest: req})

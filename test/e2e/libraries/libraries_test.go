@@ -30,6 +30,7 @@ func TestLibraries(t *testing.T) {
 		Version: raytest.WithLibraries,
 		Env: []string{
 			"PYTHONPATH=" + harness.Root(t, "deploy", "ray"), "PYTHONDONTWRITEBYTECODE=1",
+			"RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S=60", "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S=60", // for a slow machine
 			"RAY_enable_worker_prestart=0", "RAY_prestart_worker_first_driver=0", // spare processes only cost time here
 		},
 		Args: []string{

@@ -197,6 +197,8 @@ func (c *Census) pieceOf(a *actor) *apiv1.Work {
 	default:
 		a.piece.Movable = j.moves(strings.HasPrefix(a.class, dataWorkerClass) && a.restarts)
 	}
+	c.parts.Share(a.piece)
+	a.resources = a.piece.GetResources()
 	return a.piece
 }
 

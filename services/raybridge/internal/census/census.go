@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/tickscale/tickscale/internal/intern"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
 	"github.com/tickscale/tickscale/services/raybridge/internal/view"
@@ -58,6 +59,7 @@ type Census struct {
 	unnamed      bool                // the last demand had work that no waiter explains
 
 	nodes map[string]*node
+	parts intern.Table
 }
 
 // CheckKeys says why these keys of jobs' metadata cannot be reported.
