@@ -3,10 +3,12 @@
 package ray_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/test/internal/harness"
 	"github.com/tickscale/tickscale/test/internal/raytest"
 )
 
@@ -17,13 +19,19 @@ func TestOlderRay(t *testing.T) {
 	for _, version := range []raytest.Version{raytest.Oldest, "2.52"} {
 		t.Run(version.String(), func(t *testing.T) {
 			c := startCluster(t, raytest.HeadOptions{Version: version, HeadEnv: []string{"RAY_enable_autoscaler_v2=0"}})
+			listener := harness.Start(t, "a driver that prints its logs", harness.Command(c.head.Env, version.Tool(t, "python"), "-u", "-c",
+				"import ray, sys, time; ray.init(sys.argv[1]); print('listening'); time.sleep(3600)", c.head.Address))
+			listener.AwaitOutput("listening")
 			c.buys(t, counts{"small": 1}, func() {
 				c.driver.Request(t, bundle{"CPU": 1})
 				c.AwaitWorkers(t, counts{"small": 1})
+				listener.AwaitOutput("(autoscaler +")
 				c.driver.Tasks(t, "task", 1, options{"num_cpus": 1})
 				c.driver.AwaitStarted(t, 1, "task")
 				c.driver.Request(t)
-				c.AwaitSnapshot(t, "the task to show", theWorker(func(n *apiv1.Node) bool { return n.GetUsed()["CPU"] == 1 }))
+				c.AwaitSnapshot(t, "the task to show", theWorker(func(n *apiv1.Node) bool {
+					return slices.ContainsFunc(n.GetWork(), func(w *apiv1.Work) bool { return w.GetKind() == apiv1.Work_TASK && w.GetResources()["CPU"] == 1 })
+				}))
 				c.driver.Finish(t, "task")
 			})
 			if version == raytest.Oldest { // which numbers the fields of a raylet's reply differently
