@@ -29,6 +29,7 @@ func BenchmarkSidecar(b *testing.B) {
 	r := newRig(b, config.String())
 	gcs, http := harness.FreeAddress(b), harness.FreeAddress(b)
 	r.serve(gcs, (&emulatedGCS{sim: r.sim, work: &emulatedWork{address: gcs, nodes: map[string]bool{}, replacedAt: time.Now()}}).register)
+	b.Setenv("GOMEMLIMIT", "409MiB") // what `up` gives itself in the sidecar's cgroup of 512 MiB
 	up := r.start("up", "--config", r.config, "--ray", gcs, "--listen", r.state, "--http", http, "--data-dir", b.TempDir())
 	up.AwaitPort(r.state)
 	r.follow()
