@@ -42,7 +42,8 @@ func startEmbedded(t *testing.T, n namespace, object, key string) (c *cluster, m
 
 func (n namespace) awaitField(t *testing.T, object, path, want string) {
 	t.Helper()
-	eventually(t, object+" to have "+path+" "+want, func() error {
+	// The operator gives each call to the dashboard 2 s, so on a busy machine it needs many tries.
+	harness.Eventually(t, 3*raytest.Patience, object+" to have "+path+" "+want, func() error {
 		if got := n.kubectl(t, "get", object, "-o=jsonpath={"+path+"}"); got != want {
 			return errors.New(n.kubectl(t, "get", object, "-o=jsonpath={.status}"))
 		}

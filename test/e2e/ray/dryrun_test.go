@@ -10,13 +10,23 @@ import (
 	"testing"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/test/internal/harness"
 	"github.com/tickscale/tickscale/test/internal/raytest"
 )
 
 func TestBesideRaysAutoscaler(t *testing.T) {
 	t.Parallel()
 	head := raytest.StartHead(t, raytest.HeadOptions{Monitor: true})
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(harness.Try(t, harness.Command(nil, "sh", "-c", `tail -n 40 "$0"/session_latest/logs/monitor.*`, head.Dir)).Stdout)
+		}
+	})
 
+	// First, since Ray's autoscaler reports nothing in a round that fails, and a worker that is killed may upset it.
+	t.Run("a real run warns", func(t *testing.T) {
+		head.StartTickscale(t, config).AwaitSnapshot(t, "a warning", warns("ray_autoscaler_running", "--no-monitor"))
+	})
 	t.Run("a dry run shows its plan and writes nothing", func(t *testing.T) {
 		head.StartWorker(t, "by-hand", "small", "--num-cpus=1")
 		gcs := startProxy(t, head.Address)
@@ -49,9 +59,6 @@ func TestBesideRaysAutoscaler(t *testing.T) {
 		if machine := d.AwaitStarted(t, 1, "small")[0]; machine != "by-hand" {
 			t.Errorf("the task ran on %s", machine)
 		}
-	})
-	t.Run("a real run warns", func(t *testing.T) {
-		head.StartTickscale(t, config).AwaitSnapshot(t, "a warning", warns("ray_autoscaler_running", "--no-monitor"))
 	})
 }
 
