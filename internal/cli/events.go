@@ -83,10 +83,10 @@ func (p *eventPrinter) run(history apiv1.HistoryServiceClient) error {
 		return nil
 	}
 	// The server has answered once, so from here on an outage is waited out.
-	for p.req.Follow = true; ctx.Err() == nil; {
+	for p.req.Follow = true; ; {
 		err := listEvents(ctx, history, p.req, p.print)
-		if ctx.Err() != nil {
-			break
+		if interrupted := errors.Is(ctx.Err(), context.Canceled); interrupted {
+			return nil
 		}
 		if code := status.Code(err); code != codes.Unavailable && code != codes.FailedPrecondition {
 			return err
@@ -97,7 +97,6 @@ func (p *eventPrinter) run(history apiv1.HistoryServiceClient) error {
 		case <-ctx.Done():
 		}
 	}
-	return nil
 }
 
 // print also moves the request on, so that a later call repeats nothing.

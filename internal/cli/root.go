@@ -23,7 +23,7 @@ func commands() []*cobra.Command {
 		// Look at a cluster.
 		newStatusCommand(), newExplainCommand(), newSnapshotCommand(), newHealthCommand(),
 		// Look back.
-		newCostCommand(), newEventsCommand(), newWorkloadCommand(),
+		newCostCommand(), newEventsCommand(), newWorkloadCommand(), newCompareCommand(),
 		// Try something out.
 		newCheckCommand(), newPlanCommand(), newSimulateCommand(), newStepCommand(), newConformanceCommand(),
 		// Change a running cluster.

@@ -26,7 +26,7 @@ const (
 // HistoryRecord is one record of the history's file. Its key says which field is set. Fields are only ever added.
 type HistoryRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The cost of a minute or an hour.
+	// The cost of an hour, a minute or 5 seconds.
 	Bill *Bill `protobuf:"bytes,1,opt,name=bill,proto3" json:"bill,omitempty"`
 	// Events, the oldest first.
 	Events []*v1.Event `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`

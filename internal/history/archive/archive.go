@@ -32,6 +32,8 @@ const (
 const (
 	// payersPerBill is how many payers a bill names in full.
 	payersPerBill = 2000
+	// fineAge is how long the finest bills are kept.
+	fineAge = 2 * time.Hour
 	// itemsPerRecord bounds the events, runs or nodes of one record, which is read whole.
 	itemsPerRecord = 2000
 	// The snapshots of one write may take this part of the size, so that they never crowd out the rest.
@@ -159,12 +161,13 @@ func latest[T any](items []T, timeOf func(T) *timestamppb.Timestamp) time.Time {
 	return period.Clamp(timeOf(last).AsTime())
 }
 
-// addBills adds each bill to what is stored for its minute, and for its hour.
+// addBills adds each bill to what is stored for its time, in each tier.
 func (c *change) addBills(bills map[int64]*bill.Bill) {
 	sums := map[key]*bill.Bill{}
 	for _, unix := range slices.Sorted(maps.Keys(bills)) {
 		c.newest = time.Unix(unix, 0)
-		for _, k := range []key{keyAt(minuteBills, c.newest), keyAt(hourBills, c.newest.Truncate(time.Hour))} {
+		for _, t := range tiers {
+			k := keyAt(t.kind, c.newest.Truncate(t.step))
 			if sums[k] == nil {
 				stored, err := c.archive.get(k)
 				sums[k], c.err = bill.Of(stored.GetBill()), cmp.Or(c.err, err)
@@ -173,6 +176,9 @@ func (c *change) addBills(bills map[int64]*bill.Bill) {
 		}
 	}
 	for k, sum := range sums {
+		if k.kind == fineBills && c.newest.Sub(k.time()) > fineAge {
+			continue
+		}
 		sum.Fold(payersPerBill)
 		c.put(k, &internalv1.HistoryRecord{Bill: sum.Proto()})
 	}

@@ -15,9 +15,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.etcd.io/bbolt"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tickscale/tickscale/internal/history/bill"
 	"github.com/tickscale/tickscale/internal/history/period"
+	"github.com/tickscale/tickscale/internal/history/record"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -184,6 +186,21 @@ func TestThinningKeepsTheSizeAndTheSums(t *testing.T) {
 	if work, err := a.WorkRecorded(); err != nil || !work.Since.After(start) || work.Length() < time.Hour {
 		t.Errorf("the work should be thinned to its newest hours, and is there for %v: %v", work, err)
 	}
+}
+
+func TestAShortPeriodHasOnlyItsOwnCost(t *testing.T) {
+	a, recorder := InMemory(Limits{}), record.New(record.Options{})
+	config := &apiv1.Config{NodeTypes: map[string]*apiv1.NodeType{"a": {PricePerHour: new(3600.0)}}}
+	for second := range 60 {
+		node := &apiv1.Node{Id: "n", NodeType: "a"}
+		if second < 20 {
+			node.State = apiv1.Node_ALLOCATED
+		}
+		recorder.Observe(&apiv1.Snapshot{Time: timestamppb.New(start.Add(time.Duration(second) * time.Second)), Config: config, Nodes: []*apiv1.Node{node}})
+		must(t, a.Append(recorder.Take()))
+	}
+	window := period.Period{Since: start.Add(18 * time.Second), Until: start.Add(33 * time.Second)}
+	expectCost(t, a, window, bill.ByJob, 15, map[string]float64{"OVERHEAD booting": 2, "OVERHEAD idle": 13})
 }
 
 func TestWhatIsTooOldGoes(t *testing.T) {

@@ -46,7 +46,7 @@ func fill(t testing.TB, a *Archive, size int, span time.Duration) {
 	for i := range 4 {
 		config.NodeTypes[fmt.Sprint("type", i)] = &apiv1.NodeType{Resources: map[string]float64{"CPU": 32, "memory": 128 << 30}, PricePerHour: new(nodePrice)}
 	}
-	recorder := record.New(record.Options{LongestStep: time.Minute})
+	recorder := record.New(record.Options{LongestStep: time.Minute, BillStep: time.Minute})
 	snapshot := &apiv1.Snapshot{Config: config, Nodes: make([]*apiv1.Node, size)}
 	for now := start; !now.After(start.Add(span)); now = now.Add(time.Minute) {
 		snapshot = shallow.Copy(snapshot)

@@ -44,7 +44,7 @@ func (a *Archive) Cost(ctx context.Context, window period.Period, ways ...bill.B
 	for r, err := range a.records(hourBills, period.Period{Since: window.Since.Truncate(time.Hour), Until: window.Until}, forward) {
 		var bills []*bill.Bill
 		if err == nil {
-			bills, err = a.finest(bill.Of(r.GetBill()), window)
+			bills, err = a.finest(bill.Of(r.GetBill()), window, tiers)
 		}
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
@@ -62,26 +62,30 @@ func (a *Archive) Cost(ctx context.Context, window period.Period, ways ...bill.B
 	return reports, nil
 }
 
-// finest returns an hour's bill or, if the window cuts the hour and its minutes are still there, theirs.
-func (a *Archive) finest(hour *bill.Bill, window period.Period) ([]*bill.Bill, error) {
-	inside := hour.Covered.Within(window)
-	if len(inside) == 0 || inside.Length() == hour.Covered.Length() {
-		return []*bill.Bill{hour}, nil
+// finest returns a bill of the first of some tiers or, if the window cuts it and its parts are still there, those.
+func (a *Archive) finest(whole *bill.Bill, window period.Period, tiers []tier) ([]*bill.Bill, error) {
+	inside := whole.Covered.Within(window)
+	if len(tiers) == 1 || len(inside) == 0 || inside.Length() == whole.Covered.Length() {
+		return []*bill.Bill{whole}, nil
 	}
-	var minutes []*bill.Bill
+	var parts []*bill.Bill
 	var covered period.Set
-	start := inside[0].Since.Truncate(time.Hour)
-	for r, err := range a.records(minuteBills, period.Period{Since: start, Until: start.Add(time.Hour)}, forward) {
+	start := whole.Covered[0].Since.Truncate(tiers[0].step)
+	for r, err := range a.records(tiers[1].kind, period.Period{Since: start, Until: start.Add(tiers[0].step)}, forward) {
 		if err != nil {
 			return nil, err
 		}
-		minute := bill.Of(r.GetBill())
-		minutes, covered = append(minutes, minute), covered.With(minute.Covered...)
+		part := bill.Of(r.GetBill())
+		finer, err := a.finest(part, window, tiers[1:])
+		if err != nil {
+			return nil, err
+		}
+		parts, covered = append(parts, finer...), covered.With(part.Covered...)
 	}
 	if covered.Within(window).Length() < inside.Length() {
-		return []*bill.Bill{hour}, nil
+		return []*bill.Bill{whole}, nil
 	}
-	return minutes, nil
+	return parts, nil
 }
 
 // Covers says whether a time was recorded.

@@ -16,6 +16,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/history/period"
+	"github.com/tickscale/tickscale/internal/history/record"
 )
 
 // kind is the first byte of a key. The values are stored.
@@ -24,6 +25,7 @@ type kind byte
 const (
 	hourBills     kind = 'H'
 	minuteBills   kind = 'M'
+	fineBills     kind = 'F'
 	eventLog      kind = 'E'
 	runLog        kind = 'R'
 	goneLog       kind = 'G'
@@ -34,7 +36,16 @@ const (
 	workThinned kind = 'W'
 )
 
-var timedKinds = []kind{hourBills, minuteBills, eventLog, runLog, goneLog, allSnapshots, hourSnapshots}
+var timedKinds = []kind{hourBills, minuteBills, fineBills, eventLog, runLog, goneLog, allSnapshots, hourSnapshots}
+
+// tier is one of the ways in which the same cost is stored.
+type tier struct {
+	kind kind
+	step time.Duration
+}
+
+// tiers has the coarsest first.
+var tiers = []tier{{hourBills, time.Hour}, {minuteBills, time.Minute}, {fineBills, record.FinestStep}}
 
 // key sorts by kind and then by time. The number is a snapshot's tick, or tells the records of one instant apart.
 type key struct {

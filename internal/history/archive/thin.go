@@ -8,7 +8,7 @@ import (
 )
 
 // shares divide the room among the kinds of detail, once there is too little for all.
-var shares = map[kind]float64{minuteBills: 1, eventLog: 6, runLog: 6, goneLog: 2, allSnapshots: 4, hourSnapshots: 2}
+var shares = map[kind]float64{minuteBills: 1, fineBills: 1, eventLog: 6, runLog: 6, goneLog: 2, allSnapshots: 4, hourSnapshots: 2}
 
 // thin returns the records to remove, and takes them off sizes. First go those that are too old at now. Then, while
 // there is too much, goes the oldest of the kind that is furthest over its share. No record that is being written goes.
@@ -43,6 +43,9 @@ func (a *Archive) thin(sizes map[kind]int64, now time.Time, writing map[key][]by
 				remove(k)
 			}
 		}
+	}
+	for heads[fineBills].key != nil && keyOf(heads[fineBills].key).time().Before(now.Add(-fineAge)) {
+		remove(fineBills)
 	}
 	for float64(total(sizes)) > a.filled*float64(a.limits.Size) {
 		var worst kind

@@ -23,7 +23,7 @@ const (
 
 // Batch is what has been recorded and not yet stored.
 type Batch struct {
-	// Bills are by the Unix time of their first minute. Each lies within one hour.
+	// Bills are by the Unix time of their first step. Each lies within one hour.
 	Bills  map[int64]*bill.Bill
 	Events []*apiv1.Event
 	Runs   []*apiv1.Run
@@ -40,8 +40,8 @@ type Batch struct {
 
 func newBatch() *Batch { return &Batch{Bills: map[int64]*bill.Bill{}} }
 
-func (b *Batch) minute(t time.Time) *bill.Bill {
-	key := t.Truncate(time.Minute).Unix()
+func (b *Batch) billAt(t time.Time, step time.Duration) *bill.Bill {
+	key := t.Truncate(step).Unix()
 	if b.Bills[key] == nil {
 		b.Bills[key] = bill.New()
 	}
@@ -56,10 +56,10 @@ func (b *Batch) bound() {
 	if len(b.Bills) <= mostBills {
 		return
 	}
-	minutes := b.Bills
+	steps := b.Bills
 	b.Bills = map[int64]*bill.Bill{}
-	for key, minute := range minutes {
-		b.minute(time.Unix(key, 0).Truncate(time.Hour)).Add(minute)
+	for key, step := range steps {
+		b.billAt(time.Unix(key, 0), time.Hour).Add(step)
 	}
 	hours := slices.Sorted(maps.Keys(b.Bills))
 	for _, key := range hours[:max(0, len(hours)-mostBills*9/10)] {
@@ -96,11 +96,11 @@ func (r *Recorder) Stored(b *Batch) {
 // Return takes back a batch that could not be stored. The next one includes it.
 func (r *Recorder) Return(b *Batch) {
 	next := r.batch
-	for key, minute := range b.Bills {
+	for key, step := range b.Bills {
 		if newer := next.Bills[key]; newer != nil {
-			minute.Add(newer)
+			step.Add(newer)
 		}
-		next.Bills[key] = minute
+		next.Bills[key] = step
 	}
 	next.Events, next.Runs, next.Gone = append(b.Events, next.Events...), append(b.Runs, next.Runs...), append(b.Gone, next.Gone...)
 	next.Snapshots, next.dropped = append(b.Snapshots, next.Snapshots...), next.dropped+b.dropped

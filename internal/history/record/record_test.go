@@ -127,7 +127,7 @@ func TestRunsKnowTheirWaitAndUnlistedUsageCountsOnce(t *testing.T) {
 	show := func(seconds, waiting int, used float64, ids ...string) {
 		var work []string
 		for _, id := range ids {
-			work = append(work, fmt.Sprintf(`{"id": %q, "name": %[1]q, "resources": {"CPU": 1}}`, id))
+			work = append(work, fmt.Sprintf(`{"id": %q, "name": %q, "resources": {"CPU": 1}}`, strings.TrimSuffix(id, "?"), pick(strings.HasSuffix(id, "?"), "", id)))
 		}
 		s.show(seconds, fmt.Sprintf(`"demand": [{"resources": {"CPU": 1}, "count": %d}],
 			"nodes": [{"id": "n", "node_type": "spot", "used": {"CPU": %v}, "work": [%s]}]`, waiting, used, strings.Join(work, ",")))
@@ -135,7 +135,7 @@ func TestRunsKnowTheirWaitAndUnlistedUsageCountsOnce(t *testing.T) {
 	show(10, 1, 0)
 	show(10, 2, 0)
 	show(2, 1, 1) // the reporter lists the piece a moment late
-	show(8, 1, 1, "first")
+	show(8, 1, 1, "first?") // and learns its name later still
 	show(30, 0, 4, "first", "second")
 	s.show(5, `"stale": true`)
 	show(5, 0, 4, "first", "second")
@@ -152,7 +152,7 @@ func TestRunsKnowTheirWaitAndUnlistedUsageCountsOnce(t *testing.T) {
 }
 
 func TestWhatCannotBeStoredStaysBoundedAndKeepsItsSums(t *testing.T) {
-	r := New(Options{LongestStep: time.Minute})
+	r := New(Options{LongestStep: time.Minute, BillStep: time.Minute})
 	cluster := &apiv1.Config{NodeTypes: map[string]*apiv1.NodeType{"a": {PricePerHour: new(60.0)}}}
 	const minutes = 3000
 	for minute := range minutes + 1 {

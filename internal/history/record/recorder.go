@@ -18,12 +18,17 @@ import (
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
+// FinestStep is the time within which a cost is known to have fallen.
+const FinestStep = 5 * time.Second
+
 // Options configure a Recorder.
 type Options struct {
 	// Bookmark is where an earlier recorder stopped, or nil.
 	Bookmark *internalv1.Bookmark
 	// LongestStep is the longest time between snapshots that is no gap. The default is 10 seconds.
 	LongestStep time.Duration
+	// BillStep is the time that one bill covers. It divides a minute, and is FinestStep by default.
+	BillStep time.Duration
 	// Charged, if set, is told of each cost as it is billed.
 	Charged func(bill.Line, float64)
 }
@@ -52,7 +57,7 @@ type Recorder struct {
 
 // New returns a recorder.
 func New(opts Options) *Recorder {
-	opts.LongestStep = cmp.Or(opts.LongestStep, 10*time.Second)
+	opts.LongestStep, opts.BillStep = cmp.Or(opts.LongestStep, 10*time.Second), cmp.Or(opts.BillStep, FinestStep)
 	r := &Recorder{opts: opts, nodes: map[string]*tracked{}, arrivals: arrivals{}, batch: newBatch()}
 	if mark := opts.Bookmark; mark.GetSnapshot() != nil {
 		r.resume(mark)
@@ -94,10 +99,10 @@ func (r *Recorder) advance(to time.Time) (continuous bool) {
 	if r.before != nil && !r.resumed && step.Abs() <= r.opts.LongestStep {
 		// A new leader's clock may be a little behind. Time then stands still until it has caught up.
 		for r.now.Before(to) {
-			next := r.now.Truncate(time.Minute).Add(time.Minute)
+			next := r.now.Truncate(r.opts.BillStep).Add(r.opts.BillStep)
 			part := period.Period{Since: r.now, Until: next}.Within(period.Period{Since: r.now, Until: to})
-			minute := r.batch.minute(r.now)
-			minute.Covered = minute.Covered.With(part)
+			b := r.batch.billAt(r.now, r.opts.BillStep)
+			b.Covered = b.Covered.With(part)
 			if r.now = part.Until; r.now.Equal(next) {
 				r.Settle()
 			}
@@ -127,12 +132,12 @@ func (r *Recorder) Settle() {
 	}
 }
 
-// settle is called for every node at the end of each minute, so what it bills lies in one.
+// settle is called for every node at the end of each step, so what it bills lies in one.
 func (r *Recorder) settle(t *tracked) {
 	if hours := r.now.Sub(t.billedUntil).Hours(); hours > 0 && len(t.rates) > 0 {
-		minute := r.batch.minute(t.billedUntil)
+		b := r.batch.billAt(t.billedUntil, r.opts.BillStep)
 		for _, rate := range t.rates {
-			minute.Costs[rate.Line] += rate.PerHour * hours
+			b.Costs[rate.Line] += rate.PerHour * hours
 			if r.opts.Charged != nil {
 				r.opts.Charged(rate.Line, rate.PerHour*hours)
 			}

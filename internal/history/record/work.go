@@ -46,22 +46,37 @@ func (r *Recorder) trackWork(t *tracked) {
 	for _, piece := range t.node.GetWork() {
 		hash := hashOf(piece.GetId())
 		if run := old[hash]; run != nil {
+			if saysMore(piece, run.GetWork()) {
+				run.Work, r.needsMark = describe(piece), true
+			}
 			t.runs[hash] = run
 			delete(old, hash)
 			continue
 		}
-		work := shallow.Copy(piece)
-		work.Id, work.StartedAt = "", nil
 		started := r.now
 		if at := piece.GetStartedAt(); at != nil && at.AsTime().Before(started) {
 			started = at.AsTime()
 		}
-		r.start(t, work, hash, started)
+		r.start(t, describe(piece), hash, started)
 	}
 	for _, hash := range slices.Sorted(maps.Keys(old)) {
 		r.end(old[hash])
 	}
 	r.trackUnlisted(t)
+}
+
+func describe(piece *apiv1.Work) *apiv1.Work {
+	work := shallow.Copy(piece)
+	work.Id, work.StartedAt = "", nil
+	return work
+}
+
+// saysMore says whether a report has something of a piece that was not known. A reporter may learn a name late.
+func saysMore(piece, known *apiv1.Work) bool {
+	return piece.GetName() != "" && piece.GetName() != known.GetName() || piece.GetPool() != "" && known.GetPool() == "" ||
+		piece.GetMovable() && !known.GetMovable() || len(piece.GetResources()) > len(known.GetResources()) ||
+		len(piece.GetSelector()) > len(known.GetSelector()) || piece.GetOwner() != nil && known.GetOwner() == nil ||
+		len(piece.GetOwner().GetMetadata()) > len(known.GetOwner().GetMetadata())
 }
 
 // trackUnlisted keeps the usage that no piece accounts for as a stack of runs: a rise starts one, and a fall ends the newest.

@@ -31,13 +31,26 @@ type Sheet struct {
 }
 
 type pieceID struct {
-	node    string
-	hash    uint32
-	started int64
-	shape   *shape
+	node   string
+	hash   uint32
+	serial int
 }
 
-type piece struct{ arrived, started, ended time.Time }
+type piece struct {
+	shape                   *shape
+	arrived, started, ended time.Time
+}
+
+// sameWithin is how long the reports may lack a piece, as they do while a reporter restarts.
+const sameWithin = time.Minute
+
+// continues says whether two runs with the same id on the same node are one piece.
+func (p piece) continues(other piece, listed bool) bool {
+	if !listed {
+		return p.shape == other.shape && p.started.Equal(other.started)
+	}
+	return p.started.Sub(other.ended) <= sameWithin && other.started.Sub(p.ended) <= sameWithin
+}
 
 // shape is all that a row says but its times and its count.
 type shape struct {
@@ -66,25 +79,45 @@ func (s *Sheet) Add(run *apiv1.Run) {
 	case run.GetUnmanaged():
 		s.unmanaged++
 	default:
-		id := pieceID{run.GetNodeId(), run.GetIdHash(), run.GetStartedAt().AsTime().UnixNano(), sh}
-		p := piece{run.GetArrivedAt().AsTime(), run.GetStartedAt().AsTime(), run.GetEndedAt().AsTime()}
-		if old, twice := s.pieces[id]; twice {
+		s.place(pieceID{node: run.GetNodeId(), hash: run.GetIdHash()},
+			piece{sh, run.GetArrivedAt().AsTime(), run.GetStartedAt().AsTime(), run.GetEndedAt().AsTime()})
+	}
+}
+
+func (s *Sheet) place(id pieceID, p piece) {
+	if id.hash == 0 {
+		id.serial = int(p.started.UnixMilli()) // a node may have very many
+	}
+	for ; ; id.serial++ {
+		old, taken := s.pieces[id]
+		if taken && !p.continues(old, id.hash != 0) {
+			continue
+		}
+		if taken {
 			p.arrived = slices.MinFunc([]time.Time{p.arrived, old.arrived}, time.Time.Compare)
+			p.started = slices.MinFunc([]time.Time{p.started, old.started}, time.Time.Compare)
 			p.ended = slices.MaxFunc([]time.Time{p.ended, old.ended}, time.Time.Compare)
 		}
 		s.pieces[id] = p
+		return
 	}
 }
 
 func (s *Sheet) shapeOf(run *apiv1.Run) *shape {
 	work := run.GetWork()
 	sh := &shape{
-		name: cmp.Or(work.GetName(), work.GetPool(), render.Words(work.GetKind())), job: cmp.Or(work.GetOwner().GetJobName(), work.GetOwner().GetJob()),
+		name: cmp.Or(work.GetName(), work.GetPool(), "work"), job: cmp.Or(work.GetOwner().GetJobName(), work.GetOwner().GetJob()),
 		service: work.GetPool(), gang: work.GetGang(), restartable: work.GetMovable(),
 		needs: maps.Clone(work.GetResources()), selector: maps.Clone(work.GetSelector()),
 	}
+	if work.GetName()+work.GetPool() == "" && work.GetKind() != apiv1.Work_UNSPECIFIED {
+		sh.name = render.Words(work.GetKind())
+	}
 	if run.GetIdHash() == 0 {
 		sh.name = Unlisted
+	}
+	if sh.service != "" {
+		sh.gang = "" // a workload's replicas start one by one
 	}
 	if sh.gang != "" {
 		sh.strategy = cmp.Or(work.GetGangStrategy(), apiv1.Gang_PACK)
@@ -156,12 +189,12 @@ func (s *Sheet) rows() map[row]int {
 		started time.Time
 	}
 	gangs := map[placing][]piece{}
-	for id, p := range s.pieces {
-		if id.shape.gang == "" {
-			count(id.shape, p, 1)
+	for _, p := range s.pieces {
+		if p.shape.gang == "" {
+			count(p.shape, p, 1)
 		} else {
 			// A bundle that was placed again later is a row of its own.
-			at := placing{id.shape, p.started.Truncate(time.Minute)}
+			at := placing{p.shape, p.started.Truncate(time.Minute)}
 			gangs[at] = append(gangs[at], p)
 		}
 	}

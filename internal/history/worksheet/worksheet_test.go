@@ -24,7 +24,7 @@ func TestSimulateReadsTheSheetAndNamesStayText(t *testing.T) {
 	}
 	replica := &apiv1.Work{Pool: "@shop", Movable: true, Resources: map[string]float64{"GPU": 0.25, "memory": 1 << 30, "node:10.0.0.1": 0.001}}
 	add(1, replica, -600, -500, 100) // a report left it out for a moment
-	add(1, replica, -500, -500, 9000)
+	add(1, replica, 110, 110, 9000)
 	task := &apiv1.Work{Name: `f,"g"`, Owner: &apiv1.Owner{JobName: "=1+1"}, Resources: map[string]float64{"CPU": 1.5, "disk": 1}, Selector: map[string]string{"rack": "007"}}
 	add(2, task, 10, 40, 100)
 	add(3, task, 10, 50, 110)

@@ -32,7 +32,12 @@ type Scenario struct {
 	Stock     []Stock
 	// Placement is how the framework chooses nodes.
 	Placement simworld.Placement
+	// Billed are the times whose cost a result gives apart, in order. The replay lasts at least until the last is over.
+	Billed []Span
 }
+
+// Span is a stretch of time, counted from the start.
+type Span struct{ From, Until time.Duration }
 
 // Stock limits how many machines of a type the cloud has for a while. Where several apply, the lowest counts.
 type Stock struct {
@@ -77,6 +82,9 @@ func Run(ctx context.Context, scenario Scenario, setups []Setup, progress func(s
 		return nil, err
 	}
 	end := scenario.Start
+	if n := len(scenario.Billed); n > 0 {
+		end = end.Add(scenario.Billed[n-1].Until)
+	}
 	for _, r := range runs {
 		if r.now.After(end) {
 			end = r.now

@@ -30,6 +30,8 @@ type Result struct {
 	Moved     int64            `json:"moved"`
 	Unmet     []Unmet          `json:"unmet"`
 	NodeTypes map[string]Usage `json:"node_types"`
+	// BilledCost is the part of Cost that falls in the scenario's Billed times.
+	BilledCost float64 `json:"-"`
 	// Timeline divides the span into equal parts.
 	Timeline []Period `json:"-"`
 	// WaitPercentiles holds the wait in seconds at each percentile from 0 to 100.
@@ -82,6 +84,7 @@ func (r *run) result(name string) Result {
 	out := Result{
 		Name: name, Seconds: round(m.now.Sub(m.start).Seconds()), Finished: m.finished, Unserved: r.world.Counts().Waiting + r.misfits.pieces,
 		Unmet: []Unmet{}, NodeTypes: map[string]Usage{}, Timeline: m.timeline(), Moved: m.moved,
+		BilledCost: m.costWithin(r.scenario.Billed),
 	}
 	for _, t := range m.order {
 		usage := t.usage()
@@ -159,6 +162,21 @@ func (m *meter) wait() (*Wait, []float64) {
 		}
 	}
 	return &Wait{Mean: round(total / float64(m.started)), P50: percentiles[50], P95: percentiles[95], Max: percentiles[100]}, percentiles
+}
+
+func (m *meter) costWithin(spans []Span) (cost float64) {
+	var from time.Duration
+	for _, l := range m.levels {
+		for len(spans) > 0 && spans[0].From < l.until {
+			cost += l.price * (min(l.until, spans[0].Until) - max(from, spans[0].From)).Hours()
+			if spans[0].Until > l.until {
+				break
+			}
+			spans = spans[1:]
+		}
+		from = l.until
+	}
+	return cost
 }
 
 func (m *meter) timeline() []Period {

@@ -699,7 +699,7 @@ type Run struct {
 	EndedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
 	// No instance claims the node.
 	Unmanaged bool `protobuf:"varint,6,opt,name=unmanaged,proto3" json:"unmanaged,omitempty"`
-	// A hash of the piece's id. Runs that agree in this, the node and the start are of one piece, which a report left out.
+	// A hash of the piece's id. Runs that agree in this and the node may be of one piece, which a report left out.
 	IdHash        uint32 `protobuf:"fixed32,7,opt,name=id_hash,json=idHash,proto3" json:"id_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -31,7 +31,7 @@ func BenchmarkBurst(b *testing.B) {
 func burst(b *testing.B, nodes int) time.Duration {
 	r := newRig(b, "  cpu: {resources: {CPU: 16, memory: 68719476736}}\n")
 	r.start("serve", "state-manager", "--listen", r.state, "--http", harness.FreeAddress(b), "--data-dir", b.TempDir()).AwaitPort(r.state)
-	for _, args := range [][]string{{"scheduler"}, {"metrics"}, {"instance-manager", "--config", r.config}} {
+	for _, args := range [][]string{{"scheduler"}, {"metrics", "--data-dir", b.TempDir()}, {"instance-manager", "--config", r.config}} {
 		listen := harness.FreeAddress(b)
 		r.start(slices.Concat([]string{"serve"}, args, []string{"--address", r.state, "--listen", listen, "--http", harness.FreeAddress(b)})...).AwaitPort(listen)
 	}

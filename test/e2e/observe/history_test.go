@@ -109,6 +109,14 @@ func TestADryRunMakesItsCase(t *testing.T) {
 	if err := containsAll(harness.Run(t, harness.Tickscale(t, "simulate", "--config", s.config, "--workload", week)), "2 pieces of work", "spot"); err != nil {
 		t.Error(err)
 	}
+	var compared struct {
+		Recorded struct{ Cost float64 }
+		Without  struct{ Cost float64 } `json:"without_consolidation"`
+	}
+	if err := json.Unmarshal([]byte(s.run("compare", "-o", "json")), &compared); err != nil || compared.Without.Cost <= 0 || compared.Without.Cost >= compared.Recorded.Cost {
+		t.Errorf("the spot type should cost less: %+v, %v", compared, err)
+	}
+	t.Log(s.await("compare", difference, "with consolidation", "The estimate assumes"))
 
 	b := openBrowser(t, "http://"+s.http+"/")
 	b.awaitText("#decisions", "not applied (dry run): launch 2 spot")

@@ -29,6 +29,12 @@ type Driver struct {
 // StartDriver returns once the driver has connected.
 func (h *Head) StartDriver(t testing.TB) *Driver {
 	t.Helper()
+	return h.StartJob(t)
+}
+
+// StartJob is StartDriver for a job with metadata, each item as KEY=VALUE.
+func (h *Head) StartJob(t testing.TB, metadata ...string) *Driver {
+	t.Helper()
 	pipe := func() (r, w *os.File) {
 		r, w, err := os.Pipe()
 		if err != nil {
@@ -41,7 +47,7 @@ func (h *Head) StartDriver(t testing.TB) *Driver {
 	answers, theirAnswers := pipe()
 	d := &Driver{folder: t.TempDir(), commands: commands, answers: answers, decoder: json.NewDecoder(answers)}
 	script := harness.Root(t, "test", "internal", "raytest", "driver.py")
-	cmd := harness.Command(h.Env, h.Version.Tool(t, "python"), script, h.Address, d.folder)
+	cmd := harness.Command(h.Env, h.Version.Tool(t, "python"), append([]string{script, h.Address, d.folder}, metadata...)...)
 	cmd.ExtraFiles = []*os.File{theirCommands, theirAnswers}
 	harness.Start(t, "the driver", cmd)
 	_ = theirAnswers.Close() // so that the driver's death ends a call

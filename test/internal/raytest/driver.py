@@ -13,6 +13,7 @@ from typing import Any
 import ray
 from ray._private.metrics_agent import PrometheusServiceDiscoveryWriter
 from ray.autoscaler.sdk import request_resources
+from ray.job_config import JobConfig
 from ray.util.placement_group import (
     placement_group,
     placement_group_table,
@@ -133,8 +134,9 @@ class Driver:
 
 
 def main() -> None:
-    address, folder = sys.argv[1:]
-    ray.init(address=address, log_to_driver=False)
+    address, folder, *metadata = sys.argv[1:]
+    job = JobConfig(metadata=dict(item.split("=", 1) for item in metadata))
+    ray.init(address=address, log_to_driver=False, job_config=job)
     driver = Driver(address, Path(folder))
     with open(3) as commands, open(4, "w", buffering=1) as answers:
         for line in commands:
