@@ -164,7 +164,7 @@ func (g *Gate) budgetHold(busy int64, cause apiv1.Termination_Cause) apiv1.Hold_
 		return apiv1.Hold_GROUP_OVER_BUDGET
 	case busy > budget-g.Draining:
 		return apiv1.Hold_BUDGET_SPENT
-	case g.configUnsettled && !r.byOperator:
+	case g.configUnsettled && !r.byOperator && !r.onlySaves:
 		return apiv1.Hold_CONFIG_UNSETTLED
 	}
 	return apiv1.Hold_UNSPECIFIED

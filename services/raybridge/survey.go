@@ -60,6 +60,7 @@ func (s *survey) start(ctx context.Context, tasks *sync.WaitGroup) {
 	var listRunning, listWaiting throttle
 	tasks.Go(func() { s.followTables(ctx) })
 	tasks.Go(func() { s.eachRound(ctx, "raylets", s.sampleRaylets) })
+	tasks.Go(func() { s.followHook(ctx) })
 	tasks.Go(func() { s.eachRound(ctx, "placement groups", s.fetchGroups) })
 	tasks.Go(func() {
 		s.eachRound(ctx, "tasks", func(ctx context.Context, r *view.Reading) error {
@@ -149,6 +150,24 @@ func (s *survey) sampleRaylets(ctx context.Context, r *view.Reading) error {
 		s.with(func(c *census.Census) { c.TakeSample(nodes[i], reply, askedAt) })
 	}
 	return nil
+}
+
+// followHook looks for the Serve hook every few seconds, while there are replicas and it has not been found.
+func (s *survey) followHook(ctx context.Context) {
+	var askedAt time.Time
+	s.eachRound(ctx, "the Serve hook", func(ctx context.Context, _ *view.Reading) error {
+		var due bool
+		s.with(func(c *census.Census) { due = c.HasPools() && !c.Hooked() && time.Since(askedAt) >= listRetry })
+		if !due {
+			return nil
+		}
+		askedAt = time.Now()
+		hook, err := s.gcs.Get(ctx, hookKey)
+		if err == nil {
+			s.with(func(c *census.Census) { c.SetHook(hook) })
+		}
+		return err
+	})
 }
 
 func (s *survey) fetchGroups(ctx context.Context, r *view.Reading) error {

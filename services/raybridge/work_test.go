@@ -344,3 +344,35 @@ func TestDriversHearOfEachChangeOnce(t *testing.T) {
 		})
 	})
 }
+
+func TestAnOnlyReplicaIsOfferedForAMoveOnlyUnderTheHook(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.add(raylet("worker", ray.NodeState_RUNNING, amounts{"CPU": 2}, amounts{"CPU": 1}))
+		w.add(raylet("other", ray.NodeState_RUNNING, amounts{"CPU": 2}, amounts{"CPU": 1}))
+		w.jobRows = []*ray.JobTableData{job("head", nil)}
+		w.actors = []*ray.ActorTableData{actor("a", "worker", "ServeReplica:shop:Model"), actor("controller", "head", "ServeController")}
+		wantDisruptive := func(want bool, when string) {
+			if piece := w.nodes()[idOf("worker")].GetWork()[0]; !piece.GetMovable() || piece.GetDisruptive() != want {
+				t.Errorf("%s, the replica is %v", when, piece)
+			}
+		}
+		w.start(Options{})
+		w.after(5*time.Second, func() {
+			wantDisruptive(true, "alone")
+			w.change(actor("b", "other", "ServeReplica:shop:Model"), ray.ActorTableData_ALIVE)
+		})
+		w.after(5*time.Second, func() {
+			wantDisruptive(false, "beside a second")
+			w.change(w.actor("b"), ray.ActorTableData_DEAD)
+		})
+		w.after(5*time.Second, func() {
+			wantDisruptive(true, "alone again")
+			w.kv[hookKey] = idOf("controller")
+		})
+		w.after(10*time.Second, func() {
+			wantDisruptive(false, "under the hook")
+			w.change(w.actor("controller"), ray.ActorTableData_DEAD)
+		})
+		w.after(5*time.Second, func() { wantDisruptive(true, "once the hook has gone") })
+	})
+}

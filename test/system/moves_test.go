@@ -95,7 +95,6 @@ func (r *run) checkMovesRest() {
 
 func TestALargeNodeIsReplacedByASmallOneThroughACrash(t *testing.T) {
 	story(t, func(s *settings) { s.moves = true }, func(r *run) {
-		r.sleep(configSettles)
 		r.submit(simworld.Job{Name: "burst", Request: request(1, amounts{"CPU": 13}, ""), Duration: 10 * time.Second})
 		r.submit(simworld.Job{Name: "long", Request: request(1, amounts{"CPU": 3}, ""), Duration: simworld.Forever, Restartable: true})
 		r.sleep(bootTime + 10*time.Second + minAge + 3*time.Second)

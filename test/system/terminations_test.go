@@ -87,12 +87,14 @@ func (j *judge) checkForce(transitions []transition) {
 		if j.retired[t.GetInstance().GetMachineId()] || j.retired[t.GetGroup()] {
 			continue
 		}
+		if t.GetInstance().GetEndCause() == apiv1.Termination_CONSOLIDATED {
+			j.checkMoveDrain(t)
+			continue
+		}
 		if age := time.Since(j.editedAt); age < configSettles-longestWrite {
 			j.fail(sparesWork, "%s is drained by force under a config %v old", t.GetId(), age)
 		}
-		if t.GetInstance().GetEndCause() == apiv1.Termination_CONSOLIDATED {
-			j.checkMoveDrain(t)
-		} else if !j.mustGo(t, transitions) {
+		if !j.mustGo(t, transitions) {
 			j.fail(sparesWork, "%s is drained by force, and no limit calls for it", t.GetId())
 		}
 	}

@@ -31,7 +31,6 @@ type Pacer struct {
 	nodes        []*apiv1.Node
 	config       *apiv1.Config
 	availability map[string]float64
-	unsettled    bool
 	changedTick  uint64
 
 	moved       *apiv1.Consolidating // only its count of moved pieces
@@ -73,10 +72,9 @@ func (p *Pacer) Wasted(settings policy.Consolidation) {
 // Show returns what a snapshot says of consolidation. readyAt, unless it is zero, is when a move's replacements had
 // all joined, which calls for a search at once.
 func (p *Pacer) Show(snapshot *apiv1.Snapshot, readyAt time.Time) *apiv1.Consolidating {
-	if !slices.Equal(p.nodes, snapshot.GetNodes()) || p.config != snapshot.GetConfig() || !maps.Equal(p.availability, snapshot.GetAvailability()) ||
-		p.unsettled != snapshot.GetConfigUnsettled() {
+	if !slices.Equal(p.nodes, snapshot.GetNodes()) || p.config != snapshot.GetConfig() || !maps.Equal(p.availability, snapshot.GetAvailability()) {
 		p.nodes, p.config, p.availability = snapshot.GetNodes(), snapshot.GetConfig(), snapshot.GetAvailability()
-		p.unsettled, p.changedTick = snapshot.GetConfigUnsettled(), snapshot.GetTick()
+		p.changedTick = snapshot.GetTick()
 	}
 	interval := min(max(policy.ConsolidationOf(p.config).MinAge/4, 5*time.Second), time.Minute)
 	due := p.nextAt

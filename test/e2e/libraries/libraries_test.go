@@ -5,9 +5,13 @@
 package libraries_test
 
 import (
+	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/test/internal/harness"
 	"github.com/tickscale/tickscale/test/internal/raytest"
 )
@@ -65,5 +69,47 @@ func TestLibraries(t *testing.T) {
 		if !passed {
 			return // the cluster may not be empty
 		}
+	}
+	ts.Stop()
+	t.Run("a large node is replaced by a small one through a crash", func(t *testing.T) { consolidate(t, head) })
+}
+
+const movingConfig = `
+cluster_name: test
+provider: {type: process}
+max_workers: 2
+idle_timeout_minutes: 0.5
+head_node_type: head
+available_node_types:
+  head: {resources: {CPU: 0}}
+  small: {resources: {CPU: 2, object_store_memory: 100000000}}
+  large: {resources: {CPU: 6, object_store_memory: 100000000}}
+consolidation: {mode: move, min_age: 4s}
+`
+
+// consolidate kills tickscale while the replacement boots, and again while the large node drains.
+func consolidate(t *testing.T, head *raytest.Head) {
+	ts := head.StartTickscale(t, movingConfig)
+	ts.Snapshot(t)
+	env := append([]string{"RAY_ADDRESS=" + head.Address, "TICKSCALE=" + harness.Binary(t), "TICKSCALE_ADDRESS=" + ts.Address}, head.Env...)
+	script := harness.Root(t, "test", "e2e", "libraries", "testdata", "cases.py")
+	driver := harness.Start(t, "consolidate", harness.Command(env, head.Version.Tool(t, "python"), "-u", script, "consolidate"))
+	driver.AwaitOutput("each replica serves")
+	for _, role := range []apiv1.MovePart_Role{apiv1.MovePart_WAITING, apiv1.MovePart_LEAVING} {
+		ts.AwaitSnapshot(t, "the large node is "+role.String(), func(s *apiv1.Snapshot) error {
+			if !slices.ContainsFunc(s.GetNodes(), func(n *apiv1.Node) bool { return n.GetInstance().GetMove().GetRole() == role }) {
+				return errors.New("it is not yet")
+			}
+			return nil
+		})
+		ts.Kill()
+		ts.Process = ts.Again()
+	}
+	if status := driver.Wait(3 * raytest.Patience); status != 0 {
+		t.Fatalf("exit status %d", status)
+	}
+	s := ts.Snapshot(t)
+	if launches := raytest.Launches(s); !maps.Equal(launches, raytest.Counts{"large": 1, "small": 1}) || s.GetTotals().GetMoves()["done"] != 1 {
+		t.Errorf("the launches are %v, and the moves %v", launches, s.GetTotals().GetMoves())
 	}
 }

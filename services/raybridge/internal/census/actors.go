@@ -160,6 +160,10 @@ func (c *Census) index(a *actor, present bool) {
 	c.pools.set(a.poolKey(), a, present)
 	c.touch(a.node)
 	c.touch(a.ownerNode)
+	c.touchIfAlone(a.deployment())
+	if a.id == c.hook {
+		c.touchAll()
+	}
 	delete(c.actors, a.id)
 	delete(c.waiting, a)
 	if present {

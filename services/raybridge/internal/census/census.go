@@ -46,6 +46,8 @@ type Census struct {
 	pools   index[*actor]
 	waiting map[*actor]struct{}
 
+	hook string // the actor that runs the Serve hook, or ran it
+
 	inSync bool // the tables have been listed, and no change has been lost since
 	fault  string
 	lostAt time.Time

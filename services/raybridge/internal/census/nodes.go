@@ -104,7 +104,7 @@ func (c *Census) WorkOn(raylet *view.Node) []*apiv1.Work {
 	}
 	tasks := c.tasksOn(n, raylet, placed)
 	anchors := c.anchorsOn(n, raylet)
-	return slices.Concat(sortedByID(anchors), sortedByID(placed), sortedByID(tasks))
+	return c.markDisruptive(slices.Concat(sortedByID(anchors), sortedByID(placed), sortedByID(tasks)))
 }
 
 func sortedByID(pieces []*apiv1.Work) []*apiv1.Work {

@@ -186,6 +186,41 @@ def move_replicas(count: int) -> None:
     serve.shutdown()
 
 
+def consolidate() -> None:
+    """Two replicas are left alone on a large node, and tickscale moves them to a small one by itself."""
+    from ray import serve
+
+    class Ballast:
+        def where(self) -> str:
+            return machine()
+
+    class Model:
+        async def __call__(self, _request: object) -> list[str]:
+            await asyncio.sleep(0.5)
+            return [machine(), str(os.getpid())]
+
+    ballast = ray.remote(Ballast).options(num_cpus=4).remote()
+    large = ray.get(ballast.where.remote())
+    deployment = serve.deployment(
+        num_replicas=2,
+        ray_actor_options={"num_cpus": 1},
+        health_check_period_s=1,
+        graceful_shutdown_wait_loop_s=0.5,
+        logging_config={"enable_access_log": False},
+    )(Model)
+    serve.start(proxy_location="HeadOnly", logging_config={"enable_access_log": False})
+    serve.run(deployment.bind(), name="shop")
+    traffic = Traffic()
+    until("each replica serves", lambda: traffic.replicas() == 2)
+    assert {machine_id for machine_id, _ in traffic.answers} == {large}
+    await_explained(large, "cannot be moved")
+    ray.kill(ballast)
+    until("each new replica serves", lambda: traffic.replicas() == 4)
+    await_gone(large)
+    traffic.stop()
+    serve.shutdown()
+
+
 def data() -> None:
     """A pool of actors starts on an empty cluster, and loses a node half-way."""
     rows, folder = 40, Path(tempfile.mkdtemp())
@@ -283,6 +318,7 @@ def main() -> None:
         "owners": owners,
         "serve": lambda: move_replicas(2),
         "hook": lambda: move_replicas(1),
+        "consolidate": consolidate,
         "data": data,
         "job": job,
         "tune": tune,
