@@ -2,6 +2,7 @@ package consolidate
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tickscale/tickscale/internal/policy"
@@ -21,8 +22,8 @@ const (
 // unit is hosts that can only be emptied together: one, or all that share a gang.
 type unit struct {
 	hosts []*input.Host
-	// waste is a rough guess at what they cost beyond the worth of their work.
-	waste float64
+	// waste is the part of their price beyond the worth of their work.
+	price, waste float64
 }
 
 // movableUnits gives each busy worker a verdict, and returns the units that nothing pins.
@@ -31,7 +32,7 @@ func (s *search) movableUnits(ended []*input.Host) (units []*unit) {
 	for _, h := range ended {
 		isEnded[h] = true
 	}
-	worths := map[*input.Type]float64{}
+	rates := map[string][]float64{}
 	for _, u := range s.units() {
 		pinned := Verdict{}
 		for _, h := range u.hosts {
@@ -54,10 +55,7 @@ func (s *search) movableUnits(ended []*input.Host) (units []*unit) {
 			continue
 		}
 		for _, h := range u.hosts {
-			if _, known := worths[h.Type]; !known {
-				worths[h.Type] = s.worthWhenFull(h.Type)
-			}
-			u.waste += h.Type.Price - float64(worths[h.Type]*policy.Fullness(h.Size(), h.NewestUse()))
+			u.price, u.waste = u.price+h.Type.Price, u.waste+h.Type.Price-s.worth(h, rates)
 		}
 		units = append(units, u)
 	}
@@ -101,28 +99,35 @@ func merge(a, b *unit, ofGang map[string]*unit) *unit {
 	return b
 }
 
-// worthWhenFull is the least that all of a type's resources would cost on any type, if nodes came in fractions.
-func (s *search) worthWhenFull(own *input.Type) float64 {
-	worth := own.Price
-	for _, t := range s.world.Types {
-		share := 0.0
-		for name, amount := range own.Resources {
-			if amount > 0 {
-				share = max(share, amount/t.Resources[name])
+// worth is the least that a host's work would cost on any one type, if nodes came in fractions. rates remembers, for
+// each resource, what one unit costs on each type.
+func (s *search) worth(h *input.Host, rates map[string][]float64) float64 {
+	costs := make([]float64, len(s.world.Types))
+	for name, amount := range h.NewestUse() {
+		if rates[name] == nil {
+			for _, t := range s.world.Types {
+				rate := math.Inf(1)
+				if has := t.Resources[name]; has > 0 && t.Launchable() && t.Availability > 0 {
+					rate = t.Price / has
+				}
+				rates[name] = append(rates[name], rate)
 			}
 		}
-		if price := t.Price * share; t.Launchable() && t.Availability > 0 && price < worth {
-			worth = price
+		for i := 0; i < len(costs) && amount > 0 && !policy.NamesOneNode(name); i++ {
+			costs[i] = max(costs[i], amount*rates[name][i])
 		}
 	}
-	return worth
+	return min(slices.Min(costs), h.Type.Price*policy.Fullness(h.Size(), h.NewestUse()))
 }
+
+// turn changes with each minute, so that what is left out of one search is in a later one.
+func (s *search) turn(of int) int { return int(uint64(s.now.Unix()/60) * 2654435761 % uint64(of)) } //nolint:gosec // any turn will do
 
 // shortlist returns the units to ask about, the most wasteful first. Where there are too many, the others take turns.
 func (s *search) shortlist(units []*unit) []*unit {
 	slices.SortStableFunc(units, func(a, b *unit) int { return cmp.Compare(b.waste, a.waste) })
 	if first, rest := units[:min(len(units), mostUnits/2)], units[min(len(units), mostUnits/2):]; len(units) > mostUnits {
-		from := int(uint64(s.now.Unix()/60) * mostUnits / 2 % uint64(len(rest))) //nolint:gosec // any turn will do
+		from := s.turn(len(rest))
 		units = slices.Concat(first, rest[from:], rest[:from])[:mostUnits]
 	}
 	pieces := 0
@@ -141,17 +146,23 @@ func (s *search) shortlist(units []*unit) []*unit {
 
 // candidates returns the sets of hosts to try: each unit alone, and then some together.
 func (s *search) candidates(units []*unit) (sets [][]*input.Host) {
-	var partial []*unit // a full node gains nothing by company
+	var partial []*unit // one that wastes nothing gains nothing by company
 	byType := map[*input.Type][]*unit{}
 	for _, u := range units {
 		sets = append(sets, u.hosts)
-		if h := u.hosts[0]; policy.Fullness(h.Size(), h.NewestUse()) < 1 {
+		if h := u.hosts[0]; u.waste > leastSaving*u.price {
 			partial, byType[h.Type] = append(partial, u), append(byType[h.Type], u)
 		}
 	}
 	for i, u := range partial[:min(len(partial), pairedUnits)] {
 		for _, other := range partial[:i] {
 			sets = append(sets, slices.Concat(other.hosts, u.hosts))
+		}
+	}
+	if len(partial) > pairedUnits {
+		apart := 1 + s.turn(len(partial)/2)
+		for i, u := range partial {
+			sets = append(sets, slices.Concat(u.hosts, partial[(i+apart)%len(partial)].hosts))
 		}
 	}
 	addRuns := func(units []*unit, from int) {
