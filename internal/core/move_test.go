@@ -22,7 +22,7 @@ func beginMove(t *testing.T) (r *rig, big string, n *apiv1.ReportedNode) {
 	r.allocate(big)
 	n = r.join(big, amounts{"CPU": 3})
 	n.Work = model("old")
-	r.pass(4 * time.Minute)
+	r.pass(2 * time.Minute)
 	equal(t, "launches while the work is young", r.decide(), "")
 	r.pass(2 * time.Minute)
 	equal(t, "launches", r.decide(), "1 cpu")
@@ -94,7 +94,7 @@ func TestAMoveIsDroppedWhenNewWorkLandsOnItsNode(t *testing.T) {
 	r.want(big, policy.Running)
 	r.want(replacement, policy.StopRequested)
 	equal(t, "outcomes", r.outcomes(), "map[wasted:1]")
-	equal(t, "pause", r.snap.GetConsolidating().GetPausedUntil().AsTime().Sub(r.now).Round(time.Minute), 5*time.Minute)
+	equal(t, "pause", r.snap.GetConsolidating().GetPausedUntil().AsTime().Sub(r.now).Round(time.Minute), 3*time.Minute)
 }
 
 func TestAMoveWhoseWorkBuysANodeAfterAllHasSavedNothing(t *testing.T) {
@@ -115,4 +115,22 @@ func TestASteadyClusterIsNotSearchedAgain(t *testing.T) {
 	r.decide()
 	r.pass(time.Hour)
 	equal(t, "the next search", r.snap.GetConsolidating().GetSearchAt(), nil)
+}
+
+func TestAfterARestartEachPieceThatIsLeftStillGetsItsRoom(t *testing.T) {
+	r, big, n := beginMove(t)
+	replacement := r.drainForMove(big, n)
+	piece := func(id string) *apiv1.Work {
+		return &apiv1.Work{Id: id, Resources: amounts{"CPU": 1.5}, Movable: true, StartedAt: r.snap.GetTime()}
+	}
+	n.Work = nil // the reporter has restarted too
+	r.restart()
+	r.pass(5 * time.Second)
+	n.Work = []*apiv1.Work{piece("first"), piece("second")}
+	r.pass(5 * time.Second)
+	n.Used, n.Work = amounts{"CPU": 1.5}, n.GetWork()[1:]
+	replacement.Used, replacement.Work = amounts{"CPU": 1.5}, []*apiv1.Work{piece("first again")}
+	r.decide()
+	r.tick()
+	equal(t, "the second has room", r.hasRoom(big), true)
 }

@@ -26,12 +26,15 @@ func (c *Core) stillToMove(requests []*apiv1.Request, gangs []*apiv1.Gang) func(
 	began, all, gone := c.clock.Now(), map[string]int64{}, map[string]int64{}
 	for _, in := range moving {
 		if in.Moving == nil {
-			in.Moving = &ledger.Moving{Since: c.clock.Now(), Sizes: countSizes(in.Work())}
+			in.Moving = &ledger.Moving{Since: c.clock.Now(), Sizes: map[string]int64{}}
 		}
 		if in.Moving.Since.Before(began) {
 			began = in.Moving.Since
 		}
 		left := countSizes(in.Work())
+		for size, count := range left { // a reporter that has just started may list the work late
+			in.Moving.Sizes[size] = max(in.Moving.Sizes[size], count)
+		}
 		for size, count := range in.Moving.Sizes {
 			all[size], gone[size] = all[size]+count, gone[size]+max(0, count-left[size])
 		}

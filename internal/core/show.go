@@ -79,7 +79,7 @@ func render(in *instance, derived ledger.Derived) *apiv1.Node {
 	switch {
 	case policy.Active(in.State()) && in.Node != nil:
 		in.Node.Fill(out)
-		if in.Info().GetMove() != nil && in.Node.WorkIsAsFirstReported() {
+		if roleOf(in) == apiv1.MovePart_WAITING && in.Node.WorkIsAsFirstReported() {
 			out.WorkSince = nil // it was of age under the last leader, and its pieces' own starts would show any new one
 		}
 		out.IdleSince, out.Room = clock.Stamp(in.IdleSince()), derived.Room

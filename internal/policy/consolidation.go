@@ -29,7 +29,7 @@ func ConsolidationOf(config *apiv1.Config) Consolidation {
 	}
 	return Consolidation{
 		Searches: c.GetMode() != apiv1.Consolidation_OFF, Moves: c.GetMode() == apiv1.Consolidation_MOVE,
-		MinAge: or(c.GetMinAge(), 5*time.Minute), Payback: or(c.GetPayback(), 3*time.Hour),
+		MinAge: or(c.GetMinAge(), 3*time.Minute), Payback: or(c.GetPayback(), 3*time.Hour),
 		RestartTime: or(c.GetRestartTime(), 5*time.Minute),
 	}
 }
@@ -135,8 +135,8 @@ func MovedLately(state *apiv1.Consolidating, now time.Time) float64 {
 // such a node idle takes it, and then has to be moved, or pins it. Whoever asks for a longer time-out than the default
 // wants warm nodes, and keeps them.
 func shortIdleTimeout(config *apiv1.Config, own *apiv1.NodeType) (timeout time.Duration, applies bool) {
-	c, gpus := config.GetConsolidation(), own.GetResources()["GPU"]
-	if c.GetMode() != apiv1.Consolidation_MOVE || gpus < 2 || own.GetIdleTimeout() != nil {
+	c := config.GetConsolidation()
+	if c.GetMode() != apiv1.Consolidation_MOVE || own.GetIdleTimeout() != nil {
 		return 0, false
 	}
 	if timeout = 30 * time.Second; c.GetLargeIdleTimeout() != nil {
@@ -145,9 +145,22 @@ func shortIdleTimeout(config *apiv1.Config, own *apiv1.NodeType) (timeout time.D
 		return 0, false
 	}
 	for name, other := range config.GetNodeTypes() {
-		if fewer := other.GetResources()["GPU"]; fewer > 0 && fewer < gpus && MaxWorkers(config, name) > 0 {
+		if isSmallerKin(other, own) && MaxWorkers(config, name) > 0 {
 			return timeout, true
 		}
 	}
 	return 0, false
+}
+
+// isSmallerKin says whether a type has the same kinds of devices as another, and at most half of its GPUs or CPUs.
+func isSmallerKin(small, large *apiv1.NodeType) bool {
+	for name, amount := range large.GetResources() {
+		if amount > 0 && resources.IsDevice(name) && small.GetResources()[name] == 0 {
+			return false
+		}
+	}
+	half := func(name string) bool {
+		return small.GetResources()[name] > 0 && 2*small.GetResources()[name] <= large.GetResources()[name]
+	}
+	return small.GetResources()["GPU"] <= large.GetResources()["GPU"] && (half("GPU") || half("CPU"))
 }

@@ -56,7 +56,7 @@ func TestWorkIsMovedOnlyWhereThatPaysAndIsSafe(t *testing.T) {
 		{"an only replica", a + "node x a CPU=1 | work{id:'w' movable:true disruptive:true " + cpu1 + "}" + full, "", "would interrupt"},
 		{"unlisted work", a + "node x a CPU=2 | work{id:'w' movable:true " + cpu1 + "}" + full, "", "not listed"},
 		{"stored objects", a + "node x a CPU=1 object_store_memory=5" + full, "", "stores objects"},
-		{"young work", a + "node x a CPU=1 | work{id:'w' movable:true started_at{seconds:86300} " + cpu1 + "}" + full, "", "from 00:03:20"},
+		{"young work", a + "node x a CPU=1 | work{id:'w' movable:true started_at{seconds:86300} " + cpu1 + "}" + full, "", "from 00:01:20"},
 		{"waste that is new", a + "node x a CPU=1 | work_since{seconds:86300}" + full, "", "changed lately"},
 		{"a selector", "type a CPU=4 @z=a; type b CPU=4; node y b CPU=1 | protected:true; node x a CPU=1 | work{id:'w' movable:true selector{key:'z' value:'a'} " + cpu1 + "}", "", ""},
 		{"a gang with a protected node", a + "node x a CPU=1 | work{id:'w' gang:'g' movable:true " + cpu1 + "}; node y a CPU=1 | protected:true work{id:'w' gang:'g' movable:true " + cpu1 + "}", "", "shares a gang with y"},

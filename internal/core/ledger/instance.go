@@ -68,7 +68,7 @@ type Memory struct {
 
 // Moving is how the work of a node that a move drains has fared.
 type Moving struct {
-	// Sizes counts its pieces by what they need, as they were at the time Since.
+	// Sizes counts its pieces by what they need: the most that it has had since the time Since.
 	Sizes map[string]int64
 	Since time.Time
 	// Homeless says that some of them wait for room now. BoughtPerHour is the price of what was launched at such times.

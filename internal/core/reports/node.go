@@ -23,6 +23,7 @@ type Node struct {
 	firstSeen    time.Time
 	appeared     time.Time
 	workSince    time.Time              // when a piece last came or went
+	workChanged  bool                   // since it was first listed
 	idleSince    time.Time              // on our clock
 	idleFirst    *timestamppb.Timestamp // the start of this spell of idleness, as it was first reported
 	history      []usage                // oldest first; the last is the newest report's
@@ -120,5 +121,5 @@ func (n *Node) life() int {
 	return 3
 }
 
-// WorkIsAsFirstReported says whether no piece has come or gone since its source's first report.
-func (n *Node) WorkIsAsFirstReported() bool { return n.workSince.Equal(n.source.firstNodesAt) }
+// WorkIsAsFirstReported says whether no piece has come or gone since its work was first listed.
+func (n *Node) WorkIsAsFirstReported() bool { return !n.workChanged }

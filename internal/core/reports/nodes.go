@@ -53,7 +53,6 @@ func (r *Reports) takeNodes(src *source, section *apiv1.NodesSection, effects *E
 	if src.nodesSeen.outdates(asOf, now) {
 		return
 	}
-	src.firstNodesAt = cmp.Or(src.firstNodesAt, now)
 	for _, reported := range section.GetNodes() {
 		n := src.nodes[reported.GetId()]
 		if reported = n.withKeptWork(reported); n == nil || !proto.Equal(n.report, reported) {
@@ -98,7 +97,7 @@ func (r *Reports) putNode(src *source, reported *apiv1.ReportedNode, asOf time.T
 		n.idleFirst = reported.GetIdleSince()
 	}
 	if !samePieces(n.work(), reported.GetWork()) {
-		n.workSince = now
+		n.workSince, n.workChanged = now, !n.workSince.IsZero()
 	}
 	r.pieces += len(reported.GetWork()) - len(n.report.GetWork())
 	src.listsWork = src.listsWork || len(reported.GetWork()) > 0

@@ -65,12 +65,11 @@ type source struct {
 	warnings     []*apiv1.Warning
 	framework    *apiv1.Framework
 
-	firstNodesAt time.Time
-	nodesSeen    arrival
-	nodes        map[string]*Node
-	version      uint64
-	hasVersion   bool
-	listsWork    bool // it has listed a piece of work on some node
+	nodesSeen  arrival
+	nodes      map[string]*Node
+	version    uint64
+	hasVersion bool
+	listsWork  bool // it has listed a piece of work on some node
 
 	demandSeen arrival
 	demand     *apiv1.DemandSection

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/tickscale/tickscale/internal/sim/replay"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	"github.com/tickscale/tickscale/internal/sim/workload"
@@ -18,7 +20,7 @@ func TestAMoveIsBilledAsOnPaper(t *testing.T) {
 		t.Fatal(err)
 	}
 	setup := func(mode apiv1.Consolidation_Mode) replay.Setup {
-		return replay.Setup{Config: &apiv1.Config{Consolidation: &apiv1.Consolidation{Mode: mode}, NodeTypes: map[string]*apiv1.NodeType{
+		return replay.Setup{Config: &apiv1.Config{Consolidation: &apiv1.Consolidation{Mode: mode, MinAge: durationpb.New(5 * time.Minute)}, NodeTypes: map[string]*apiv1.NodeType{
 			"large": {Resources: map[string]float64{"CPU": 8}, PricePerHour: new(4.0)},
 			"small": {Resources: map[string]float64{"CPU": 2}, PricePerHour: new(1.5)},
 		}}}

@@ -630,7 +630,7 @@ type Consolidation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How far it goes.
 	Mode Consolidation_Mode `protobuf:"varint,1,opt,name=mode,proto3,enum=tickscale.v1.Consolidation_Mode" json:"mode,omitempty"`
-	// How long a node's work must have run, and stayed the same, before it is moved. Absent means 5 minutes.
+	// How long a node's work must have run, and stayed the same, before it is moved. Absent means 3 minutes.
 	MinAge *durationpb.Duration `protobuf:"bytes,2,opt,name=min_age,json=minAge,proto3" json:"min_age,omitempty"`
 	// Within how long the saving must pay for a move. Absent means 3 hours.
 	Payback *durationpb.Duration `protobuf:"bytes,3,opt,name=payback,proto3" json:"payback,omitempty"`
@@ -640,8 +640,8 @@ type Consolidation struct {
 	MaxNodes *int64 `protobuf:"varint,5,opt,name=max_nodes,json=maxNodes,proto3,oneof" json:"max_nodes,omitempty"`
 	// If not empty, the periods in which a move may begin. Only their times count.
 	Windows []*Schedule `protobuf:"bytes,6,rep,name=windows,proto3" json:"windows,omitempty"`
-	// In MOVE, the longest idle time-out of a type with several GPUs, if another type has fewer and it has no time-out
-	// of its own. Absent means 30 seconds, unless the cluster's time-out is longer than the default.
+	// In MOVE, the longest idle time-out of a type that has no time-out of its own, and at least twice the GPUs or CPUs of
+	// another. Absent means 30 seconds, unless the cluster's time-out is longer than the default.
 	LargeIdleTimeout *durationpb.Duration `protobuf:"bytes,7,opt,name=large_idle_timeout,json=largeIdleTimeout,proto3" json:"large_idle_timeout,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache

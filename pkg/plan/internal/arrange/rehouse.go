@@ -66,7 +66,7 @@ func NewRehouser(world *input.World, asked []*input.Host) *Rehouser {
 		}
 		// What is bought for other work, or for another move, is no room for this one.
 		if b.host.Pending() || policy.RoleOf(b.host.Node) == apiv1.MovePart_WAITING ||
-			policy.RoleOf(b.host.Node) == apiv1.MovePart_REPLACEMENT && !b.host.IsBusy {
+			policy.RoleOf(b.host.Node) == apiv1.MovePart_REPLACEMENT && len(b.host.GetWork()) == 0 {
 			l.bins[at].count = 0
 		}
 	}
@@ -200,7 +200,9 @@ func (r *Rehouser) priceSince(start mark) (price float64) {
 	for _, c := range l.journal[start.changes:] {
 		if h := c.was.host; h != nil && !seen[c.at] {
 			seen[c.at] = true
-			wouldGo := h.Tier != input.TierBusy && h.Type != nil && l.world.RoomWorkers[h.Type.Index] > h.Type.Min
+			// A node that has just joined may count as busy with nothing on it.
+			unused := h.Tier != input.TierBusy || policy.RoleOf(h.Node) == apiv1.MovePart_REPLACEMENT && len(h.GetWork()) == 0
+			wouldGo := unused && h.Type != nil && l.world.RoomWorkers[h.Type.Index] > h.Type.Min
 			if wouldGo && len(c.was.load) == 0 && len(l.bins[c.at].load) > 0 {
 				price += h.Type.Price
 			}

@@ -100,6 +100,8 @@ func (r *Writer) whyNotMoved(id string, v *consolidate.Verdict, settings policy.
 		return "it shares a gang with " + v.Host.GetId() + ", whose work cannot be moved now"
 	case v.Pin != policy.NoPin:
 		return describePin(v, settings)
+	case v.Host != nil && policy.RoleOf(v.Host.Node) == apiv1.MovePart_REPLACEMENT:
+		return "it is taking the work of dearer nodes"
 	case !v.Asked:
 		return "more wasteful nodes are looked at first for a move"
 	case v.Needed:
