@@ -72,6 +72,7 @@ func TestCrashes(t *testing.T) {
 	if got := c.Starts(); !maps.Equal(got, want) {
 		t.Errorf("ran `ray start` for %v, want %v", got, want)
 	}
+	t.Run("two jobs on one node are billed by their team", c.billsTwoTeams)
 }
 
 func TestGCSRestart(t *testing.T) {
