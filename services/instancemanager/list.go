@@ -11,6 +11,7 @@ import (
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
 
 const (
@@ -110,11 +111,13 @@ func (l *lister) list(ctx context.Context, snap *apiv1.Snapshot) *internalv1.Rep
 	callCtx, cancel := context.WithTimeout(ctx, providerTimeout)
 	defer cancel()
 	cluster := l.cluster(snap, nil)
+	expected := &provider.MachineIDs{}
 	for _, n := range snap.GetNodes() {
 		if id := n.GetInstance().GetMachineId(); id != "" && policy.HoldsSlot(n.GetState()) {
-			cluster.Expected = append(cluster.Expected, id)
+			expected.IDs = append(expected.IDs, id)
 		}
 	}
+	cluster.Expected = expected
 	listed, err := l.opts.Provider.List(callCtx, cluster)
 	if err == nil && len(listed.Machines) > maxMachines {
 		err = fmt.Errorf("it has %d machines, and the limit is %d", len(listed.Machines), maxMachines)

@@ -134,7 +134,7 @@ func TestRunsKnowTheirWaitAndUnlistedUsageCountsOnce(t *testing.T) {
 	}
 	show(10, 1, 0)
 	show(10, 2, 0)
-	show(2, 1, 1) // the reporter lists the piece a moment late
+	show(2, 1, 1)           // the reporter lists the piece a moment late
 	show(8, 1, 1, "first?") // and learns its name later still
 	show(30, 0, 4, "first", "second")
 	s.show(5, `"stale": true`)

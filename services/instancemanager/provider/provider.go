@@ -71,7 +71,18 @@ type Cluster struct {
 	Ledger *Ledger
 	// Expected is set only for List. It has the ids of the machines that the ledger counts on. One of them that has
 	// ended may be listed as TERMINATING, with the cause. It is then no longer expected.
-	Expected []string
+	Expected *MachineIDs
+}
+
+// MachineIDs is a list of machines. It is held by pointer, so that a Cluster can be compared.
+type MachineIDs struct{ IDs []string }
+
+// All returns the ids. A nil list has none.
+func (m *MachineIDs) All() []string {
+	if m == nil {
+		return nil
+	}
+	return m.IDs
 }
 
 // Name is the cluster's name.

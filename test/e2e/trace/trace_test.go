@@ -33,10 +33,11 @@ func startStack(t *testing.T, receiver *otlptest.Receiver, workAt string) (map[s
 		servers[name] = harness.Serve(t, name, env, append([]string{"serve", name, "--log-format", "json"}, args...)...)
 	}
 	serve("state-manager", receiver.OverGRPC)
-	// Wrong values cost a warning, and no span.
-	serve("scheduler", append([]string{
-		"OTEL_TRACES_EXPORTER=otlp,console", "OTEL_RESOURCE_ATTRIBUTES=no-value", "OTEL_EXPORTER_OTLP_PROTOCOL=thrift",
-	}, receiver.OverHTTP...))
+	var wrongValues []string // each costs a warning, and no span
+	if len(receiver.OverHTTP) > 0 {
+		wrongValues = []string{"OTEL_TRACES_EXPORTER=otlp,console", "OTEL_RESOURCE_ATTRIBUTES=no-value", "OTEL_EXPORTER_OTLP_PROTOCOL=thrift"}
+	}
+	serve("scheduler", append(wrongValues, receiver.OverHTTP...))
 	serve("metrics", receiver.OverHTTP)
 	serve("simulator", receiver.OverBareGRPC, "--scenario",
 		harness.WriteFile(t, "scenario.yaml", "boot_time: 500ms\nwork: [{at: "+workAt+", name: job, resources: {CPU: 16}, count: 1}]"))

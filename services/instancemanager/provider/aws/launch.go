@@ -50,7 +50,7 @@ func (p *Provider) Prepare(cluster provider.Cluster, nodeType string) map[string
 	if at := p.reclaimTime(node); !at.IsZero() {
 		parameters[paramReclaim] = at.UTC().Format(time.RFC3339)
 	}
-	if data, err := userdata.Build(cluster.File, nodeType, factsOf(parameters)); err == nil {
+	if data, err := userdata.BuildFor(cluster.File, nodeType, factsOf(parameters)); err == nil {
 		digest := sha256.Sum256(data)
 		parameters[paramUserData] = hex.EncodeToString(digest[:])
 	}
@@ -107,7 +107,7 @@ func runInput(file *config.File, call provider.Call) (*ec2.RunInstancesInput, er
 	if call.Parameters[paramHead] == "" {
 		return nil, errors.New("the head's address is unknown, since no running instance is tagged as this cluster's head: set provider.head_ip")
 	}
-	data, err := userdata.Build(file, call.NodeType, factsOf(call.Parameters))
+	data, err := userdata.BuildFor(file, call.NodeType, factsOf(call.Parameters))
 	if err != nil {
 		return nil, err
 	}

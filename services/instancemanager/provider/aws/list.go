@@ -65,8 +65,8 @@ func (p *Provider) List(ctx context.Context, cluster provider.Cluster) (provider
 func (p *Provider) describeUnlisted(
 	ctx context.Context, cluster provider.Cluster, listed []types.Instance,
 ) (ended []types.Instance, err error) {
-	missing := make(map[string]bool, len(cluster.Expected))
-	for _, id := range cluster.Expected {
+	missing := make(map[string]bool, len(cluster.Expected.All()))
+	for _, id := range cluster.Expected.All() {
 		missing[id] = true
 	}
 	for _, instance := range listed {

@@ -169,7 +169,7 @@ func TestAMachineEndedAtLaunchIsListedWithItsCauseWhileExpected(t *testing.T) {
 		if listing, err := p.List(t.Context(), cluster); err != nil || len(listing.Machines) > 0 {
 			t.Errorf("unexpected, it is listed as %v (%v)", listing.Machines, err)
 		}
-		cluster.Expected = []string{"i-1"}
+		cluster.Expected = &provider.MachineIDs{IDs: []string{"i-1"}}
 		listing, err := p.List(t.Context(), cluster)
 		if err != nil || len(listing.Machines) != 1 {
 			t.Fatalf("the list is %v (%v)", listing.Machines, err)

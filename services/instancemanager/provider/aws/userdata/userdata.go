@@ -46,7 +46,7 @@ func Check(file *config.File) error {
 		return file.Errorf(line, "%s, so the file needs the adapter, which takes a restart to change to", cause)
 	}
 	for _, name := range Launchable(file) {
-		if _, err := Build(file, name, Facts{}); err != nil {
+		if _, err := BuildFor(file, name, Facts{}); err != nil {
 			return err
 		}
 	}
@@ -64,7 +64,7 @@ func obstacle(file *config.File) (line int, cause string) {
 		return file.SyncedFilesLine, "file_mounts and cluster_synced_files need SSH"
 	}
 	for _, name := range Launchable(file) {
-		data, _ := Build(file, name, Facts{}) // Check reports the error
+		data, _ := BuildFor(file, name, Facts{}) // Check reports the error
 		if size := len(data) + reservedBytes; size > maxBytes {
 			return file.Launch[name].Line, fmt.Sprintf("node type %q needs %d bytes of user data, and EC2 allows 16 KB", name, size)
 		}
@@ -90,8 +90,13 @@ type Facts struct {
 	DrainAt, ReclaimAt time.Time
 }
 
-// Build returns the user data, not yet encoded, for the workers of one of the file's node types.
-func Build(file *config.File, typeName string, facts Facts) ([]byte, error) {
+// Build is BuildFor a launch of which only the head's address is known.
+func Build(file *config.File, typeName, headIP string) ([]byte, error) {
+	return BuildFor(file, typeName, Facts{HeadIP: headIP})
+}
+
+// BuildFor returns the user data, not yet encoded, for the workers of one of the file's node types.
+func BuildFor(file *config.File, typeName string, facts Facts) ([]byte, error) {
 	launch := file.Launch[typeName]
 	variables, err := startVariables(file, typeName)
 	if err != nil {

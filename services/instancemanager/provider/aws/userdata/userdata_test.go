@@ -50,7 +50,7 @@ func run(t *testing.T, file *config.File, typeName string) (log, output string) 
 
 func runWith(t *testing.T, file *config.File, typeName string, facts Facts) (log, output string) {
 	t.Helper()
-	script, err := Build(file, typeName, facts)
+	script, err := BuildFor(file, typeName, facts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -147,9 +147,9 @@ func TestAFailedCommandShutsTheMachineDown(t *testing.T) {
 
 func TestATypesOwnUserDataIsKept(t *testing.T) {
 	const own = "#cloud-config\nruncmd: [a]"
-	plain, _ := Build(cluster(t, "w", object{}, object{}), "w", Facts{})
+	plain, _ := BuildFor(cluster(t, "w", object{}, object{}), "w", Facts{})
 	for _, written := range []string{own, base64.StdEncoding.EncodeToString([]byte(own))} {
-		data, _ := Build(cluster(t, "w", object{"node_config": object{"InstanceType": "m5.large", "UserData": written}}, object{}), "w", Facts{})
+		data, _ := BuildFor(cluster(t, "w", object{"node_config": object{"InstanceType": "m5.large", "UserData": written}}, object{}), "w", Facts{})
 		message, err := mail.ReadMessage(bytes.NewReader(data))
 		if err != nil {
 			t.Fatal(err)
@@ -190,7 +190,7 @@ func TestCheck(t *testing.T) {
 
 func TestOwnUserDataThatIsNotASCIIIsEncoded(t *testing.T) {
 	const own = "#!/bin/sh\necho é –\n"
-	data, _ := Build(cluster(t, "w", object{"node_config": object{"InstanceType": "m5.large", "UserData": own}}, object{}), "w", Facts{})
+	data, _ := BuildFor(cluster(t, "w", object{"node_config": object{"InstanceType": "m5.large", "UserData": own}}, object{}), "w", Facts{})
 	want := "Content-Transfer-Encoding: base64\n\n" + base64.StdEncoding.EncodeToString([]byte(own)) + "\n"
 	if !bytes.Contains(data, []byte(want)) || bytes.ContainsFunc(data, func(r rune) bool { return r > 127 }) {
 		t.Errorf("the user data begins\n%.400s", data)
