@@ -4,6 +4,9 @@ export PATH := $(TOOLS)/lint/bin:$(PATH)
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 PACKAGES := ./... ./test/...
+CONCURRENT := ./internal/app ./internal/cli ./internal/dialer/... ./internal/rpc/... ./internal/sim/replay ./pkg/client ./services/...
+# These read files outside their module, whose changes Go's cache of test results does not notice.
+UNCACHED := ./test/docs ./test/mutants
 PYTHON_SOURCE = $(shell find deploy examples services test/e2e/libraries test/e2e/launcher test/e2e/kuberay -name '*.py')
 
 .PHONY: help build test soak e2e bench lint generate dist lint-tools
@@ -15,12 +18,12 @@ build: ## Build bin/tickscale.
 	go build -o bin/tickscale ./cmd/tickscale
 
 test: ## Run the unit tests and the whole-system simulation. Needs only Go and a C compiler, for -race.
-	@# Vet is off because `make lint` runs it.
-	CGO_ENABLED=1 go test -vet=off -race $(PACKAGES)
-	@# The race detector allows only a few seeds, so the hundreds run without it.
-	go test -vet=off ./test/system
-	@# These read files outside their module, whose changes Go's cache of test results does not notice.
-	go test -vet=off -count=1 ./test/docs ./test/mutants
+	@# Vet is off because `make lint` runs it. Go's race detector can crash when two threads fire the timers of one
+	@# synctest bubble, so it gets one thread. It finds races by their order, not by their overlap.
+	CGO_ENABLED=1 go test -vet=off -race -cpu 1 $(CONCURRENT) ./test/system
+	@# The rest has no goroutines. The race detector allows only a few seeds, so the simulation runs here too.
+	go test -vet=off $(filter-out $(shell go list $(CONCURRENT) $(UNCACHED)),$(shell go list $(PACKAGES)))
+	go test -vet=off -count=1 $(UNCACHED)
 
 soak: ## Run the whole-system simulation on 10,000 seeds, and check that the tests catch each mutant.
 	go test ./test/system -run TestPromisesHold -timeout 0 -seeds 10000
