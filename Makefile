@@ -20,17 +20,17 @@ build: ## Build bin/tickscale.
 test: ## Run the unit tests and the whole-system simulation. Needs only Go and a C compiler, for -race.
 	@# Vet is off because `make lint` runs it. Go's race detector can crash when two threads fire the timers of one
 	@# synctest bubble, so it gets one thread. It finds races by their order, not by their overlap.
-	CGO_ENABLED=1 go test -vet=off -race -cpu 1 $(CONCURRENT) ./test/system
+	CGO_ENABLED=1 go test $(TESTFLAGS) -vet=off -race -cpu 1 $(CONCURRENT) ./test/system
 	@# The rest has no goroutines. The race detector allows only a few seeds, so the simulation runs here too.
-	go test -vet=off $(filter-out $(shell go list $(CONCURRENT) $(UNCACHED)),$(shell go list $(PACKAGES)))
-	go test -vet=off -count=1 $(UNCACHED)
+	go test $(TESTFLAGS) -vet=off $(filter-out $(shell go list $(CONCURRENT) $(UNCACHED)),$(shell go list $(PACKAGES)))
+	go test $(TESTFLAGS) -vet=off -count=1 $(UNCACHED)
 
 soak: ## Run the whole-system simulation on 10,000 seeds, and check that the tests catch each mutant.
 	go test ./test/system -run TestPromisesHold -timeout 0 -seeds 10000
 	go test -tags mutants ./test/mutants -count=1 -timeout 0
 
 bench: ## Run the benchmarks of docs/performance.md, as root, on an otherwise idle machine.
-	go test -run '^$$' -bench . ./pkg/plan
+	go test -run '^$$' -bench . ./pkg/plan ./internal/sim/replay
 	go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./internal/history/archive
 	test/e2e/run.sh ../bench/loop ../bench/ray -bench . -benchtime 1x -timeout 60m
 

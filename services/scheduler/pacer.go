@@ -8,7 +8,7 @@ const (
 	// after this much at full speed. A small cluster, or a first burst on a large one, never waits.
 	paceBurst = 300 * time.Millisecond
 	// longestPause keeps one very slow plan from holding up the next for long.
-	longestPause = 10 * time.Second
+	longestPause = 3 * time.Second
 )
 
 // pacer bounds the share of the time that goes to planning.

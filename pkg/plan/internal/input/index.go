@@ -16,7 +16,7 @@ const (
 	leastIndexed = 64
 	// An index has a scale for each of the resources that the most shapes need.
 	mostScales = 4
-	mostMarks  = 64
+	mostMarks  = 250
 )
 
 // scale is some amounts of one resource that shapes need, in rising order. A node that holds one holds all below it.
@@ -93,6 +93,9 @@ type Index struct {
 	// The lists are sorted. They may keep a node that no longer belongs.
 	byCondition map[int32][]int
 	byResource  map[int][]int
+	// live has, for shapes that reach the same marks, a bit for each 64 nodes among which one may still hold them.
+	// Nodes mostly fill up, so a search that has found a word empty need not be made again.
+	live map[[mostScales]uint8][]uint64
 }
 
 type indexed struct {
@@ -105,12 +108,13 @@ func (w *Workload) NewIndex(nodes int) *Index {
 	if len(w.Shapes) < leastIndexed || nodes < leastIndexed {
 		return nil
 	}
-	return &Index{workload: w, byCondition: map[int32][]int{}, byResource: map[int][]int{}}
+	return &Index{workload: w, byCondition: map[int32][]int{}, byResource: map[int][]int{}, live: map[[mostScales]uint8][]uint64{}}
 }
 
 // Set records the room on a node.
 func (x *Index) Set(at int, node *pack.Node) {
 	if at >= len(x.nodes) {
+		clear(x.live)
 		x.nodes = append(x.nodes, make([]indexed, at+1-len(x.nodes))...)
 	}
 	n, room := &x.nodes[at], &node.Rooms[pack.Work]
@@ -118,6 +122,9 @@ func (x *Index) Set(at int, node *pack.Node) {
 		reaches := uint8(sort.Search(len(sc.marks), func(mark int) bool { return room.Fit(sc.marks[mark], 1) == 0 }))
 		for mark := min(reaches, n.reaches[i]); mark < max(reaches, n.reaches[i]); mark++ {
 			flip(&x.reaching[i][mark], at)
+		}
+		if reaches > n.reaches[i] && len(x.live) > 0 {
+			clear(x.live)
 		}
 		n.reaches[i] = reaches
 	}
@@ -155,11 +162,22 @@ func (x *Index) Next(s *Shape, from int) int {
 	}
 	in, _ := s.Piece.Filter().In.Split()
 	notIn, _ := s.Piece.Filter().NotIn.Split()
-	for i, word := from/64, ^uint64(0)<<(from%64); 64*i < len(x.nodes); i, word = i+1, ^uint64(0) {
+	live := x.live[s.reaches]
+	if live == nil {
+		live = slices.Repeat([]uint64{^uint64(0)}, len(x.nodes)/(64*64)+1)
+		x.live[s.reaches] = live
+	}
+	for i := nextBit(live, from/64); i <= (len(x.nodes)-1)/64; i = nextBit(live, i+1) {
+		word := ^uint64(0)
 		for sc, reaches := range s.reaches {
 			if reaches > 0 {
 				word &= wordOf(x.reaching[sc][reaches-1], i)
 			}
+		}
+		if word == 0 {
+			live[i/64] &^= 1 << (i % 64)
+		} else if i == from/64 {
+			word &= ^uint64(0) << (from % 64)
 		}
 		for left := in; left != 0 && word != 0; left &= left - 1 {
 			word &= wordOf(x.listedBy[bits.TrailingZeros64(left)], i)
@@ -191,6 +209,16 @@ func (x *Index) shortestList(s *Shape) (shortest []int, listed bool) {
 		}
 	}
 	return shortest, listed
+}
+
+// nextBit returns the first bit from `from` on that is set, or a number past the last.
+func nextBit(set []uint64, from int) int {
+	for i, mask := from/64, ^uint64(0)<<(from%64); i < len(set); i, mask = i+1, ^uint64(0) {
+		if word := set[i] & mask; word != 0 {
+			return 64*i + bits.TrailingZeros64(word)
+		}
+	}
+	return math.MaxInt
 }
 
 func flip(set *[]uint64, at int) {
