@@ -30,6 +30,7 @@ func TestTheTypesAreNotTakenAtTheirWord(t *testing.T) {
 		{"a file's nodes teach upward", "type a CPU=4; node n a CPU=4 | total{key:'CPU' value:4} total{key:'memory' value:8}; demand 4 CPU=1 memory=4", "launch 2 a", ""},
 		{"and downward", "type a CPU=8; node n a CPU=4 | total{key:'CPU' value:4}; demand 8 CPU=1", "launch 2 a", ""},
 		{"one machine finds out an unknown size", "type a CPU=4; demand 50 CPU=1 memory=4" + ray, "launch 1 a; unmet 50 demand/0 UNAVAILABLE", "to learn whether"},
+		{"its known room spares another node", "type a CPU=4 | price_per_hour:1; type b CPU=1 memory=1 | price_per_hour:0.1; demand 1 memory=4; demand 2 CPU=1" + ray, "launch 1 a; unmet 1 demand/0 UNAVAILABLE", ""},
 		{"and no second while it boots", "type a CPU=4; node p a | state:ALLOCATED; demand 50 CPU=1 memory=4" + ray, "unmet 50 demand/0 UNAVAILABLE", "is starting"},
 		{"nor for what no node detects", "type a CPU=4; demand 1 licence=1" + ray, "unmet 1 demand/0 INFEASIBLE", ""},
 		{"a type that fell short waits for its retry", lacksGPU + "2000}}}}", "unmet 3 demand/0 INFEASIBLE", "one more is tried at 00:33:20"},

@@ -43,7 +43,8 @@ type Layout struct {
 // bin is a node that exists, or a number of new nodes with the same load. One of host, forMinWorkers and offer is set.
 type bin struct {
 	host          *input.Host
-	forMinWorkers *input.Type // launched for min_workers, whatever else happens
+	forMinWorkers *input.Type  // launched for min_workers, whatever else happens
+	probe         *input.Shape // if set, it is launched for that reason instead, and as surely
 	offer         *offer
 	count         int64
 	first         bool      // each of its new nodes is the first host of a group

@@ -28,7 +28,7 @@ type Purchase struct {
 	ForMinWorkers bool
 	// First marks the first hosts of groups.
 	First bool
-	// Probe is the shape for which an unloaded node is bought, to learn whether its type can hold that.
+	// Probe is the shape for which a node is bought, to learn whether its type can hold that.
 	Probe *input.Shape
 }
 
@@ -61,6 +61,8 @@ func (l *Layout) Outcome() *Outcome {
 			o.Shortfalls = append(o.Shortfalls, Shortfall{r, max(1, r.Wanted-o.served[i]), judge.verdictOn(r, o.served[i])})
 		}
 	}
+	o.Purchases = l.purchases()
+	o.probe()
 	for i := range l.bins {
 		if b := &l.bins[i]; b.host != nil && len(b.load) > 0 {
 			if o.loads == nil {
@@ -69,8 +71,6 @@ func (l *Layout) Outcome() *Outcome {
 			o.loads[b.host.Index] = b.load
 		}
 	}
-	o.Purchases = l.purchases()
-	o.probe()
 	return o
 }
 
@@ -107,7 +107,7 @@ func (l *Layout) purchases() [][]Purchase {
 		switch {
 		case b.count == 0 || b.host != nil:
 		case b.forMinWorkers != nil:
-			byType[b.forMinWorkers.Index] = append(byType[b.forMinWorkers.Index], Purchase{Load: b.load, Count: b.count, ForMinWorkers: true, First: b.first})
+			byType[b.forMinWorkers.Index] = append(byType[b.forMinWorkers.Index], Purchase{Load: b.load, Count: b.count, ForMinWorkers: b.probe == nil, First: b.first, Probe: b.probe})
 		default:
 			for _, t := range b.offer.members {
 				if count := min(b.count, shares[t.Index]); count > 0 {

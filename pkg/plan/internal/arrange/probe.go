@@ -45,6 +45,14 @@ func (o *Outcome) probe() {
 			}
 		}
 	}
+	if p.bought == nil {
+		return
+	}
+	// The probe has some room for sure, which may spare other new nodes. Gangs stay where the framework will put them.
+	if len(l.world.Gangs) == 0 {
+		l.vacateNew()
+	}
+	o.Purchases = l.purchases()
 }
 
 // newType returns the type of a bin's nodes, if they are yet to join.
@@ -62,7 +70,7 @@ type prober struct {
 	*Outcome
 	doubted []*input.Type // the most favoured first
 	pending map[*input.Type][]*input.Host
-	bought  bool // one probe a plan keeps the limits easy to check, and the next plan follows at once
+	bought  *input.Type // one probe a plan keeps the limits easy to check, and the next plan follows at once
 }
 
 // probeFor returns a wanted type that might hold a shape, and whether a node of it is on its way.
@@ -81,17 +89,15 @@ func (p *prober) probeFor(s *input.Shape, wanted func(*input.Type) bool) (t *inp
 			p.probes[hosts[0]] = true
 			return t, true
 		}
-		if p.Purchases != nil && len(p.Purchases[t.Index]) > 0 {
+		if t == p.bought || p.Purchases != nil && len(p.Purchases[t.Index]) > 0 {
 			return t, true
 		}
 	}
 	for _, t := range candidates {
 		allowed := p.Allowance(t).Admit(t.GroupSize, t.Price) == policy.NoLimit
-		if !p.bought && allowed && t.Availability > 0 && p.layout.world.MayProbe(t) {
-			if p.Purchases == nil {
-				p.Purchases = make([][]Purchase, len(p.layout.world.Types))
-			}
-			p.Purchases[t.Index], p.bought = []Purchase{{Count: t.GroupSize, Probe: s}}, true
+		if p.bought == nil && allowed && t.Availability > 0 && p.layout.world.MayProbe(t) {
+			p.bought = t
+			p.layout.add(bin{forMinWorkers: t, probe: s, room: t.Empty}, t.GroupSize)
 			return t, true
 		}
 	}
