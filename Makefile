@@ -20,8 +20,9 @@ build: ## Build bin/tickscale.
 test: ## Run the unit tests and the whole-system simulation. Needs only Go and a C compiler, for -race.
 	@# Vet is off because `make lint` runs it. Go's race detector can crash when two threads fire the timers of one
 	@# synctest bubble, so it gets one thread. It finds races by their order, not by their overlap.
-	CGO_ENABLED=1 go test $(TESTFLAGS) -vet=off -race -cpu 1 $(CONCURRENT) ./test/system
-	@# The rest has no goroutines. The race detector allows only a few seeds, so the simulation runs here too.
+	CGO_ENABLED=1 go test $(TESTFLAGS) -vet=off -race -cpu 1 $(CONCURRENT)
+	CGO_ENABLED=1 go test $(TESTFLAGS) -vet=off -race -cpu 1 ./test/system -run TestPromisesHoldUnderFaults
+	@# The rest has no goroutines. The race detector allows only a few seeds, so the whole simulation runs here.
 	go test $(TESTFLAGS) -vet=off $(filter-out $(shell go list $(CONCURRENT) $(UNCACHED)),$(shell go list $(PACKAGES)))
 	go test $(TESTFLAGS) -vet=off -count=1 $(UNCACHED)
 

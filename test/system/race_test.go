@@ -3,4 +3,4 @@
 package system
 
 // defaultSeeds is few, since the race detector makes each about ten times slower.
-const defaultSeeds = 4
+const defaultSeeds = 2

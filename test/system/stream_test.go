@@ -49,6 +49,9 @@ func (s *clientStream) RecvMsg(into any) error {
 			s.end(err)
 			return err
 		}
+		if s.run.settings.moves { // a watcher edits the work that it receives, which over a wire is its own
+			message = proto.Clone(message)
+		}
 		share(into, message)
 		return nil
 	}
