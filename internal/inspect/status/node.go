@@ -40,12 +40,7 @@ func Total(config *apiv1.Config, node *apiv1.Node) map[string]float64 {
 }
 
 // Used returns a node's usage in the newest report.
-func Used(node *apiv1.Node) map[string]float64 {
-	if len(node.GetUsedNow()) > 0 {
-		return node.GetUsedNow()
-	}
-	return node.GetUsed()
-}
+func Used(node *apiv1.Node) map[string]float64 { return policy.NewestUse(node) }
 
 // DeviceShares returns the used share of each of a node's devices of one resource, in the newest report.
 // Where the framework gives only a sum, it fills the devices in order, as the planner assumes.

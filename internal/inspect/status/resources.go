@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
@@ -57,7 +57,7 @@ type Amounts map[string]float64
 // It leaves out those that name one node, of which there are as many as nodes.
 func (a Amounts) Add(amounts map[string]float64, times float64) {
 	for name, amount := range amounts {
-		if !strings.HasPrefix(name, "node:") {
+		if !policy.NamesOneNode(name) {
 			a[name] += amount * times
 		}
 	}

@@ -8,10 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
-
 	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
 	"github.com/tickscale/tickscale/internal/policy/schedule"
+	"github.com/tickscale/tickscale/internal/shallow"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
 	"github.com/tickscale/tickscale/pkg/resources"
@@ -28,7 +27,7 @@ func timed(snapshot *apiv1.Snapshot, options plan.Options) *apiv1.Plan {
 // Answer plans a snapshot, which it leaves unchanged, with a question's config and extra demand.
 // That config's schedules are applied at the snapshot's time, or now if it has none. Every error is the asker's.
 func Answer(snapshot *apiv1.Snapshot, question *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
-	snapshot = shallowCopy(snapshot)
+	snapshot = shallow.Copy(snapshot)
 	if config := question.GetConfig(); config != nil {
 		if err := snapshotfile.Validate(&apiv1.Snapshot{Config: config}); err != nil {
 			return nil, err
@@ -57,13 +56,4 @@ func Answer(snapshot *apiv1.Snapshot, question *apiv1.PlanRequest) (*apiv1.PlanR
 		return nil, fmt.Errorf("the plan has more than %d placements, too many to list; ask for it without them", plan.MaxPlacements)
 	}
 	return response, nil
-}
-
-func shallowCopy(snapshot *apiv1.Snapshot) *apiv1.Snapshot {
-	result := &apiv1.Snapshot{}
-	snapshot.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		result.ProtoReflect().Set(field, value)
-		return true
-	})
-	return result
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/tickscale/tickscale/internal/api/ray"
 	"github.com/tickscale/tickscale/internal/policy"
@@ -29,7 +28,7 @@ func ClusterConfig(snapshot *apiv1.Snapshot, r *Reading) *ray.ClusterConfig {
 			if amount != math.Floor(amount) {
 				uncounted.Resources[resource] = 1
 			}
-			if amount >= 1 && !strings.HasPrefix(resource, "node:") {
+			if amount >= 1 && !policy.NamesOneNode(resource) {
 				group.Resources[resource] = uint64(amount)
 			}
 		}
