@@ -56,7 +56,8 @@ type call struct {
 // Invoke implements grpc.ClientConnInterface.
 func (l *link) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
 	message := proto.Clone(request.(proto.Message))
-	serve := func(ctx context.Context, c call) (proto.Message, error) { return c.handle(ctx, message) }
+	// A server owns its request and may modify it, so a repeated call arrives as a copy of its own, as over a wire.
+	serve := func(ctx context.Context, c call) (proto.Message, error) { return c.handle(ctx, proto.Clone(message)) }
 	return call{link: l, method: method, matters: matters(message), serve: serve}.invoke(ctx, reply)
 }
 
