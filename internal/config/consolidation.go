@@ -3,8 +3,6 @@ package config
 import (
 	"strings"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	"github.com/tickscale/tickscale/internal/config/tree"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -19,15 +17,9 @@ func readConsolidation(f field) *apiv1.Consolidation {
 		return &apiv1.Consolidation{Mode: readMode(f)}
 	}
 	f.warnOfUnknownKeys(consolidationKeys)
-	duration := func(key string) *durationpb.Duration {
-		if setting := f.get(key); setting.present() {
-			return durationpb.New(setting.duration())
-		}
-		return nil
-	}
 	c := &apiv1.Consolidation{
-		MinAge: duration("min_age"), Payback: duration("payback"), RestartTime: duration("restart_time"),
-		LargeIdleTimeout: duration("large_idle_timeout"),
+		MinAge: f.optionalDuration("min_age"), Payback: f.optionalDuration("payback"), RestartTime: f.optionalDuration("restart_time"),
+		LargeIdleTimeout: f.optionalDuration("large_idle_timeout"),
 	}
 	if mode := f.get("mode"); mode.present() {
 		c.Mode = readMode(mode)

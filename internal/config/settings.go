@@ -156,22 +156,25 @@ func readDrift(f field) apiv1.Config_Drift {
 	return apiv1.Config_UNSPECIFIED
 }
 
+// optionalDuration returns nil for an absent key, so that its default applies.
+func (f field) optionalDuration(key string) *durationpb.Duration {
+	if setting := f.get(key); setting.present() {
+		return durationpb.New(setting.duration())
+	}
+	return nil
+}
+
 func (r *reader) readTimeouts(f field) {
 	f.warnOfUnknownKeys(timeoutKeys)
-	read := func(key string) *durationpb.Duration {
-		if timeout := f.get(key); timeout.present() {
-			return durationpb.New(timeout.duration())
-		}
-		return nil
-	}
 	r.file.Config.Timeouts = &apiv1.Timeouts{
-		Request: read("request"), Join: read("join"), DrainAnswer: read("drain_answer"), Drain: read("drain"), Terminate: read("terminate"),
+		Request: f.optionalDuration("request"), Join: f.optionalDuration("join"), DrainAnswer: f.optionalDuration("drain_answer"),
+		Drain: f.optionalDuration("drain"), Terminate: f.optionalDuration("terminate"),
 	}
-	if wait := read("unschedulable"); wait != nil {
+	if wait := f.optionalDuration("unschedulable"); wait != nil {
 		r.file.UnschedulableWait = wait.AsDuration()
 		r.file.QuotaWait = min(r.file.QuotaWait, wait.AsDuration())
 	}
-	if wait := read("quota"); wait != nil {
+	if wait := f.optionalDuration("quota"); wait != nil {
 		r.file.QuotaWait = wait.AsDuration()
 	}
 }
