@@ -13,11 +13,31 @@ func Price(nodeType *apiv1.NodeType) float64 {
 	return float64(host * float64(max(1, nodeType.GetHostsPerNode())))
 }
 
-// NodePrice returns what a node costs an hour: its type's price today or, once the type has left the config, its
+// PriceIsGuessed says whether nobody has quoted or written a type's price.
+func PriceIsGuessed(nodeType *apiv1.NodeType) bool {
+	return nodeType == nil || nodeType.PricePerHour == nil || nodeType.GetPriceGuessed()
+}
+
+// Price returns the price per hour of one node of the offering.
+func (o Offering) Price(config *apiv1.Config) float64 {
+	if listing := o.Listing(config); listing != nil && listing.PricePerHour != nil {
+		return listing.GetPricePerHour()
+	}
+	return Price(o.Spec(config))
+}
+
+// NodePrice returns what a node costs an hour: its offering's price today or, once that has left the config, its
 // price at launch.
 func NodePrice(config *apiv1.Config, node *apiv1.Node) float64 {
-	if nodeType, known := config.GetNodeTypes()[node.GetNodeType()]; known {
-		return Price(nodeType)
+	offering := OfferingOf(node)
+	if offering.PricedBy(config) {
+		return offering.Price(config)
 	}
 	return node.GetInstance().GetPricePerHour()
+}
+
+// PricedBy says whether a config still has the offering's price. A node that names no offering has its type's.
+func (o Offering) PricedBy(config *apiv1.Config) bool {
+	_, known := config.GetNodeTypes()[o.Type]
+	return known && (o.Name == "" || o.Listing(config) != nil)
 }

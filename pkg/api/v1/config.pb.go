@@ -322,7 +322,19 @@ type NodeType struct {
 	LaunchDigest string `protobuf:"bytes,10,opt,name=launch_digest,json=launchDigest,proto3" json:"launch_digest,omitempty"`
 	// Set if one node is several hosts and `resources` describes one of them, as with a TPU slice on GCP. The price that
 	// its size implies is that of all its hosts.
-	HostsPerNode  int64 `protobuf:"varint,20,opt,name=hosts_per_node,json=hostsPerNode,proto3" json:"hosts_per_node,omitempty"`
+	HostsPerNode int64 `protobuf:"varint,20,opt,name=hosts_per_node,json=hostsPerNode,proto3" json:"hosts_per_node,omitempty"`
+	// The price is an estimate, and not one that the cloud has quoted or the file gives. An absent price is one too.
+	PriceGuessed bool `protobuf:"varint,21,opt,name=price_guessed,json=priceGuessed,proto3" json:"price_guessed,omitempty"`
+	// If set, the provider is asked for the type's offerings, and those that pass this filter are kept.
+	Accepts *OfferingFilter `protobuf:"bytes,22,opt,name=accepts,proto3" json:"accepts,omitempty"`
+	// The ways to buy a node of this type, by name. If there are any, only they are launched. Limits stay the type's.
+	Offerings map[string]*Offering `protobuf:"bytes,23,rep,name=offerings,proto3" json:"offerings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The provider has listed the type's offerings. So if there are none, the type is not launched.
+	OfferingsListed bool `protobuf:"varint,24,opt,name=offerings_listed,json=offeringsListed,proto3" json:"offerings_listed,omitempty"`
+	// Spot is launched only while it makes up at most this share of the type's workers. Absent means 1.
+	MaxSpotShare *float64 `protobuf:"fixed64,25,opt,name=max_spot_share,json=maxSpotShare,proto3,oneof" json:"max_spot_share,omitempty"`
+	// The provider can start all the machines of a call or none, in one zone. A gang's machines are then asked for so.
+	AllOrNothing  bool `protobuf:"varint,26,opt,name=all_or_nothing,json=allOrNothing,proto3" json:"all_or_nothing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -432,6 +444,48 @@ func (x *NodeType) GetHostsPerNode() int64 {
 		return x.HostsPerNode
 	}
 	return 0
+}
+
+func (x *NodeType) GetPriceGuessed() bool {
+	if x != nil {
+		return x.PriceGuessed
+	}
+	return false
+}
+
+func (x *NodeType) GetAccepts() *OfferingFilter {
+	if x != nil {
+		return x.Accepts
+	}
+	return nil
+}
+
+func (x *NodeType) GetOfferings() map[string]*Offering {
+	if x != nil {
+		return x.Offerings
+	}
+	return nil
+}
+
+func (x *NodeType) GetOfferingsListed() bool {
+	if x != nil {
+		return x.OfferingsListed
+	}
+	return false
+}
+
+func (x *NodeType) GetMaxSpotShare() float64 {
+	if x != nil && x.MaxSpotShare != nil {
+		return *x.MaxSpotShare
+	}
+	return 0
+}
+
+func (x *NodeType) GetAllOrNothing() bool {
+	if x != nil {
+		return x.AllOrNothing
+	}
+	return false
 }
 
 // Timeouts bound the states that wait on the outside. None runs while the view is stale or paused.
@@ -730,7 +784,7 @@ var File_tickscale_v1_config_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickscale/v1/config.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x19tickscale/v1/demand.proto\"\xc4\b\n" +
+	"\x19tickscale/v1/config.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x19tickscale/v1/demand.proto\x1a\x1btickscale/v1/offering.proto\"\xc4\b\n" +
 	"\x06Config\x12+\n" +
 	"\fcluster_name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\vclusterName\x12-\n" +
 	"\vmax_workers\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00H\x00R\n" +
@@ -759,7 +813,8 @@ const file_tickscale_v1_config_proto_rawDesc = "" +
 	"\f_max_workersB\x12\n" +
 	"\x10_upscaling_speedB\x15\n" +
 	"\x13_max_price_per_hourB\x14\n" +
-	"\x12_max_busy_draining\"\xdb\x06\n" +
+	"\x12_max_busy_draining\"\x8f\n" +
+	"\n" +
 	"\bNodeType\x12n\n" +
 	"\tresources\x18\x01 \x03(\v2%.tickscale.v1.NodeType.ResourcesEntryB)\xbaH&\x9a\x01#\x10\x80\x80\x04\"\ar\x05\x10\x01\x18\x80\x04*\x14\x12\x12\x19\x00\x004&\xf5k\xfcB)\x00\x00\x00\x00\x00\x00\x00\x00R\tresources\x12V\n" +
 	"\x06labels\x18\x02 \x03(\v2\".tickscale.v1.NodeType.LabelsEntryB\x1a\xbaH\x17\x9a\x01\x14\x10\x80\b\"\ar\x05\x10\x01\x18\x80\x04*\x06r\x04\x18\x80\x80\x04R\x06labels\x124\n" +
@@ -777,17 +832,27 @@ const file_tickscale_v1_config_proto_rawDesc = "" +
 	"\rlaunch_digest\x18\n" +
 	" \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\flaunchDigest\x123\n" +
 	"\x0ehosts_per_node\x18\x14 \x01(\x03B\r\xbaH\n" +
-	"\"\b\x18\x80\x80\x80\x80\x04(\x00R\fhostsPerNode\x1a<\n" +
+	"\"\b\x18\x80\x80\x80\x80\x04(\x00R\fhostsPerNode\x12#\n" +
+	"\rprice_guessed\x18\x15 \x01(\bR\fpriceGuessed\x126\n" +
+	"\aaccepts\x18\x16 \x01(\v2\x1c.tickscale.v1.OfferingFilterR\aaccepts\x12W\n" +
+	"\tofferings\x18\x17 \x03(\v2%.tickscale.v1.NodeType.OfferingsEntryB\x12\xbaH\x0f\x9a\x01\f\x10\x88'\"\ar\x05\x10\x01\x18\xc8\x01R\tofferings\x12)\n" +
+	"\x10offerings_listed\x18\x18 \x01(\bR\x0fofferingsListed\x12B\n" +
+	"\x0emax_spot_share\x18\x19 \x01(\x01B\x17\xbaH\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00H\x04R\fmaxSpotShare\x88\x01\x01\x12$\n" +
+	"\x0eall_or_nothing\x18\x1a \x01(\bR\fallOrNothing\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0e\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aT\n" +
+	"\x0eOfferingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.tickscale.v1.OfferingR\x05value:\x028\x01B\x0e\n" +
 	"\f_min_workersB\x0e\n" +
 	"\f_max_workersB\x11\n" +
 	"\x0f_price_per_hourB\r\n" +
-	"\v_group_size\"\xc8\x02\n" +
+	"\v_group_sizeB\x11\n" +
+	"\x0f_max_spot_share\"\xc8\x02\n" +
 	"\bTimeouts\x12=\n" +
 	"\arequest\x18\x01 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x022\x00R\arequest\x127\n" +
 	"\x04join\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x022\x00R\x04join\x12F\n" +
@@ -839,7 +904,7 @@ func file_tickscale_v1_config_proto_rawDescGZIP() []byte {
 }
 
 var file_tickscale_v1_config_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tickscale_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_tickscale_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_tickscale_v1_config_proto_goTypes = []any{
 	(Config_Drift)(0),           // 0: tickscale.v1.Config.Drift
 	(Consolidation_Mode)(0),     // 1: tickscale.v1.Consolidation.Mode
@@ -851,41 +916,47 @@ var file_tickscale_v1_config_proto_goTypes = []any{
 	nil,                         // 7: tickscale.v1.Config.NodeTypesEntry
 	nil,                         // 8: tickscale.v1.NodeType.ResourcesEntry
 	nil,                         // 9: tickscale.v1.NodeType.LabelsEntry
-	nil,                         // 10: tickscale.v1.Schedule.MinWorkersEntry
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
-	(*Request)(nil),             // 12: tickscale.v1.Request
+	nil,                         // 10: tickscale.v1.NodeType.OfferingsEntry
+	nil,                         // 11: tickscale.v1.Schedule.MinWorkersEntry
+	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
+	(*Request)(nil),             // 13: tickscale.v1.Request
+	(*OfferingFilter)(nil),      // 14: tickscale.v1.OfferingFilter
+	(*Offering)(nil),            // 15: tickscale.v1.Offering
 }
 var file_tickscale_v1_config_proto_depIdxs = []int32{
-	11, // 0: tickscale.v1.Config.idle_timeout:type_name -> google.protobuf.Duration
+	12, // 0: tickscale.v1.Config.idle_timeout:type_name -> google.protobuf.Duration
 	7,  // 1: tickscale.v1.Config.node_types:type_name -> tickscale.v1.Config.NodeTypesEntry
 	4,  // 2: tickscale.v1.Config.timeouts:type_name -> tickscale.v1.Timeouts
-	12, // 3: tickscale.v1.Config.headroom:type_name -> tickscale.v1.Request
+	13, // 3: tickscale.v1.Config.headroom:type_name -> tickscale.v1.Request
 	0,  // 4: tickscale.v1.Config.replace_drifted:type_name -> tickscale.v1.Config.Drift
 	5,  // 5: tickscale.v1.Config.schedules:type_name -> tickscale.v1.Schedule
 	6,  // 6: tickscale.v1.Config.consolidation:type_name -> tickscale.v1.Consolidation
 	8,  // 7: tickscale.v1.NodeType.resources:type_name -> tickscale.v1.NodeType.ResourcesEntry
 	9,  // 8: tickscale.v1.NodeType.labels:type_name -> tickscale.v1.NodeType.LabelsEntry
-	11, // 9: tickscale.v1.NodeType.idle_timeout:type_name -> google.protobuf.Duration
-	11, // 10: tickscale.v1.Timeouts.request:type_name -> google.protobuf.Duration
-	11, // 11: tickscale.v1.Timeouts.join:type_name -> google.protobuf.Duration
-	11, // 12: tickscale.v1.Timeouts.drain_answer:type_name -> google.protobuf.Duration
-	11, // 13: tickscale.v1.Timeouts.drain:type_name -> google.protobuf.Duration
-	11, // 14: tickscale.v1.Timeouts.terminate:type_name -> google.protobuf.Duration
-	11, // 15: tickscale.v1.Schedule.duration:type_name -> google.protobuf.Duration
-	10, // 16: tickscale.v1.Schedule.min_workers:type_name -> tickscale.v1.Schedule.MinWorkersEntry
-	12, // 17: tickscale.v1.Schedule.headroom:type_name -> tickscale.v1.Request
-	1,  // 18: tickscale.v1.Consolidation.mode:type_name -> tickscale.v1.Consolidation.Mode
-	11, // 19: tickscale.v1.Consolidation.min_age:type_name -> google.protobuf.Duration
-	11, // 20: tickscale.v1.Consolidation.payback:type_name -> google.protobuf.Duration
-	11, // 21: tickscale.v1.Consolidation.restart_time:type_name -> google.protobuf.Duration
-	5,  // 22: tickscale.v1.Consolidation.windows:type_name -> tickscale.v1.Schedule
-	11, // 23: tickscale.v1.Consolidation.large_idle_timeout:type_name -> google.protobuf.Duration
-	3,  // 24: tickscale.v1.Config.NodeTypesEntry.value:type_name -> tickscale.v1.NodeType
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	12, // 9: tickscale.v1.NodeType.idle_timeout:type_name -> google.protobuf.Duration
+	14, // 10: tickscale.v1.NodeType.accepts:type_name -> tickscale.v1.OfferingFilter
+	10, // 11: tickscale.v1.NodeType.offerings:type_name -> tickscale.v1.NodeType.OfferingsEntry
+	12, // 12: tickscale.v1.Timeouts.request:type_name -> google.protobuf.Duration
+	12, // 13: tickscale.v1.Timeouts.join:type_name -> google.protobuf.Duration
+	12, // 14: tickscale.v1.Timeouts.drain_answer:type_name -> google.protobuf.Duration
+	12, // 15: tickscale.v1.Timeouts.drain:type_name -> google.protobuf.Duration
+	12, // 16: tickscale.v1.Timeouts.terminate:type_name -> google.protobuf.Duration
+	12, // 17: tickscale.v1.Schedule.duration:type_name -> google.protobuf.Duration
+	11, // 18: tickscale.v1.Schedule.min_workers:type_name -> tickscale.v1.Schedule.MinWorkersEntry
+	13, // 19: tickscale.v1.Schedule.headroom:type_name -> tickscale.v1.Request
+	1,  // 20: tickscale.v1.Consolidation.mode:type_name -> tickscale.v1.Consolidation.Mode
+	12, // 21: tickscale.v1.Consolidation.min_age:type_name -> google.protobuf.Duration
+	12, // 22: tickscale.v1.Consolidation.payback:type_name -> google.protobuf.Duration
+	12, // 23: tickscale.v1.Consolidation.restart_time:type_name -> google.protobuf.Duration
+	5,  // 24: tickscale.v1.Consolidation.windows:type_name -> tickscale.v1.Schedule
+	12, // 25: tickscale.v1.Consolidation.large_idle_timeout:type_name -> google.protobuf.Duration
+	3,  // 26: tickscale.v1.Config.NodeTypesEntry.value:type_name -> tickscale.v1.NodeType
+	15, // 27: tickscale.v1.NodeType.OfferingsEntry.value:type_name -> tickscale.v1.Offering
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_config_proto_init() }
@@ -894,6 +965,7 @@ func file_tickscale_v1_config_proto_init() {
 		return
 	}
 	file_tickscale_v1_demand_proto_init()
+	file_tickscale_v1_offering_proto_init()
 	file_tickscale_v1_config_proto_msgTypes[0].OneofWrappers = []any{}
 	file_tickscale_v1_config_proto_msgTypes[1].OneofWrappers = []any{}
 	file_tickscale_v1_config_proto_msgTypes[3].OneofWrappers = []any{}
@@ -904,7 +976,7 @@ func file_tickscale_v1_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_config_proto_rawDesc), len(file_tickscale_v1_config_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

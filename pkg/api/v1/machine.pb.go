@@ -178,7 +178,9 @@ type Machine struct {
 	// Set when the machine will never join (it cannot be scheduled, say) or was taken back. Its type loses availability.
 	Failure *Failure `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The type's `launch_digest` when the machine was launched, if the provider knows.
-	LaunchDigest  string `protobuf:"bytes,8,opt,name=launch_digest,json=launchDigest,proto3" json:"launch_digest,omitempty"`
+	LaunchDigest string `protobuf:"bytes,8,opt,name=launch_digest,json=launchDigest,proto3" json:"launch_digest,omitempty"`
+	// The name of the offering that it is, if its type has offerings. It prices a machine that is adopted.
+	Offering      string `protobuf:"bytes,9,opt,name=offering,proto3" json:"offering,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,6 +271,13 @@ func (x *Machine) GetLaunchDigest() string {
 	return ""
 }
 
+func (x *Machine) GetOffering() string {
+	if x != nil {
+		return x.Offering
+	}
+	return ""
+}
+
 // Failure is why a launch or a machine came to nothing.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -337,7 +346,7 @@ var File_tickscale_v1_machine_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_machine_proto_rawDesc = "" +
 	"\n" +
-	"\x1atickscale/v1/machine.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\"\xfe\x02\n" +
+	"\x1atickscale/v1/machine.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\"\xa4\x03\n" +
 	"\aMachine\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x02id\x12%\n" +
@@ -347,7 +356,8 @@ const file_tickscale_v1_machine_proto_rawDesc = "" +
 	"\aaddress\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\aaddress\x12\x1e\n" +
 	"\x05group\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x05group\x12/\n" +
 	"\afailure\x18\a \x01(\v2\x15.tickscale.v1.FailureR\afailure\x12-\n" +
-	"\rlaunch_digest\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\flaunchDigest\":\n" +
+	"\rlaunch_digest\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\flaunchDigest\x12$\n" +
+	"\boffering\x18\t \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\boffering\":\n" +
 	"\x06Status\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +

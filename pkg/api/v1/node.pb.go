@@ -558,7 +558,13 @@ type Instance struct {
 	// The states that it entered and left again within `state_tick`, and that no snapshot therefore shows. The oldest is first.
 	Passed []Node_State `protobuf:"varint,60,rep,packed,name=passed,proto3,enum=tickscale.v1.Node_State" json:"passed,omitempty"`
 	// Its part in a move, while it has one.
-	Move          *MovePart `protobuf:"bytes,70,opt,name=move,proto3" json:"move,omitempty"`
+	Move *MovePart `protobuf:"bytes,70,opt,name=move,proto3" json:"move,omitempty"`
+	// The name of the offering that it was bought as, if its type has offerings.
+	Offering string `protobuf:"bytes,80,opt,name=offering,proto3" json:"offering,omitempty"`
+	// Names the instances that are asked for together, all or none, for one gang. Empty for any other.
+	Batch string `protobuf:"bytes,81,opt,name=batch,proto3" json:"batch,omitempty"`
+	// Why its type or offering was chosen over the next best.
+	Comparison    string `protobuf:"bytes,82,opt,name=comparison,proto3" json:"comparison,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -773,6 +779,27 @@ func (x *Instance) GetMove() *MovePart {
 		return x.Move
 	}
 	return nil
+}
+
+func (x *Instance) GetOffering() string {
+	if x != nil {
+		return x.Offering
+	}
+	return ""
+}
+
+func (x *Instance) GetBatch() string {
+	if x != nil {
+		return x.Batch
+	}
+	return ""
+}
+
+func (x *Instance) GetComparison() string {
+	if x != nil {
+		return x.Comparison
+	}
+	return ""
 }
 
 // LaunchCall is a call to the provider, stored before it is made so that it can be repeated unchanged.
@@ -1077,7 +1104,7 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\aDevices\x12&\n" +
 	"\bresource\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\bresource\x123\n" +
-	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xd4\b\n" +
+	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xa6\t\n" +
 	"\bInstance\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x01 \x01(\tR\tmachineId\x12\x18\n" +
@@ -1111,7 +1138,12 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\rretire_within\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\fretireWithin\x12\x18\n" +
 	"\asession\x182 \x01(\tR\asession\x120\n" +
 	"\x06passed\x18< \x03(\x0e2\x18.tickscale.v1.Node.StateR\x06passed\x12*\n" +
-	"\x04move\x18F \x01(\v2\x16.tickscale.v1.MovePartR\x04moveB\x11\n" +
+	"\x04move\x18F \x01(\v2\x16.tickscale.v1.MovePartR\x04move\x12\x1a\n" +
+	"\boffering\x18P \x01(\tR\boffering\x12\x14\n" +
+	"\x05batch\x18Q \x01(\tR\x05batch\x12\x1e\n" +
+	"\n" +
+	"comparison\x18R \x01(\tR\n" +
+	"comparisonB\x11\n" +
 	"\x0f_price_per_hour\"\xc3\x02\n" +
 	"\n" +
 	"LaunchCall\x12\x1a\n" +

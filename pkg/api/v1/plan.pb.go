@@ -544,7 +544,7 @@ func (x *Awaited) GetNodes() []string {
 	return nil
 }
 
-// Launch is a number of new nodes of one type.
+// Launch is a number of new nodes of one type, or of one of its offerings.
 type Launch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The node type's name.
@@ -556,7 +556,13 @@ type Launch struct {
 	// Why this type was chosen over the next best.
 	Comparison string `protobuf:"bytes,4,opt,name=comparison,proto3" json:"comparison,omitempty"`
 	// The id of the move that these nodes are the replacements of, if any.
-	Move          string `protobuf:"bytes,70,opt,name=move,proto3" json:"move,omitempty"`
+	Move string `protobuf:"bytes,70,opt,name=move,proto3" json:"move,omitempty"`
+	// The name of the offering, if the type has offerings.
+	Offering string `protobuf:"bytes,80,opt,name=offering,proto3" json:"offering,omitempty"`
+	// The nodes are for one gang, and are asked for all or none.
+	AllOrNothing bool `protobuf:"varint,81,opt,name=all_or_nothing,json=allOrNothing,proto3" json:"all_or_nothing,omitempty"`
+	// The price of the type or offering is a guess.
+	PriceGuessed  bool `protobuf:"varint,82,opt,name=price_guessed,json=priceGuessed,proto3" json:"price_guessed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -624,6 +630,27 @@ func (x *Launch) GetMove() string {
 		return x.Move
 	}
 	return ""
+}
+
+func (x *Launch) GetOffering() string {
+	if x != nil {
+		return x.Offering
+	}
+	return ""
+}
+
+func (x *Launch) GetAllOrNothing() bool {
+	if x != nil {
+		return x.AllOrNothing
+	}
+	return false
+}
+
+func (x *Launch) GetPriceGuessed() bool {
+	if x != nil {
+		return x.PriceGuessed
+	}
+	return false
 }
 
 // Termination is one node to end.
@@ -707,7 +734,7 @@ type Unmet struct {
 	Shape *Request `protobuf:"bytes,6,opt,name=shape,proto3" json:"shape,omitempty"`
 	// The gang's id, if the request is a bundle.
 	GangId string `protobuf:"bytes,7,opt,name=gang_id,json=gangId,proto3" json:"gang_id,omitempty"`
-	// With UNAVAILABLE, the resting types that could hold it.
+	// With UNAVAILABLE, the resting types that could hold it. An offering is named `TYPE@OFFERING`.
 	RestingTypes []string `protobuf:"bytes,8,rep,name=resting_types,json=restingTypes,proto3" json:"resting_types,omitempty"`
 	// On the first bundle of a gang whose hold is over: the plan ends nodes that the gang would use, and that never worked.
 	GivesBackNodes bool `protobuf:"varint,9,opt,name=gives_back_nodes,json=givesBackNodes,proto3" json:"gives_back_nodes,omitempty"`
@@ -1334,7 +1361,7 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12+\n" +
 	"\x05shape\x18\x02 \x01(\v2\x15.tickscale.v1.RequestR\x05shape\x12\x17\n" +
 	"\agang_id\x18\x03 \x01(\tR\x06gangId\x12\x14\n" +
-	"\x05nodes\x18\x04 \x03(\tR\x05nodes\"\x96\x01\n" +
+	"\x05nodes\x18\x04 \x03(\tR\x05nodes\"\xfd\x01\n" +
 	"\x06Launch\x12\x1b\n" +
 	"\tnode_type\x18\x01 \x01(\tR\bnodeType\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x03H\x00R\x05count\x88\x01\x01\x12\x16\n" +
@@ -1342,7 +1369,10 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"comparison\x18\x04 \x01(\tR\n" +
 	"comparison\x12\x12\n" +
-	"\x04move\x18F \x01(\tR\x04moveB\b\n" +
+	"\x04move\x18F \x01(\tR\x04move\x12\x1a\n" +
+	"\boffering\x18P \x01(\tR\boffering\x12$\n" +
+	"\x0eall_or_nothing\x18Q \x01(\bR\fallOrNothing\x12#\n" +
+	"\rprice_guessed\x18R \x01(\bR\fpriceGuessedB\b\n" +
 	"\x06_count\"\x88\x02\n" +
 	"\vTermination\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +

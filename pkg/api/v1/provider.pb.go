@@ -38,7 +38,11 @@ type LaunchRequest struct {
 	// The type's `node_config`, as JSON.
 	NodeConfigJson string `protobuf:"bytes,6,opt,name=node_config_json,json=nodeConfigJson,proto3" json:"node_config_json,omitempty"`
 	// Empty in a first call; otherwise the `retry_parameters` of the refused call that this one replaces.
-	Parameters    map[string]string `protobuf:"bytes,7,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Parameters map[string]string `protobuf:"bytes,7,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The name of the offering to buy, if the type has offerings. `type` then has that offering's resources and labels.
+	Offering string `protobuf:"bytes,8,opt,name=offering,proto3" json:"offering,omitempty"`
+	// The machines are for one gang: start all of them in one zone, or none.
+	AllOrNothing  bool `protobuf:"varint,9,opt,name=all_or_nothing,json=allOrNothing,proto3" json:"all_or_nothing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -120,6 +124,20 @@ func (x *LaunchRequest) GetParameters() map[string]string {
 		return x.Parameters
 	}
 	return nil
+}
+
+func (x *LaunchRequest) GetOffering() string {
+	if x != nil {
+		return x.Offering
+	}
+	return ""
+}
+
+func (x *LaunchRequest) GetAllOrNothing() bool {
+	if x != nil {
+		return x.AllOrNothing
+	}
+	return false
 }
 
 // LaunchResponse answers each key.
@@ -471,7 +489,7 @@ var File_tickscale_v1_provider_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_provider_proto_rawDesc = "" +
 	"\n" +
-	"\x1btickscale/v1/provider.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19tickscale/v1/config.proto\x1a\x1atickscale/v1/machine.proto\"\x93\x03\n" +
+	"\x1btickscale/v1/provider.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19tickscale/v1/config.proto\x1a\x1atickscale/v1/machine.proto\"\xd5\x03\n" +
 	"\rLaunchRequest\x12+\n" +
 	"\fcluster_name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\vclusterName\x12'\n" +
 	"\tlaunch_id\x18\x02 \x01(\tB\n" +
@@ -484,7 +502,9 @@ const file_tickscale_v1_provider_proto_rawDesc = "" +
 	"\x10node_config_json\x18\x06 \x01(\tR\x0enodeConfigJson\x12K\n" +
 	"\n" +
 	"parameters\x18\a \x03(\v2+.tickscale.v1.LaunchRequest.ParametersEntryR\n" +
-	"parameters\x1a=\n" +
+	"parameters\x12\x1a\n" +
+	"\boffering\x18\b \x01(\tR\boffering\x12$\n" +
+	"\x0eall_or_nothing\x18\t \x01(\bR\fallOrNothing\x1a=\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe8\x01\n" +

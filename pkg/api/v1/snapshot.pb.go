@@ -90,9 +90,11 @@ type Snapshot struct {
 	Gangs []*Gang `protobuf:"bytes,6,rep,name=gangs,proto3" json:"gangs,omitempty"`
 	// A floor on the nodes' totals, whatever runs on them.
 	Minimum []*Request `protobuf:"bytes,7,rep,name=minimum,proto3" json:"minimum,omitempty"`
-	// Node type to a score from 0 (resting) to 1. Missing means 1.
+	// Node type to a score from 0 (resting) to 1. Missing means 1. An offering is named `TYPE@OFFERING`, and a
+	// type with offerings has the score of its best.
 	Availability map[string]float64 `protobuf:"bytes,8,rep,name=availability,proto3" json:"availability,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	// What has been learnt about node types. A type with nothing to tell is missing.
+	// What has been learnt about node types. One with nothing to tell is missing. The failures of an offering are under
+	// `TYPE@OFFERING`, and the observed size of its instance type is under `TYPE@INSTANCE_TYPE`.
 	TypeStates map[string]*TypeState `protobuf:"bytes,9,rep,name=type_states,json=typeStates,proto3" json:"type_states,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The newest accepted plan, with or without actions.
 	LastDecision *Decision `protobuf:"bytes,10,opt,name=last_decision,json=lastDecision,proto3" json:"last_decision,omitempty"`

@@ -35,12 +35,17 @@ type Preparer interface {
 	Prepare(cluster Cluster, nodeType string) map[string]string
 }
 
+// OfferingPreparer is a Preparer whose types may have offerings. For a call that buys one, it is asked instead.
+type OfferingPreparer interface {
+	PrepareOffering(cluster Cluster, nodeType, offering string) map[string]string
+}
+
 // Batcher is a Provider that states Capabilities.MaxBatch alone.
 type Batcher interface {
 	MaxBatch() int
 }
 
-// Configurer is a Provider that completes the config, with resources or prices for example.
+// Configurer is a Provider that completes the config, with resources, prices or offerings for example.
 type Configurer interface {
 	// Configure returns a completed copy of file. It is called for each new config, and every ten minutes.
 	// After an error the last good config stays, and the call is repeated. A dry run calls it too.
@@ -116,6 +121,16 @@ type Call struct {
 	NodeType string
 	// Parameters come from Prepare, or from the Outcome of a refused call.
 	Parameters map[string]string
+	// Offering names the one to buy, if the type has offerings. The Cluster's file always lists it.
+	Offering string
+	// AllOrNothing asks for all the machines in one zone, or none. It is set only for a type whose config says that
+	// the provider can do that.
+	AllOrNothing bool
+}
+
+// Spec returns the call's node type, with the size and labels of its offering. It must not be changed.
+func (c Call) Spec(cluster Cluster) *apiv1.NodeType {
+	return policy.Offering{Type: c.NodeType, Name: c.Offering}.Spec(cluster.File.Config)
 }
 
 // NewCall returns the call with this id and so many keys.

@@ -1,0 +1,38 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+)
+
+// Accepts says whether a type's filter lets an offering through. An empty list of instance types or markets lets any
+// through, since only the provider knows those of the type's node_config.
+func Accepts(nodeType *apiv1.NodeType, listing *apiv1.Offering) bool {
+	filter, has := nodeType.GetAccepts(), resourcesOf(nodeType, listing)
+	if filter == nil {
+		return true
+	}
+	price := Price(&apiv1.NodeType{Resources: has, PricePerHour: listing.PricePerHour, HostsPerNode: nodeType.GetHostsPerNode()})
+	return MatchesAny(filter.GetInstanceTypes(), listing.GetInstanceType()) &&
+		MatchesAny(filter.GetAccelerators(), listing.GetAccelerator()) &&
+		(len(filter.GetMarkets()) == 0 || slices.Contains(filter.GetMarkets(), MarketOf(listing))) &&
+		listing.GetGpuMemory() >= filter.GetMinGpuMemory() && has["CPU"] >= filter.GetMinCpus() &&
+		(filter.MaxCpus == nil || has["CPU"] <= filter.GetMaxCpus()) &&
+		(filter.MaxPricePerHour == nil || price <= filter.GetMaxPricePerHour())
+}
+
+// MatchesAny says whether a name matches one of some patterns, whatever its case. With no patterns, any name does.
+func MatchesAny(patterns []string, name string) bool {
+	return len(patterns) == 0 || name != "" && slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(strings.ToLower(pattern), strings.ToLower(name)) // the config's reader refuses a bad pattern
+		return matches
+	})
+}
+
+// MarketOf returns an offering's market, which is on-demand unless it names another.
+func MarketOf(listing *apiv1.Offering) apiv1.Offering_Market {
+	return max(listing.GetMarket(), apiv1.Offering_ON_DEMAND)
+}
