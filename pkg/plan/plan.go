@@ -43,6 +43,7 @@ import (
 	"github.com/tickscale/tickscale/pkg/plan/internal/consolidate"
 	"github.com/tickscale/tickscale/pkg/plan/internal/disrupt"
 	"github.com/tickscale/tickscale/pkg/plan/internal/input"
+	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 	"github.com/tickscale/tickscale/pkg/plan/internal/reasons"
 )
 
@@ -60,6 +61,19 @@ type Options struct {
 	Hurry <-chan struct{}
 	// Awaited lists the waiting work that has room on running nodes, so that the ledger can see whether it starts.
 	Awaited bool
+	// Memory, if it is given, saves repeating the searches of earlier plans. The plan is the same with or without it.
+	Memory *Memory
+}
+
+// Memory holds a few megabytes of what recent plans have worked out. The zero value is ready, for one plan at a time.
+type Memory struct{ packings pack.Memory }
+
+func (o Options) means() arrange.Means {
+	means := arrange.Means{Hurry: o.Hurry}
+	if o.Memory != nil {
+		means.Memory = &o.Memory.packings
+	}
+	return means
 }
 
 // Decide plans one snapshot under its own config. It leaves the snapshot unchanged, and the plan may point into it.
@@ -68,7 +82,7 @@ func Decide(snapshot *apiv1.Snapshot, options Options) *apiv1.Plan {
 	world := input.Read(snapshot)
 	fates := disrupt.Enforce(world)
 	world = world.Ending(fates.Ended())
-	outcome := arrange.Steadily(world, options.Hurry).AsPlaced().Outcome()
+	outcome := arrange.Steadily(world, options.means()).AsPlaced().Outcome()
 	fates.EndSpare(outcome)
 
 	writer := reasons.NewWriter(world, outcome, fates)

@@ -45,6 +45,7 @@ func (n Need) AppendKey(key []byte) []byte {
 	for _, p := range n.parts {
 		key = binary.AppendUvarint(key, uint64(p.id))
 		key = binary.BigEndian.AppendUint64(key, uint64(p.amount))
+		key = append(key, byte(p.kind))
 	}
 	return key
 }

@@ -33,6 +33,7 @@ type loop struct {
 	ledgerID string
 	nextTick uint64
 	last     *cachedPlan // nil if the last commit failed
+	memory   plan.Memory
 	pace     pacer
 	failing  bool
 	slow     bool // the last plan ran out of patience
@@ -68,7 +69,7 @@ func (l *loop) consider(ctx context.Context, snapshot *apiv1.Snapshot) {
 	}
 	start := time.Now()
 	if !l.last.holdsFor(snapshot) {
-		decided, err := decide(ctx, snapshot, l.patience)
+		decided, err := decide(ctx, snapshot, l.patience, &l.memory)
 		l.pace.spend(start, time.Since(start))
 		if err != nil {
 			l.log.ErrorContext(ctx, "planning failed; please report this with the output of `tickscale snapshot`", "tick", snapshot.GetTick(), "error", err)
@@ -91,7 +92,7 @@ func (l *loop) consider(ctx context.Context, snapshot *apiv1.Snapshot) {
 
 // decide hurries the planner once its patience runs out or ctx ends. It turns a bug in the planner into an error,
 // since the same process may hold the ledger.
-func decide(ctx context.Context, snapshot *apiv1.Snapshot, patience time.Duration) (decided *apiv1.Plan, err error) {
+func decide(ctx context.Context, snapshot *apiv1.Snapshot, patience time.Duration, memory *plan.Memory) (decided *apiv1.Plan, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v\n%s", cause, debug.Stack())
@@ -100,7 +101,7 @@ func decide(ctx context.Context, snapshot *apiv1.Snapshot, patience time.Duratio
 	start := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	decided = plan.Decide(snapshot, plan.Options{Hurry: ctx.Done(), Awaited: true})
+	decided = plan.Decide(snapshot, plan.Options{Hurry: ctx.Done(), Awaited: true, Memory: memory})
 	decided.PlanningSeconds = time.Since(start).Seconds()
 	return decided, nil
 }

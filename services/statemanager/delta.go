@@ -1,6 +1,7 @@
 package statemanager
 
 import (
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -14,11 +15,11 @@ import (
 // diff returns what turns one snapshot into a later one of the same term, in which unchanged parts are shared.
 func diff(from, to *apiv1.Snapshot) *apiv1.Delta {
 	delta := &apiv1.Delta{BaseTick: from.GetTick(), Replaced: &fieldmaskpb.FieldMask{}, Values: &apiv1.Snapshot{}}
-	before, after, values := from.ProtoReflect(), to.ProtoReflect(), delta.Values.ProtoReflect()
+	after, values := to.ProtoReflect(), delta.Values.ProtoReflect()
 	fields := after.Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		if field.Name() == "nodes" || sameField(field, before, after) {
+		if field.Name() == "nodes" || sameField(field, from, to) {
 			continue
 		}
 		delta.Replaced.Paths = append(delta.Replaced.Paths, string(field.Name()))
@@ -31,14 +32,19 @@ func diff(from, to *apiv1.Snapshot) *apiv1.Delta {
 }
 
 // sameField leans on proto.Equal, which is quick for shared messages.
-func sameField(field protoreflect.FieldDescriptor, a, b protoreflect.Message) bool {
-	if a.Has(field) != b.Has(field) {
-		return false
+func sameField(field protoreflect.FieldDescriptor, from, to *apiv1.Snapshot) bool {
+	switch field.Name() { // reflection on a map allocates for each entry
+	case "availability":
+		return maps.Equal(from.GetAvailability(), to.GetAvailability())
+	case "type_states":
+		return maps.EqualFunc(from.GetTypeStates(), to.GetTypeStates(), func(a, b *apiv1.TypeState) bool { return proto.Equal(a, b) })
+	}
+	a, b := from.ProtoReflect(), to.ProtoReflect()
+	if inA, inB := a.Has(field), b.Has(field); !inA || !inB {
+		return inA == inB
 	}
 	x, y := a.Get(field), b.Get(field)
 	switch {
-	case !a.Has(field):
-		return true
 	case field.IsMap() || field.Message() == nil:
 		return x.Equal(y)
 	case !field.IsList():

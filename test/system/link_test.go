@@ -55,7 +55,10 @@ type call struct {
 
 // Invoke implements grpc.ClientConnInterface.
 func (l *link) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
-	message := proto.Clone(request.(proto.Message))
+	message := request.(proto.Message)
+	if l.run.stormy.Load() { // the call may then outlive its caller's hold on the request
+		message = proto.Clone(message)
+	}
 	// A server owns its request and may modify it, so a repeated call arrives as a copy of its own, as over a wire.
 	serve := func(ctx context.Context, c call) (proto.Message, error) { return c.handle(ctx, proto.Clone(message)) }
 	return call{link: l, method: method, matters: matters(message), serve: serve}.invoke(ctx, reply)

@@ -2,11 +2,14 @@ package system
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 // NewStream implements grpc.ClientConnInterface, for streams from the server.
@@ -49,12 +52,18 @@ func (s *clientStream) RecvMsg(into any) error {
 			s.end(err)
 			return err
 		}
-		if s.run.settings.moves { // a watcher edits the work that it receives, which over a wire is its own
+		if bringsWork(message) { // a watcher edits the work that it receives, which over a wire is its own
 			message = proto.Clone(message)
 		}
 		share(into, message)
 		return nil
 	}
+}
+
+func bringsWork(message proto.Message) bool {
+	update, _ := message.(*apiv1.WatchResponse)
+	hasWork := func(n *apiv1.Node) bool { return len(n.GetWork()) > 0 }
+	return slices.ContainsFunc(update.GetSnapshot().GetNodes(), hasWork) || slices.ContainsFunc(update.GetDelta().GetChangedNodes(), hasWork)
 }
 
 func (s *clientStream) carry() error {

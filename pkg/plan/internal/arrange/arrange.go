@@ -12,8 +12,8 @@ import (
 const gangRetries = 4
 
 // arrange serves a world's work on its hosts and on what may be launched.
-func arrange(world *input.World, hurry <-chan struct{}) *Layout {
-	l := newLayout(world, newMarket(world), &effort{planEffort, hurry})
+func arrange(world *input.World, means Means) *Layout {
+	l := newLayout(world, newMarket(world), &effort{planEffort, means})
 	if len(world.Shapes) == 0 {
 		return l
 	}

@@ -12,7 +12,7 @@ import (
 // for what is left, or nil if there is no choice of type. Serving step by step may spend scarce slots on small, cheap
 // nodes, and this layout cannot.
 func (l *Layout) onRoomiest() *Layout {
-	other := newLayout(l.world, l.market, &effort{planEffort, l.effort.hurry})
+	other := newLayout(l.world, l.market, &effort{planEffort, l.effort.Means})
 	offers := other.onSale(l.market.offers)
 	if len(offers) < 2 {
 		return nil

@@ -17,15 +17,22 @@ const (
 // leastPooled is how many bins a search is given before it stops at those that are enough.
 const leastPooled = 256
 
+// Means are what the caller gives the searches. Both are optional.
+type Means struct {
+	// Hurry, once it is closed, makes the remaining searches greedy.
+	Hurry  <-chan struct{}
+	Memory *pack.Memory
+}
+
 // effort is what is left for the searches of one arrangement. The layouts that are tried for it share one.
 type effort struct {
-	left  int64
-	hurry <-chan struct{}
+	left int64
+	Means
 }
 
 // forSearch grows with the square of the items. A turn that is not the last leaves enough for that one.
 func (e *effort) forSearch(items int, last bool) int64 {
-	if hurried(e.hurry) {
+	if hurried(e.Hurry) {
 		return 0
 	}
 	steps := min(mostEffort, 5_000_000+1000*int64(items*items))
@@ -76,7 +83,7 @@ func (l *Layout) search(classes []input.Class, r round, slots int64, last bool) 
 		})
 	}
 	if len(problem.Supplies) > 0 {
-		batches, spent := pack.Solve(problem)
+		batches, spent := l.effort.Memory.Solve(problem)
 		l.effort.left = max(0, l.effort.left-spent)
 		l.apply(batches, classes, pools, offers)
 	}

@@ -13,8 +13,8 @@ import (
 // Nodes are bought tightly packed, and a search that meets them again as pending nodes may find a looser packing and
 // buy more, or a tighter one and withdraw some. So before it acts, the planner also plans as if the newest launches had
 // not happened. If nothing else has changed, that gives the very plan that bought them, and its packing is kept.
-func Steadily(world *input.World, hurry <-chan struct{}) *Layout {
-	direct := arrange(world, hurry)
+func Steadily(world *input.World, means Means) *Layout {
+	direct := arrange(world, means)
 	if len(world.Shapes) == 0 || !direct.launchesAny() && !direct.withdrawsAny() && direct.servesAll() {
 		return direct
 	}
@@ -68,7 +68,7 @@ func replay(cohort []*input.Host, direct *Layout) *Layout {
 	for _, h := range cohort {
 		byType[h.Type.Index] = append(byType[h.Type.Index], h)
 	}
-	l := arrange(direct.world.Without(cohort), direct.effort.hurry)
+	l := arrange(direct.world.Without(cohort), direct.effort.Means)
 	if !l.substitutePending(byType) {
 		return nil
 	}
