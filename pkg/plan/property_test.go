@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -32,6 +33,21 @@ func TestPlansAreValidPureAndRepeatable(t *testing.T) {
 		}
 		if again := plan.Decide(before, plan.Options{Placements: true, Explain: true}); !proto.Equal(p, again) {
 			t.Errorf("one snapshot gave %q and then %q", summary(p), summary(again))
+		}
+	})
+}
+
+func TestAMemoryChangesNoPlan(t *testing.T) {
+	var memory plan.Memory // shared by all the clusters, so that one could be mistaken for another
+	var mu sync.Mutex
+	forEachCluster(t, func(t *testing.T, s *apiv1.Snapshot) {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, s := range []*apiv1.Snapshot{s, applied(s, plan.Decide(s, plan.Options{Memory: &memory}))} {
+			want := plan.Decide(s, plan.Options{Placements: true})
+			if got := plan.Decide(s, plan.Options{Placements: true, Memory: &memory}); !proto.Equal(got, want) {
+				t.Errorf("with a memory the plan is %q, and without %q", summary(got), summary(want))
+			}
 		}
 	})
 }
