@@ -2,17 +2,29 @@
 package shallow
 
 import (
+	"reflect"
+
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// Copy returns a new message that shares each field's value with the given one.
+// Copy returns a new message that shares each field's value with the given one, be it a list, a map or a pointer.
+// Assign to the copy's fields, and never write through them.
 func Copy[M proto.Message](message M) M {
-	from := message.ProtoReflect()
-	to := from.New()
-	from.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		to.Set(field, value)
-		return true
-	})
-	return to.Interface().(M) //nolint:forcetypeassert // New keeps the type
+	to := message.ProtoReflect().New().Interface()
+	Into(to, message)
+	return to.(M) //nolint:forcetypeassert // New keeps the type
+}
+
+// Into makes a generated message such a copy of another of its type. Go's reflection does that several times faster
+// than protobuf's, and every snapshot passes through here.
+func Into(to, from proto.Message) {
+	source, target := reflect.ValueOf(from), reflect.ValueOf(to).Elem()
+	if source.IsNil() {
+		return
+	}
+	for i := range target.NumField() {
+		if field := target.Field(i); field.CanSet() {
+			field.Set(source.Elem().Field(i))
+		}
+	}
 }

@@ -25,23 +25,19 @@ func ApplyDelta(base *apiv1.Snapshot, delta *apiv1.Delta) (*apiv1.Snapshot, erro
 	if err != nil {
 		return nil, err
 	}
-	next := &apiv1.Snapshot{}
-	fields := next.ProtoReflect().Descriptor().Fields()
-	for i := range fields.Len() {
-		field, from := fields.Get(i), base
-		if slices.Contains(delta.GetReplaced().GetPaths(), string(field.Name())) {
-			from = delta.GetValues()
+	next := shallow.Copy(base)
+	to, values := next.ProtoReflect(), delta.GetValues().ProtoReflect()
+	for _, path := range delta.GetReplaced().GetPaths() {
+		field := to.Descriptor().Fields().ByName(protoreflect.Name(path))
+		if field == nil {
+			continue
 		}
-		shareField(next.ProtoReflect(), from.ProtoReflect(), field)
+		if to.Clear(field); values.Has(field) {
+			to.Set(field, values.Get(field))
+		}
 	}
 	next.Nodes = nodes
 	return next, nil
-}
-
-func shareField(to, from protoreflect.Message, field protoreflect.FieldDescriptor) {
-	if from.Has(field) {
-		to.Set(field, from.Get(field))
-	}
 }
 
 // mergeNodes applies a delta's changes to a list. All are sorted by id.

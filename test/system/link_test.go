@@ -3,6 +3,7 @@ package system
 import (
 	"context"
 	"path"
+	"slices"
 	"time"
 
 	"buf.build/go/protovalidate"
@@ -10,9 +11,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/shallow"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -56,12 +57,24 @@ type call struct {
 // Invoke implements grpc.ClientConnInterface.
 func (l *link) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
 	message := request.(proto.Message)
-	if l.run.stormy.Load() { // the call may then outlive its caller's hold on the request
+	serve := func(ctx context.Context, c call) (proto.Message, error) { return c.handle(ctx, message) }
+	if needsCopy(message) {
 		message = proto.Clone(message)
+		serve = func(ctx context.Context, c call) (proto.Message, error) { return c.handle(ctx, proto.Clone(message)) }
 	}
-	// A server owns its request and may modify it, so a repeated call arrives as a copy of its own, as over a wire.
-	serve := func(ctx context.Context, c call) (proto.Message, error) { return c.handle(ctx, proto.Clone(message)) }
 	return call{link: l, method: method, matters: matters(message), serve: serve}.invoke(ctx, reply)
+}
+
+// needsCopy says whether each delivery of a request must be a copy of its own, as over a wire. A server edits the work
+// in a report, and the judge keeps launches. The requests that come every second are otherwise shared, to save time.
+func needsCopy(request proto.Message) bool {
+	switch req := request.(type) {
+	case *apiv1.ReportRequest:
+		return slices.ContainsFunc(req.GetNodes().GetNodes(), func(n *apiv1.ReportedNode) bool { return len(n.GetWork()) > 0 })
+	case *apiv1.ListRequest, *internalv1.ReportMachinesRequest, *internalv1.CommitRequest, *internalv1.SetConfigRequest:
+		return false
+	}
+	return true
 }
 
 func (c call) invoke(ctx context.Context, reply any) error {
@@ -219,13 +232,7 @@ func (c call) handle(ctx context.Context, message proto.Message) (proto.Message,
 
 // share fills a message with the fields of another. No service may change what it has sent or received, so a deep copy
 // would only hide it from the race detector.
-func share(into any, from proto.Message) {
-	to := into.(proto.Message).ProtoReflect()
-	from.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		to.Set(field, value)
-		return true
-	})
-}
+func share(into any, from proto.Message) { shallow.Into(into.(proto.Message), from) }
 
 func orUnreachable(err error) error {
 	if err == nil {

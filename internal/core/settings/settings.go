@@ -24,6 +24,7 @@ type Settings struct {
 	flags *dirty.Flags
 
 	loaded, effective *apiv1.Config
+	effectiveUntil    time.Time // when a schedule next begins or ends; zero if that is not known
 	timeouts          policy.Timeouts
 	digest            string
 	changedAt         time.Time // in more than prices
@@ -99,7 +100,7 @@ func (s *Settings) use(config *apiv1.Config) {
 	sum := sha256.Sum256(wire)
 	s.loaded, s.digest = config, hex.EncodeToString(sum[:8])
 	s.timeouts = policy.TimeoutsOf(config)
-	s.effective = schedule.Apply(config, s.clock.Now())
+	s.effective, s.effectiveUntil = schedule.Apply(config, s.clock.Now()), time.Time{}
 }
 
 // ApplySchedules begins and ends the config's periods, and says whether any did.
@@ -109,6 +110,10 @@ func (s *Settings) ApplySchedules() (changed bool) {
 	}
 	if next := schedule.NextChange(s.loaded, s.clock.Now()); next.After(s.clock.Now()) {
 		s.clock.Wake(next)
+		if next.Equal(s.effectiveUntil) {
+			return false
+		}
+		s.effectiveUntil = next
 	}
 	effective := schedule.Apply(s.loaded, s.clock.Now())
 	if changed = !proto.Equal(effective, s.effective); changed {
