@@ -22,6 +22,8 @@ type dialect struct {
 	liveTypes bool
 	// catalog names the service that fills in resources and prices, so that a type need not have them.
 	catalog string
+	// listsOfferings is set where the provider can expand a type into offerings.
+	listsOfferings bool
 	// emptyResources is set where a type without resources is usual.
 	emptyResources bool
 	// wholeBuiltIns is set where `ray start` gets the resources, since it takes only whole numbers for its own.
@@ -44,7 +46,7 @@ func dialects() map[string]dialect {
 	plainRay := dialect{ray: true, needsHead: true, head: defaultHead}
 	return map[string]dialect{
 		ProviderProcess: {needsHead: true, head: defaultHead, wholeBuiltIns: true},
-		ProviderRemote:  {readOwnKeys: readRemoteSection},
+		ProviderRemote:  {listsOfferings: true, readOwnKeys: readRemoteSection},
 		ProviderKubeRay: {liveTypes: true, readOwnKeys: readKubeRaySection},
 		ProviderAWS: {
 			ray: true, needsHead: true, maxWorkers: 2, head: defaultHead, types: `{
@@ -52,7 +54,7 @@ func dialects() map[string]dialect {
 			"ray.worker.default": {"node_config": {"InstanceType": "m5.large", "InstanceMarketOptions": {"MarketType": "spot"}}}}`,
 			user:          "ubuntu",
 			startCommands: []string{"ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076"},
-			catalog:       "EC2", emptyResources: true, nodeConfigKeys: commonEC2Keys, readOwnKeys: readAWSSection,
+			catalog:       "EC2", listsOfferings: true, emptyResources: true, nodeConfigKeys: commonEC2Keys, readOwnKeys: readAWSSection,
 		},
 		"gcp": {
 			ray: true, needsHead: true, maxWorkers: 2, head: "ray_head_default", types: `{

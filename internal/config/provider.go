@@ -34,6 +34,8 @@ type Provider struct {
 	Namespace string
 	// Catalog names the service that knows the resources and prices that the file leaves out, if there is one.
 	Catalog string
+	// ListsOfferings is set where a node type may have offerings.
+	ListsOfferings bool
 	// HasPods is set where workers are Pods, so that File.UnschedulableWait applies.
 	HasPods bool
 	// Settings is the whole section, which may hold credentials. Whole numbers are int64.
@@ -69,7 +71,7 @@ func (r *reader) readProvider(section field) dialect {
 	}
 	section.warnOfMisspeltKeys(providerKeys)
 	warnOfMisplacedSettings(section)
-	provider.OfRay, provider.Catalog, provider.HasPods = d.ray, d.catalog, d.liveTypes
+	provider.OfRay, provider.Catalog, provider.HasPods, provider.ListsOfferings = d.ray, d.catalog, d.liveTypes, d.listsOfferings
 	if d.readOwnKeys != nil {
 		d.readOwnKeys(provider, section)
 	}

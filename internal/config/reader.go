@@ -34,10 +34,11 @@ type reader struct {
 	err         *Error
 	live        bool
 	launchBytes int
+	spotShares  map[string]field // by node type
 }
 
 func newReader(name string) *reader {
-	return &reader{file: &File{
+	return &reader{spotShares: map[string]field{}, file: &File{
 		Name:              name,
 		Config:            &apiv1.Config{NodeTypes: map[string]*apiv1.NodeType{}},
 		Launch:            map[string]*Launch{},

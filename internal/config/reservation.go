@@ -12,7 +12,7 @@ func (r *reader) warnOfUnpricedReservations() {
 		launch, nodeType := r.file.Launch[name], r.file.Config.GetNodeTypes()[name]
 		reservation, _ := launch.NodeConfig[key].(map[string]any)
 		reserved := reservation["CapacityReservationTarget"] != nil || reservation["CapacityReservationPreference"] == "capacity-reservations-only"
-		if reserved && nodeType != nil && nodeType.PricePerHour == nil && name != r.file.Config.GetHeadNodeType() {
+		if reserved && nodeType != nil && nodeType.PricePerHour == nil && nodeType.GetAccepts() == nil && name != r.file.Config.GetHeadNodeType() {
 			r.warn(launch.NodeConfigLines[key], "node type "+quote(name)+" uses reserved capacity but is priced as on-demand, "+
 				"so other types may be bought while it idles: give it a low price_per_hour under metadata.tickscale.node_types")
 		}

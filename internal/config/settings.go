@@ -19,7 +19,7 @@ const PriceFromConfig = "config"
 // Our own keys, which Ray lacks.
 var (
 	clusterSettings = []string{"max_price_per_hour", "headroom", "schedules", "max_busy_draining", "replace_drifted", "timeouts", "consolidation"}
-	typeSettings    = []string{"price_per_hour", "priority", "group_size"}
+	typeSettings    = []string{"price_per_hour", "priority", "group_size", "offerings", "max_spot_share"}
 	sectionKeys     = append([]string{"node_types", "max_workers", "upscaling_speed", "adapter"}, clusterSettings...)
 	timeoutKeys     = []string{"request", "join", "drain_answer", "drain", "terminate", "unschedulable", "quota"}
 	scheduleKeys    = []string{"name", "cron", "time_zone", "duration", "min_workers", "headroom", "max_price_per_hour"}
@@ -39,7 +39,8 @@ func (r *reader) readSection(section field) {
 	r.readClusterSettings(section)
 	for _, nodeType := range section.get("node_types").atMost(maxNodeTypes).entries() {
 		if r.knowsType(nodeType) {
-			known := typeSettings
+			warnOfMisplacedFilter(nodeType)
+			known := slices.Concat(typeSettings, filterKeys)
 			if r.file.Provider.Type == providerLocal {
 				known = slices.Concat(known, hostSettings)
 				r.readHostSettings(nodeType)
@@ -48,6 +49,7 @@ func (r *reader) readSection(section field) {
 			r.readTypeSettings(nodeType)
 		}
 	}
+	r.checkSpotShares()
 }
 
 // overrideCap only warns of minimums that do not fit, since Ray accepts the file.
@@ -74,7 +76,7 @@ func (r *reader) knowsType(f field) bool {
 
 // warnOfMisplacedSettings looks for our keys in a free-form map, where nothing reads them.
 func warnOfMisplacedSettings(f field) {
-	for _, key := range []string{"price_per_hour", "max_price_per_hour", "headroom", "max_busy_draining", "replace_drifted", "node_types", "consolidation"} {
+	for _, key := range []string{"price_per_hour", "max_price_per_hour", "headroom", "max_busy_draining", "replace_drifted", "node_types", "consolidation", "offerings", "max_spot_share"} {
 		if setting := f.get(key); setting.present() {
 			setting.warnf("tickscale does not read this key here: move it under metadata.tickscale (docs/configuration.md)")
 		}
@@ -89,6 +91,7 @@ func (r *reader) readTypeSettings(f field) {
 	if price := f.get("price_per_hour"); price.present() {
 		nodeType.PricePerHour, nodeType.PriceSource = new(price.number(maxPrice)), PriceFromConfig
 	}
+	r.readOfferings(nodeType, f)
 	if priority := f.get("priority"); priority.present() {
 		n := priority.signed()
 		if n != math.Trunc(n) || math.Abs(n) > maxCount {
