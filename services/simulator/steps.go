@@ -40,7 +40,7 @@ func (e preemptEntry) step() (step, error) {
 	return step{e.At, func(_ *player, w *simworld.World, now time.Time) {
 		left := e.Machines
 		for _, m := range w.Machines() {
-			if left > 0 && m.NodeType == e.NodeType && !m.Terminating {
+			if left > 0 && m.Is(e.NodeType) && !m.Terminating {
 				w.Reclaim(now, m.ID)
 				left--
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -46,22 +47,32 @@ type spentKey struct {
 	until time.Time
 }
 
-// SetStock sets how many machines of a type may exist at once. Those that exist already stay.
-func (w *World) SetStock(nodeType string, machines int) {
+// SetStock sets how many machines of a type, or of one TYPE@OFFERING, may exist at once. Those that exist already stay.
+func (w *World) SetStock(name string, machines int) {
 	if machines < 0 {
-		delete(w.stock, nodeType)
+		delete(w.stock, name)
 		return
 	}
-	w.stock[nodeType] = machines
+	w.stock[name] = machines
+}
+
+// stockNames returns the names under which an offering's machines are counted.
+func stockNames(o policy.Offering) []string {
+	return slices.Compact([]string{o.String(), o.Type})
 }
 
 // Launch starts a machine for each key that never had one, whole groups only, and answers every key.
+// A call for all or nothing has one fate, and starts no machine unless there is stock for all.
 func (w *World) Launch(now time.Time, req *apiv1.LaunchRequest) *apiv1.LaunchResponse {
 	w.Advance(now)
 	w.forgetOldKeys()
 	resp := &apiv1.LaunchResponse{Results: make([]*apiv1.LaunchResult, 0, len(req.GetKeys()))}
-	for keys := range slices.Chunk(req.GetKeys(), int(max(req.GetType().GetGroupSize(), 1))) {
-		failure := w.launchGroup(req, keys)
+	together := int(max(req.GetType().GetGroupSize(), 1))
+	if req.GetAllOrNothing() {
+		together = max(len(req.GetKeys()), 1)
+	}
+	for keys := range slices.Chunk(req.GetKeys(), together) {
+		failure := w.launchTogether(req, keys)
 		for _, key := range keys {
 			result := &apiv1.LaunchResult{Key: key}
 			if m := w.byKey[launchKey{req.GetClusterName(), key}]; m != nil {
@@ -77,25 +88,37 @@ func (w *World) Launch(now time.Time, req *apiv1.LaunchRequest) *apiv1.LaunchRes
 	return resp
 }
 
-func (w *World) launchGroup(req *apiv1.LaunchRequest, keys []string) *apiv1.Failure {
-	fresh := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
-		return w.byKey[launchKey{req.GetClusterName(), key}] != nil
-	})
-	if len(fresh) == 0 {
+// unspent returns the keys that never had a machine.
+func (w *World) unspent(cluster string, keys []string) []string {
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return w.byKey[launchKey{cluster, key}] != nil })
+}
+
+func (w *World) launchTogether(req *apiv1.LaunchRequest, keys []string) *apiv1.Failure {
+	wanted := len(w.unspent(req.GetClusterName(), keys))
+	if wanted == 0 {
 		return nil
 	}
-	nodeType := req.GetNodeType()
-	if stock, limited := w.stock[nodeType]; limited && w.existing[nodeType]+len(fresh) > stock {
-		return &apiv1.Failure{Class: apiv1.Failure_STOCK_OUT, Message: "the simulated cloud has no more " + nodeType}
+	offering := policy.Offering{Type: req.GetNodeType(), Name: req.GetOffering()}
+	for _, name := range stockNames(offering) {
+		if stock, limited := w.stock[name]; limited && w.existing[name]+wanted > stock {
+			return &apiv1.Failure{Class: apiv1.Failure_STOCK_OUT, Message: "the simulated cloud has no more " + name}
+		}
 	}
 	var fate Fate
 	if w.opts.Fate != nil {
-		fate = w.opts.Fate(nodeType)
+		fate = w.opts.Fate(offering.String())
 	}
 	if fate.Failure != nil {
 		return fate.Failure
 	}
-	for _, key := range fresh {
+	for group := range slices.Chunk(keys, int(max(req.GetType().GetGroupSize(), 1))) {
+		w.launchGroup(req, group, fate)
+	}
+	return nil
+}
+
+func (w *World) launchGroup(req *apiv1.LaunchRequest, keys []string, fate Fate) {
+	for _, key := range w.unspent(req.GetClusterName(), keys) {
 		m := w.newMachine(req, key, fate)
 		if req.GetType().GetGroupSize() > 1 {
 			m.Group = "group-" + keys[0]
@@ -110,7 +133,6 @@ func (w *World) launchGroup(req *apiv1.LaunchRequest, keys []string) *apiv1.Fail
 		}
 		w.emit(Event{Kind: Launched, Machine: m})
 	}
-	return nil
 }
 
 func (w *World) newMachine(req *apiv1.LaunchRequest, key string, fate Fate) *Machine {
@@ -121,6 +143,7 @@ func (w *World) newMachine(req *apiv1.LaunchRequest, key string, fate Fate) *Mac
 		Cluster:      req.GetClusterName(),
 		Key:          key,
 		NodeType:     req.GetNodeType(),
+		Offering:     req.GetOffering(),
 		LaunchDigest: req.GetType().GetLaunchDigest(),
 		Resources:    req.GetType().GetResources(),
 		Labels:       req.GetType().GetLabels(),
@@ -148,7 +171,9 @@ func (w *World) newMachine(req *apiv1.LaunchRequest, key string, fate Fate) *Mac
 func (w *World) addMachine(m *Machine) {
 	w.machines[m.ID] = m
 	w.byKey[launchKey{m.Cluster, m.Key}] = m
-	w.existing[m.NodeType]++
+	for _, name := range stockNames(m.BoughtAs()) {
+		w.existing[name]++
+	}
 	if m.Phase == Booting && !m.JoinsAt.IsZero() {
 		w.at(m.JoinsAt, func() {
 			if m.Phase == Booting {
@@ -202,7 +227,9 @@ func (w *World) shutDown(m *Machine, why Kind) {
 
 func (w *World) removeMachine(m *Machine) {
 	delete(w.machines, m.ID)
-	w.existing[m.NodeType]--
+	for _, name := range stockNames(m.BoughtAs()) {
+		w.existing[name]--
+	}
 	w.spentKeys = append(w.spentKeys, spentKey{launchKey{m.Cluster, m.Key}, w.now.Add(keyMemory)})
 	w.emit(Event{Kind: Gone, Machine: m})
 	w.at(w.now.Add(deadNodeMemory), func() { w.forgetNode(m) })

@@ -28,6 +28,7 @@ type Machine struct {
 	Cluster      string             `json:"cluster,omitempty"`
 	Key          string             `json:"key,omitempty"`
 	NodeType     string             `json:"node_type"`
+	Offering     string             `json:"offering,omitempty"`
 	Group        string             `json:"group,omitempty"`
 	LaunchDigest string             `json:"launch_digest,omitempty"`
 	Resources    map[string]float64 `json:"resources,omitempty"`
@@ -56,6 +57,14 @@ type Machine struct {
 // NodeID is the framework's name for the machine's node.
 func (m *Machine) NodeID() string { return "node-" + m.ID }
 
+// BoughtAs is the machine's type and offering.
+func (m *Machine) BoughtAs() policy.Offering {
+	return policy.Offering{Type: m.NodeType, Name: m.Offering}
+}
+
+// Is says whether a name is the machine's type, or its TYPE@OFFERING.
+func (m *Machine) Is(name string) bool { return slices.Contains(stockNames(m.BoughtAs()), name) }
+
 // Busy says whether work runs on the machine.
 func (m *Machine) Busy() bool { return len(m.runs) > 0 }
 
@@ -79,7 +88,7 @@ func oldestFirst(machines map[string]*Machine) []*Machine {
 }
 
 func (m *Machine) listing() *apiv1.Machine {
-	listed := &apiv1.Machine{Id: m.ID, NodeType: m.NodeType, Key: m.Key, Group: m.Group, LaunchDigest: m.LaunchDigest}
+	listed := &apiv1.Machine{Id: m.ID, NodeType: m.NodeType, Offering: m.Offering, Key: m.Key, Group: m.Group, LaunchDigest: m.LaunchDigest}
 	if m.Terminating {
 		listed.Status = apiv1.Machine_TERMINATING
 	}

@@ -17,7 +17,8 @@ import (
 // Options shape a world. Neither function may call the world, but to read it.
 type Options struct {
 	// Fate decides what becomes of each new machine, or group of machines. Nil means that all join at once.
-	Fate func(nodeType string) Fate
+	// It is told the type's name, or TYPE@OFFERING if the launch names an offering.
+	Fate func(name string) Fate
 	// Observe is told of all that happens, in order.
 	Observe func(Event)
 	// Placement is how the framework chooses nodes.
@@ -38,7 +39,7 @@ type World struct {
 	machines  map[string]*Machine // by id, while they exist
 	byKey     map[launchKey]*Machine
 	spentKeys []spentKey
-	existing  map[string]int // by node type
+	existing  map[string]int // by node type, and by TYPE@OFFERING
 	stock     map[string]int
 	serial    int
 
