@@ -2,7 +2,6 @@ package core
 
 import (
 	"slices"
-	"time"
 
 	"github.com/tickscale/tickscale/internal/core/backoff"
 	"github.com/tickscale/tickscale/internal/core/misses"
@@ -10,9 +9,6 @@ import (
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
-
-// youth is how long after its join a node's loss counts as a failed launch.
-const youth = 2 * time.Minute
 
 // learnFrom lets a node that has just joined teach its type, unless it was launched as something else.
 func (c *Core) learnFrom(in *instance) {
@@ -25,7 +21,7 @@ func (c *Core) learnFrom(in *instance) {
 // isYoung says whether an instance is a launch of ours, with its type's present settings, that has only just joined.
 func (c *Core) isYoung(in *instance) bool {
 	joinedAt := in.Info().GetJoinedAt()
-	return joinedAt != nil && !in.Adopted() && !c.drifted(in) && c.clock.Now().Sub(joinedAt.AsTime()) < youth
+	return joinedAt != nil && !in.Adopted() && !c.drifted(in) && c.clock.Now().Sub(joinedAt.AsTime()) < policy.Youth
 }
 
 // noteLoss holds the loss of a node that had joined against its type: lightly as a rule, and as a miss if it was young.
@@ -44,7 +40,7 @@ func (c *Core) noteLoss(in *instance, cause *apiv1.Failure) {
 // noteSurvival clears the name of a type whose nodes died young, at the moment when one outlives its youth.
 func (c *Core) noteSurvival(in *instance) {
 	if in.State() == policy.Running && in.Young && !in.Missing() &&
-		c.clock.Elapsed(in.Info().GetJoinedAt().AsTime(), youth) {
+		c.clock.Elapsed(in.Info().GetJoinedAt().AsTime(), policy.Youth) {
 		in.Young = false
 		c.types.Lasted(in.Type())
 	}

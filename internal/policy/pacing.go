@@ -17,7 +17,7 @@ type typeQueue struct {
 	queued   []*apiv1.Node
 	running  int
 	launched int // within the last round, and not yet joined
-	onTheWay int // launched at any time, and not yet joined
+	onTheWay int // launched at any time, and still to show whether the type works; none may count for ever
 }
 
 // Sendable returns, for each type, the QUEUED instances that may go to the provider now. They come oldest first, in
@@ -51,17 +51,18 @@ func queuesOf(snapshot *apiv1.Snapshot) map[string]*typeQueue {
 	if len(queues) == 0 {
 		return nil
 	}
-	roundBegan := snapshot.GetTime().AsTime().Add(-UpscalingRound)
+	now := snapshot.GetTime().AsTime()
+	roundBegan := now.Add(-UpscalingRound)
 	for _, n := range snapshot.GetNodes() {
 		switch q, launch := queues[n.GetNodeType()], n.GetInstance().GetLaunch(); {
 		case q == nil || n.GetHead():
 		case n.GetState() == Running:
 			q.running++
-			if state := snapshot.GetTypeStates()[n.GetNodeType()]; state.GetDiedYoung() &&
-				n.GetInstance().GetJoinedAt().AsTime().After(state.GetFailedAt().AsTime()) {
+			state, joined := snapshot.GetTypeStates()[n.GetNodeType()], n.GetInstance().GetJoinedAt().AsTime()
+			if state.GetDiedYoung() && joined.After(state.GetFailedAt().AsTime()) && now.Sub(joined) < Youth {
 				q.onTheWay++ // it has yet to show that it lasts
 			}
-		case Pending(n.GetState()) && launch != nil:
+		case Pending(n.GetState()) && launch != nil && IsRoom(n):
 			q.onTheWay++
 			if launch.GetAttemptedAt().AsTime().After(roundBegan) {
 				q.launched++

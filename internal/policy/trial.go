@@ -2,11 +2,15 @@ package policy
 
 import (
 	"cmp"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
+
+// Youth is how long after its join a node's loss counts as a failed launch.
+const Youth = 2 * time.Minute
 
 // trialAfter is how many failures in a row put a type on trial. A single one may be one bad machine.
 const trialAfter = 2
