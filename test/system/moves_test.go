@@ -70,12 +70,25 @@ func (j *judge) cannotLeave(m *simworld.Machine) bool {
 	return len(demand.GetDemand())+len(demand.GetGangs()) > 0 || slices.ContainsFunc(n.GetWork(), func(w *apiv1.Work) bool { return !w.GetMovable() })
 }
 
-func wantOfPiece(piece *apiv1.Work, n *apiv1.ReportedNode) want {
-	needs := piece.GetResources()
-	if piece.GetGangStrategy() != apiv1.Gang_UNSPECIFIED && piece.GetGangStrategy() != apiv1.Gang_PACK {
-		needs = n.GetTotal() // where such a bundle may go depends on the others, so it may take a whole node
+// wantsOfPieces lists the room that running pieces would need elsewhere. Those of a strict gang are one want.
+func wantsOfPieces(pieces []*apiv1.Work) (wants []want) {
+	bundles := map[string]*apiv1.Request{}
+	var gangs []*apiv1.Gang
+	for _, piece := range pieces {
+		one, strategy := request(1, piece.GetResources(), piece.GetSelector()["zone"]), piece.GetGangStrategy()
+		switch id := piece.GetGang(); {
+		case strategy != apiv1.Gang_STRICT_PACK && strategy != apiv1.Gang_STRICT_SPREAD:
+			wants = append(wants, want{Request: one})
+		case bundles[id] != nil:
+			*bundles[id].Count++
+		default:
+			bundles[id], gangs = one, append(gangs, &apiv1.Gang{Id: id, Strategy: strategy, Bundles: []*apiv1.Request{one}})
+		}
 	}
-	return want{Request: request(1, needs, piece.GetSelector()["zone"])}
+	for _, gang := range gangs {
+		wants = append(wants, wantOf(gang))
+	}
+	return wants
 }
 
 // checkMovesRest lets a cluster that is at rest stand. Moves that a pause had held back may follow, and then no more.

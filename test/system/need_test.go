@@ -3,6 +3,7 @@ package system
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -200,7 +201,7 @@ func (j *judge) mayBeMistaken(s supplier) bool {
 
 // wantsMore says whether, at a moment, the supply leaves out something that the candidate could hold.
 func (j *judge) wantsMore(m moment, r rules, supply []supplier, candidate supplier) bool {
-	var free, anyZone, whole packing
+	var nodes, whole []*apiv1.ReportedNode
 	for _, s := range supply {
 		i := slices.IndexFunc(m.nodes, func(n *apiv1.ReportedNode) bool { return n.GetMachineId() == s.machine })
 		node := &apiv1.ReportedNode{Total: s.total, Labels: s.labels}
@@ -209,26 +210,25 @@ func (j *judge) wantsMore(m moment, r rules, supply []supplier, candidate suppli
 		} else if s.in == nil {
 			continue // nobody knew that it would come
 		}
-		free.add(node)
-		anyZone.add(node)
-		whole.add(&apiv1.ReportedNode{Total: node.GetTotal(), Labels: node.GetLabels()})
+		nodes, whole = append(nodes, node), append(whole, &apiv1.ReportedNode{Total: node.GetTotal(), Labels: node.GetLabels()})
 	}
 	var minimum []want
 	for _, piece := range m.demand.GetMinimum() {
 		minimum = append(minimum, want{Request: piece})
 	}
-	return free.leavesOut(j.wants(m, r, true), candidate) || anyZone.leavesOut(j.wants(m, r, false), candidate) ||
-		whole.leavesOut(minimum, candidate)
+	return slices.ContainsFunc(j.wants(m, r), func(wants []want) bool { return packingOf(nodes...).leavesOut(wants, candidate) }) ||
+		packingOf(whole...).leavesOut(minimum, candidate)
 }
 
-// want is pieces that need room. Each needs a node of its own if they are apart.
+// want is pieces that need room.
 type want struct {
 	*apiv1.Request
-	apart bool
+	// apartIn names a gang of which no node may hold two pieces.
+	apartIn string
 }
 
-// wants lists all that needs free room at a moment.
-func (j *judge) wants(m moment, r rules, sameZone bool) []want {
+// wants lists all that needs free room at a moment, once for each way in which that may be asked for.
+func (j *judge) wants(m moment, r rules) (ways [][]want) {
 	wants := []want{{Request: request(r.headroom()+m.queued, amounts{"CPU": headroomCPUs}, "")}}
 	for _, waiting := range m.demand.GetDemand() {
 		wants = append(wants, want{Request: waiting})
@@ -236,30 +236,63 @@ func (j *judge) wants(m moment, r rules, sameZone bool) []want {
 	for _, gang := range m.demand.GetGangs() {
 		wants = append(wants, wantOf(gang))
 	}
-	// The work on a node that is being taken back is replaced in one piece, and in the same zone if it can be.
+	var pieces []*apiv1.Work
+	var lumps []*apiv1.ReportedNode
 	for _, n := range m.nodes {
 		in := j.byMachine[n.GetMachineId()]
 		interrupted := in != nil && in.interrupted && n.GetStatus() == apiv1.ReportedNode_DRAINING
 		if leaving := in != nil && (interrupted || in.GetInstance().GetDrain().GetForce()); leaving && len(n.GetWork()) > 0 {
-			for _, piece := range n.GetWork() { // listed work is asked for piece by piece
-				wants = append(wants, wantOfPiece(piece, n))
-			}
+			pieces = append(pieces, n.GetWork()...)
 		} else if interrupted && len(n.GetUsed()) > 0 {
-			zone := n.GetLabels()["zone"]
-			if !sameZone {
-				zone = ""
-			}
-			wants = append(wants, want{Request: request(1, n.GetUsed(), zone)})
+			lumps = append(lumps, n)
 		}
 	}
-	return wants
+	ways = [][]want{append(wants, wantsOfPieces(pieces)...)}
+	for _, n := range lumps {
+		var longer [][]want
+		for _, lump := range j.waysToReplace(n) {
+			for _, way := range ways {
+				longer = append(longer, append(slices.Clip(way), lump))
+			}
+		}
+		ways = longer
+	}
+	return ways
+}
+
+// waysToReplace lists how the unlisted work on a node that is being taken back may be asked for: in the same zone or in
+// any, and in as many equal slices as it takes nodes of some type.
+func (j *judge) waysToReplace(n *apiv1.ReportedNode) (ways []want) {
+	counts := map[float64]bool{1: true}
+	for _, t := range j.settings.types {
+		var share float64
+		for name, amount := range n.GetUsed() {
+			share = max(share, amount/t.Resources[name])
+		}
+		if !math.IsInf(share, 1) {
+			counts[math.Ceil(share)] = true
+		}
+	}
+	for _, count := range slices.Sorted(maps.Keys(counts)) {
+		slice := amounts{}
+		for name, amount := range n.GetUsed() {
+			if slice[name] = amount / count; resources.IsDevice(name) && slice[name] > 1 {
+				slice[name] = math.Ceil(slice[name])
+			}
+		}
+		ways = append(ways, want{Request: request(int(count), slice, n.GetLabels()["zone"])}, want{Request: request(int(count), slice, "")})
+	}
+	return ways
 }
 
 // wantOf reads a gang of one kind of bundle, as all here are.
 func wantOf(gang *apiv1.Gang) want {
 	bundle := gang.GetBundles()[0]
+	if gang.GetStrategy() == apiv1.Gang_STRICT_SPREAD {
+		return want{bundle, gang.GetId()}
+	}
 	if gang.GetStrategy() != apiv1.Gang_STRICT_PACK {
-		return want{bundle, gang.GetStrategy() == apiv1.Gang_STRICT_SPREAD}
+		return want{Request: bundle}
 	}
 	together := amounts{}
 	for name, amount := range bundle.GetResources() {
@@ -270,9 +303,7 @@ func wantOf(gang *apiv1.Gang) want {
 
 // each is how many of the pieces an empty node holds.
 func (w want) each(total amounts, labels map[string]string) int64 {
-	var p packing
-	p.add(&apiv1.ReportedNode{Total: total, Labels: labels})
-	return p.place(w)
+	return packingOf(&apiv1.ReportedNode{Total: total, Labels: labels}).place(w)
 }
 
 // packing is nodes that are being filled by first fit.
@@ -282,9 +313,13 @@ type packing struct {
 	rooms []resources.Room
 }
 
-func (p *packing) add(n *apiv1.ReportedNode) {
-	p.space.Need(n.GetTotal()) // a room has only the resources that its space already knows
-	p.nodes, p.rooms = append(p.nodes, n), append(p.rooms, p.space.Room(n.GetTotal(), n.GetUsed(), n.GetDevices()))
+func packingOf(nodes ...*apiv1.ReportedNode) *packing {
+	p := &packing{nodes: nodes}
+	for _, n := range nodes {
+		p.space.Need(n.GetTotal()) // a room has only the resources that its space already knows
+		p.rooms = append(p.rooms, p.space.Room(n.GetTotal(), n.GetUsed(), n.GetDevices()))
+	}
+	return p
 }
 
 // place returns how many of the pieces it found room for.
@@ -293,7 +328,10 @@ func (p *packing) place(w want) (placed int64) {
 	need := p.space.Need(w.GetResources())
 	for i, n := range p.nodes {
 		most := w.GetCount() - placed
-		if w.apart {
+		if w.apartIn != "" && slices.Contains(n.GetGangs(), w.apartIn) {
+			continue
+		}
+		if w.apartIn != "" {
 			most = min(most, 1)
 		}
 		if most > 0 && selector.Matches(n.GetLabels()) {
