@@ -66,6 +66,10 @@ func (c *Core) queueLaunches(req Commit) (queued int64) {
 	room := min(maxWorkers-c.ledger.CountAll(policy.Exists), int64(maxRecords-len(c.ledger.All())))
 	for _, launch := range req.Plan.GetLaunch() {
 		size := policy.GroupSize(c.settings.Type(launch.GetNodeType()))
+		var batch string
+		if launch.GetAllOrNothing() {
+			batch = "batch-" + c.opts.NewID()
+		}
 		for range min(launch.GetCount(), room-queued) / size {
 			var group string
 			if size > 1 {
@@ -74,6 +78,10 @@ func (c *Core) queueLaunches(req Commit) (queued int64) {
 			for range size {
 				info := &apiv1.Instance{
 					DecisionTick: req.Tick, Reason: launch.GetReason(), Traceparent: req.Traceparent, DemandedAt: demandedAt,
+					Offering: launch.GetOffering(), Batch: batch,
+				}
+				if launch.GetOffering() != "" {
+					info.Comparison = launch.GetComparison()
 				}
 				if launch.GetMove() != "" {
 					info.Move = &apiv1.MovePart{Id: launch.GetMove(), Role: apiv1.MovePart_REPLACEMENT}

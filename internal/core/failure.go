@@ -2,7 +2,6 @@ package core
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tickscale/tickscale/internal/core/backoff"
 	"github.com/tickscale/tickscale/internal/policy"
@@ -33,14 +32,14 @@ func (c *Core) fail(in *instance, event policy.Event, cause *apiv1.Failure) {
 	}
 	c.move(in, event)
 	// Only our own launch, with the type's present settings, says what the next launch would do.
-	if beforeJoin && !in.Adopted() && !c.drifted(in) && c.settings.Type(in.Type()) != nil {
-		c.restType(in, cause)
+	if beforeJoin && !in.Adopted() && !c.drifted(in) && in.Offering().OnSale(c.settings.Config()) {
+		c.restOffering(in, cause)
 	}
 }
 
-// restType takes a failed instance's type out of use and ends its queue in the same tick, so that the next plan picks
-// another type.
-func (c *Core) restType(in *instance, cause *apiv1.Failure) {
+// restOffering takes a failed instance's offering out of use and ends its queue in the same tick, so that the next plan picks
+// another.
+func (c *Core) restOffering(in *instance, cause *apiv1.Failure) {
 	try := backoff.Try{LaunchedAt: in.CreatedAt(), Cause: cause, HadMachine: in.Info().GetMachineId() != ""}
 	switch {
 	case cause.GetClass() != apiv1.Failure_TIMED_OUT:
@@ -49,20 +48,21 @@ func (c *Core) restType(in *instance, cause *apiv1.Failure) {
 	default:
 		try.Timeout = c.settings.Timeouts().Request
 	}
-	c.types.Rest(in.Type(), try)
+	c.types.Fail(c.settings.Config(), in.Offering(), try)
 	c.decisions.SetTraceparent(in.Info().GetTraceparent()) // the fallback belongs to the same scale-up
-	c.withdrawQueued(cause, append(c.types.ShareRefusal(c.settings.Config(), in.Type(), cause), in.Type())...)
+	c.withdrawQueued(cause)
 }
 
-// withdrawQueued ends the queues of types that have begun to rest.
-func (c *Core) withdrawQueued(cause *apiv1.Failure, types ...string) {
-	types = slices.DeleteFunc(types, func(name string) bool { return c.ledger.Count(name, isQueued) == 0 || !c.types.Resting(name) })
-	if len(types) == 0 {
-		return
-	}
-	for _, queued := range c.ledger.All() {
-		if queued.State() == policy.Queued && slices.Contains(types, queued.Type()) {
-			c.withdraw(queued, apiv1.Termination_UNNEEDED, "its type is resting: "+cause.GetMessage())
+// withdrawQueued ends the queues of offerings that have begun to rest.
+func (c *Core) withdrawQueued(cause *apiv1.Failure) {
+	for _, offering := range c.ledger.Offerings(isQueued) {
+		if !c.types.Resting(offering.String()) {
+			continue
+		}
+		for _, queued := range c.ledger.All() {
+			if queued.State() == policy.Queued && queued.Offering() == offering {
+				c.withdraw(queued, apiv1.Termination_UNNEEDED, "its type is resting: "+cause.GetMessage())
+			}
 		}
 	}
 }

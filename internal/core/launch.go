@@ -60,7 +60,7 @@ func (c *Core) send(step *internalv1.Send) error {
 		}
 	}
 	if step.GetReplacesLaunchId() != "" {
-		if _, err := c.checkCall(batch[0].Type()); err != nil {
+		if _, err := c.checkCall(batch[0].Offering()); err != nil {
 			return err
 		}
 	}
@@ -81,8 +81,8 @@ func checkSend(in, first *instance, step *internalv1.Send) error {
 	switch replaces := step.GetReplacesLaunchId(); {
 	case in == nil:
 		return errors.New("is not in the ledger")
-	case in.Type() != first.Type():
-		return errors.New("is of another type than the rest")
+	case in.Offering() != first.Offering():
+		return errors.New("is of another type or offering than the rest")
 	case replaces == "" && in.State() != policy.Queued:
 		return fmt.Errorf("is %v, not QUEUED", in.State())
 	case replaces != "" && !awaitsCall(in, replaces):
@@ -119,7 +119,7 @@ func (c *Core) repeat(step *internalv1.Repeat) error {
 	if attempt := waiting[0].Info().GetLaunch().GetAttempt(); attempt != step.GetAttempt() {
 		return fmt.Errorf("launch %s is already at attempt %d", step.GetLaunchId(), attempt)
 	}
-	limit, err := c.checkCall(waiting[0].Type())
+	limit, err := c.checkCall(waiting[0].Offering())
 	for _, in := range waiting {
 		in.HeldBackBy = limit
 	}

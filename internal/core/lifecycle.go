@@ -8,10 +8,10 @@ import (
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
-// create adds an instance to the ledger, at its type's present price.
+// create adds an instance to the ledger, at its offering's present price.
 func (c *Core) create(nodeType, group string, state policy.State, info *apiv1.Instance) *instance {
-	if t := c.settings.Type(nodeType); t != nil {
-		info.PricePerHour = new(policy.Price(t))
+	if c.settings.Type(nodeType) != nil {
+		info.PricePerHour = new(policy.Offering{Type: nodeType, Name: info.GetOffering()}.Price(c.settings.Config()))
 	}
 	return c.ledger.Create(nodeType, group, state, info, c.opts.NewID)
 }

@@ -23,27 +23,29 @@ func (c *Core) checkLaunches(launches []*apiv1.Launch) error {
 	}
 	usage := c.usage()
 	for _, launch := range launches {
-		name, count := launch.GetNodeType(), launch.GetCount()
+		name, offering, count := launch.GetNodeType(), policy.OfferingIn(launch), launch.GetCount()
 		switch t := c.settings.Type(name); {
 		case t == nil:
 			return fmt.Errorf("the config has no type %q", name)
-		case c.types.Resting(name):
-			return fmt.Errorf("type %s is resting", name)
+		case !offering.OnSale(c.settings.Config()):
+			return fmt.Errorf("type %s has no offering %q", name, offering.Name)
+		case c.types.Resting(offering.String()):
+			return fmt.Errorf("type %v is resting", offering)
 		case count%policy.GroupSize(t) != 0:
 			return fmt.Errorf("%d of %s are not whole groups of %d", count, name, policy.GroupSize(t))
 		}
-		if limit := usage.Admit(name, count); limit != policy.NoLimit {
-			return fmt.Errorf("%d more of %s would exceed %v", count, name, limit)
+		if limit := usage.Admit(offering, count); limit != policy.NoLimit {
+			return fmt.Errorf("%d more of %v would exceed %v", count, offering, limit)
 		}
-		usage.Add(&apiv1.Node{NodeType: name, State: policy.Queued}, count)
+		usage.AddOffering(offering, policy.Queued, count)
 	}
 	return nil
 }
 
-// checkCall says which limit a type is over, counting the instances that still wait for a machine. Calling the
+// checkCall says which limit an offering is over, counting the instances that still wait for a machine. Calling the
 // provider again for one of them could then take the cluster over it.
-func (c *Core) checkCall(nodeType string) (policy.Limit, error) {
-	if limit := c.usage().Admit(nodeType, 0); limit != policy.NoLimit {
+func (c *Core) checkCall(offering policy.Offering) (policy.Limit, error) {
+	if limit := c.usage().Admit(offering, 0); limit != policy.NoLimit {
 		return limit, fmt.Errorf("another call would exceed %v", limit)
 	}
 	return policy.NoLimit, nil
@@ -62,9 +64,11 @@ func (c *Core) trimQueue() {
 		}
 		var cause apiv1.Termination_Cause
 		var reason string
-		switch limit := usage.Admit(in.Type(), 0); {
+		switch limit := usage.Admit(in.Offering(), 0); {
 		case c.settings.Type(in.Type()) == nil:
 			cause, reason = apiv1.Termination_OUTDATED, "its type left the config before it was requested"
+		case !in.Offering().OnSale(c.settings.Config()):
+			cause, reason = apiv1.Termination_UNNEEDED, "its offering was withdrawn before it was requested"
 		case limit != policy.NoLimit:
 			cause, reason = limit.Cause(), "requesting it would exceed "+limit.String()
 		case in.Group() != "" && in.Group() == lastGroup:

@@ -23,14 +23,14 @@ const (
 // supply is what could take a lump now.
 type supply struct {
 	usage *policy.Usage
-	spare map[string]int64 // by type, the workers that are starting or idle
+	spare map[policy.Offering]int64 // the workers that are starting or idle
 }
 
 func (c *Core) supply() supply {
-	s := supply{c.usage(), map[string]int64{}}
+	s := supply{c.usage(), map[policy.Offering]int64{}}
 	for _, in := range c.ledger.All() {
 		if policy.Pending(in.State()) || in.State() == policy.Running && in.Node.Idle() {
-			s.spare[in.Type()]++
+			s.spare[in.Offering()]++
 		}
 	}
 	return s
@@ -41,7 +41,7 @@ func (c *Core) unlisted(in *instance, used map[string]float64) map[string]float6
 	left := map[string]float64{}
 	for name, quantity := range used {
 		// Stored objects do not move. Other resources, such as the node's own address, no new node would have.
-		if name == "object_store_memory" || c.settings.Type(in.Type()).GetResources()[name] <= 0 {
+		if name == policy.ObjectStore || in.Offering().Resources(c.settings.Config())[name] <= 0 {
 			continue
 		}
 		amount := resources.FromFloat(quantity)
@@ -61,7 +61,7 @@ func (c *Core) lumpOf(in *instance, now func() supply) *apiv1.Request {
 	if len(lump) == 0 {
 		return nil
 	}
-	offers, tooDear := c.offersFor(lump, in.Type(), now())
+	offers, tooDear := c.offersFor(lump, in.Offering(), now())
 	if tooDear {
 		return nil
 	}
@@ -91,27 +91,28 @@ type offer struct {
 // offersFor returns the types that can take a lump now at a fair price, the cheapest first, or says that all which can
 // are too dear. A lump is worth what it would cost if every type could be had, or its share of its own node if
 // that is more.
-func (c *Core) offersFor(lump map[string]float64, ownType string, now supply) (offers []offer, tooDear bool) {
-	config, worth, ownShare := c.settings.Config(), math.Inf(1), 0.0
-	for _, name := range slices.Sorted(maps.Keys(config.GetNodeTypes())) {
-		t, share := config.GetNodeTypes()[name], 0.0
+func (c *Core) offersFor(lump map[string]float64, own policy.Offering, now supply) (offers []offer, tooDear bool) {
+	config, worth := c.settings.Config(), math.Inf(1)
+	shareOf := func(o policy.Offering) (share float64) {
 		for resource, amount := range lump {
-			share = max(share, amount/t.GetResources()[resource])
+			share = max(share, amount/o.Resources(config)[resource])
 		}
-		if name == ownType {
-			ownShare = min(share, 1) * policy.Price(t)
-		}
-		if share > maxWorkers || policy.MaxWorkers(config, name) == 0 {
+		return share
+	}
+	ownShare := min(shareOf(own), 1) * own.Price(config)
+	for _, o := range policy.Offerings(config) {
+		t, share := config.GetNodeTypes()[o.Type], shareOf(o)
+		if share > maxWorkers || policy.MaxWorkers(config, o.Type) == 0 {
 			continue
 		}
 		size := policy.GroupSize(t)
 		nodes := int64(math.Ceil(share))
 		bought := (nodes + size - 1) / size * size
-		price := float64(bought) * policy.Price(t)
+		price := float64(bought) * o.Price(config)
 		if price > 0 {
 			worth = min(worth, price)
 		}
-		if short := bought - now.spare[name]; short <= 0 || !c.types.Resting(name) && now.usage.Admit(name, short) == policy.NoLimit {
+		if short := bought - now.spare[o]; short <= 0 || !c.types.Resting(o.String()) && now.usage.Admit(o, short) == policy.NoLimit {
 			offers = append(offers, offer{t.GetLabels(), nodes, price})
 		}
 	}

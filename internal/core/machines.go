@@ -117,7 +117,8 @@ func (c *Core) adopt(m *apiv1.Machine, justStarted bool) {
 	state := policy.Allocated
 	info := &apiv1.Instance{
 		MachineId: m.GetId(), Address: m.GetAddress(), LaunchDigest: m.GetLaunchDigest(), Listed: true,
-		Reason: "adopted: the provider lists it, and the ledger did not",
+		Offering: m.GetOffering(),
+		Reason:   "adopted: the provider lists it, and the ledger did not",
 	}
 	if m.GetStatus() == apiv1.Machine_TERMINATING {
 		state, info.TerminateSentTick = policy.Terminating, c.clock.NextTick()
@@ -139,6 +140,10 @@ func (c *Core) bind(in *instance, m *apiv1.Machine) {
 
 func (c *Core) followListed(in *instance, m *apiv1.Machine) {
 	in.Evidence.MachineListed()
+	// A machine from before its type had offerings gets its real price and market.
+	if offering := (policy.Offering{Type: in.Type(), Name: m.GetOffering()}); in.Offering().Name == "" && offering.Listing(c.settings.Config()) != nil {
+		c.ledger.SetOffering(in, offering.Name)
+	}
 	known := in.Info().GetAddress()
 	if address := cmp.Or(m.GetAddress(), known); !in.Info().GetListed() || address != known {
 		info := c.ledger.Edit(in)

@@ -126,6 +126,6 @@ func (c *Core) join(in *instance) {
 	if !in.Adopted() {
 		in.IdleFloor, in.Young = c.clock.Now(), true
 		c.totals.CountJoin(c.sinceDemand(in))
-		c.types.Joined(in.Type(), in.CreatedAt())
+		c.types.Joined(in.Offering(), in.CreatedAt())
 	}
 }

@@ -46,11 +46,11 @@ func (c *Core) sweep() {
 	c.types.Probe(c.restingNeeds())
 }
 
-// beingTried says whether a launch of a type that began after a given time has yet to last or fail.
-func (c *Core) beingTried(nodeType string, since time.Time) bool {
+// beingTried says whether a launch of an offering that began after a given time has yet to last or fail.
+func (c *Core) beingTried(offering string, since time.Time) bool {
 	return slices.ContainsFunc(c.ledger.All(), func(in *instance) bool {
-		return in.Type() == nodeType && (policy.Pending(in.State()) || in.Young && in.State() == policy.Running) &&
-			!in.Adopted() && in.CreatedAt().After(since)
+		return (policy.Pending(in.State()) || in.Young && in.State() == policy.Running) &&
+			!in.Adopted() && in.CreatedAt().After(since) && in.Offering().String() == offering
 	})
 }
 

@@ -56,7 +56,7 @@ func (t Tick) apply(c *Core, _ *Reply) error {
 		Demand:          requests,
 		Gangs:           gangs,
 		Minimum:         demand.Minimum,
-		Availability:    c.types.Availability(),
+		Availability:    c.types.Availability(c.settings.Config()),
 		TypeStates:      c.types.States(),
 		LastDecision:    c.decisions.Last(),
 		RecentDecisions: c.decisions.Recent(),

@@ -12,9 +12,9 @@ import (
 
 // learnFrom lets a node that has just joined teach its type, unless it was launched as something else.
 func (c *Core) learnFrom(in *instance) {
-	if spec := c.settings.Type(in.Type()); spec != nil && !c.drifted(in) {
+	if config := c.settings.Config(); in.Offering().OnSale(config) && !c.drifted(in) {
 		node := policy.Picture{Resources: in.Node.Report().GetTotal(), Labels: in.Node.Report().GetLabels()}
-		c.types.Learn(in.Type(), policy.Stated(in.Type(), spec), node, c.reports.Framework())
+		c.types.Learn(config, in.Offering(), node, c.reports.Framework())
 	}
 }
 
@@ -27,13 +27,13 @@ func (c *Core) isYoung(in *instance) bool {
 // noteLoss holds the loss of a node that had joined against its type: lightly as a rule, and as a miss if it was young.
 func (c *Core) noteLoss(in *instance, cause *apiv1.Failure) {
 	switch {
-	case c.settings.Type(in.Type()) == nil:
+	case !in.Offering().OnSale(c.settings.Config()):
 	case c.isYoung(in):
 		c.totals.CountMiss(in.Type())
-		c.types.Rest(in.Type(), backoff.Try{LaunchedAt: in.CreatedAt(), Cause: cause, HadMachine: true, Joined: true})
-		c.withdrawQueued(cause, in.Type())
+		c.types.Fail(c.settings.Config(), in.Offering(), backoff.Try{LaunchedAt: in.CreatedAt(), Cause: cause, HadMachine: true, Joined: true})
+		c.withdrawQueued(cause)
 	default:
-		c.types.LowerScore(in.Type(), cause)
+		c.types.LowerScore(in.Offering().String(), cause)
 	}
 }
 
@@ -42,7 +42,7 @@ func (c *Core) noteSurvival(in *instance) {
 	if in.State() == policy.Running && in.Young && !in.Missing() &&
 		c.clock.Elapsed(in.Info().GetJoinedAt().AsTime(), policy.Youth) {
 		in.Young = false
-		c.types.Lasted(in.Type())
+		c.types.Lasted(in.Offering())
 	}
 }
 
@@ -67,9 +67,10 @@ func (c *Core) restingNeeds() (needs [][]string) {
 			needs = append(needs, names)
 		}
 	}
-	for _, name := range c.types.RestingNames() {
-		if c.ledger.Count(name, policy.Live) < policy.MinWorkers(c.settings.Config(), name) {
-			needs = append(needs, []string{name})
+	config := c.settings.Config()
+	for _, name := range c.types.RestingTypes(config) {
+		if c.ledger.Count(name, policy.Live) < policy.MinWorkers(config, name) {
+			needs = append(needs, c.types.RestingOfferings(config, name))
 		}
 	}
 	return needs

@@ -45,7 +45,7 @@ func (c *Core) warnings() []*apiv1.Warning {
 		w.Add("ledger_full", "", "tickscale manages at most %d workers, and launches no more", maxWorkers)
 	}
 	c.reports.Warn(&w)
-	c.types.Warn(&w, c.settings.Config(), func(name string) int64 { return c.ledger.Count(name, isQueued) })
+	c.types.Warn(&w, c.settings.Config(), func(o policy.Offering) int64 { return c.ledger.CountOffering(o, isQueued) })
 	c.misses.Warn(&w)
 	c.warnOfInstances(&w)
 	c.warnOfLookalikes(&w)

@@ -134,9 +134,9 @@ func MovedLately(state *apiv1.Consolidating, now time.Time) float64 {
 // shortIdleTimeout returns the time-out for a large type while moves are on, if that applies. Small work that finds
 // such a node idle takes it, and then has to be moved, or pins it. Whoever asks for a longer time-out than the default
 // wants warm nodes, and keeps them.
-func shortIdleTimeout(config *apiv1.Config, own *apiv1.NodeType) (timeout time.Duration, applies bool) {
+func shortIdleTimeout(config *apiv1.Config, own Offering) (timeout time.Duration, applies bool) {
 	c := config.GetConsolidation()
-	if c.GetMode() != apiv1.Consolidation_MOVE || own.GetIdleTimeout() != nil {
+	if c.GetMode() != apiv1.Consolidation_MOVE || config.GetNodeTypes()[own.Type].GetIdleTimeout() != nil {
 		return 0, false
 	}
 	if timeout = 30 * time.Second; c.GetLargeIdleTimeout() != nil {
@@ -144,23 +144,33 @@ func shortIdleTimeout(config *apiv1.Config, own *apiv1.NodeType) (timeout time.D
 	} else if config.GetIdleTimeout().AsDuration() > defaultIdleTimeout {
 		return 0, false
 	}
+	size := own.Resources(config)
 	for name, other := range config.GetNodeTypes() {
-		if isSmallerKin(other, own) && MaxWorkers(config, name) > 0 {
+		if MaxWorkers(config, name) == 0 {
+			continue
+		}
+		if !HasOfferings(other) && isSmallerKin(other.GetResources(), size) {
 			return timeout, true
+		}
+		for _, listing := range other.GetOfferings() {
+			if isSmallerKin(resourcesOf(other, listing), size) {
+				return timeout, true
+			}
 		}
 	}
 	return 0, false
 }
 
-// isSmallerKin says whether a type has the same kinds of devices as another, and at most half of its GPUs or CPUs.
-func isSmallerKin(small, large *apiv1.NodeType) bool {
-	for name, amount := range large.GetResources() {
-		if amount > 0 && resources.IsDevice(name) && small.GetResources()[name] == 0 {
+// isSmallerKin says whether a node has the same kinds of devices as another, and at most half of its GPUs or CPUs.
+func isSmallerKin(small, large map[string]float64) bool {
+	half := func(name string) bool { return small[name] > 0 && 2*small[name] <= large[name] }
+	if small["GPU"] > large["GPU"] || !half("GPU") && !half("CPU") {
+		return false
+	}
+	for name, amount := range large {
+		if amount > 0 && resources.IsDevice(name) && small[name] == 0 {
 			return false
 		}
 	}
-	half := func(name string) bool {
-		return small.GetResources()[name] > 0 && 2*small.GetResources()[name] <= large.GetResources()[name]
-	}
-	return small.GetResources()["GPU"] <= large.GetResources()["GPU"] && (half("GPU") || half("CPU"))
+	return true
 }

@@ -109,7 +109,7 @@ func learnFromNodes(snapshot *apiv1.Snapshot) map[string]*apiv1.TypeState {
 	for _, node := range snapshot.GetNodes() {
 		name := node.GetNodeType()
 		spec := snapshot.GetConfig().GetNodeTypes()[name]
-		if spec == nil || !IsWorker(node) || StateOf(node) != Running || node.GetDrifted() || len(node.GetTotal()) == 0 {
+		if spec == nil || HasOfferings(spec) || !IsWorker(node) || StateOf(node) != Running || node.GetDrifted() || len(node.GetTotal()) == 0 {
 			continue
 		}
 		stated := Stated(name, spec)

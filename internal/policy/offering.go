@@ -56,6 +56,9 @@ func Offerings(config *apiv1.Config) (offerings []Offering) {
 
 // Listing returns what the config says of the offering itself, or nil if it has no name or is no longer listed.
 func (o Offering) Listing(config *apiv1.Config) *apiv1.Offering {
+	if o.Name == "" {
+		return nil
+	}
 	return config.GetNodeTypes()[o.Type].GetOfferings()[o.Name]
 }
 
@@ -96,3 +99,6 @@ func resourcesOf(nodeType *apiv1.NodeType, listing *apiv1.Offering) map[string]f
 
 // IsSpot says whether the cloud may take an offering's machines back.
 func IsSpot(listing *apiv1.Offering) bool { return listing.GetMarket() == apiv1.Offering_SPOT }
+
+// IsReserved says whether an offering's machines are paid for whether or not they run.
+func IsReserved(listing *apiv1.Offering) bool { return listing.GetMarket() == apiv1.Offering_RESERVED }

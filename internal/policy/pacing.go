@@ -21,23 +21,49 @@ type typeQueue struct {
 }
 
 // Sendable returns, for each type, the QUEUED instances that may go to the provider now. They come oldest first, in
-// the groups that start together.
+// the units that start together: a group, a gang's batch, or one instance. A unit is of one offering.
 func Sendable(snapshot *apiv1.Snapshot) map[string][][]*apiv1.Node {
 	sendable := map[string][][]*apiv1.Node{}
 	for name, q := range queuesOf(snapshot) {
 		room := upscalingLimit(snapshot.GetConfig(), q.running) - q.launched
-		if OnTrial(snapshot.GetTypeStates()[name]) {
-			room = 1 - q.onTheWay
-		}
-		for _, group := range groupsOf(q.queued, int(GroupSize(snapshot.GetConfig().GetNodeTypes()[name]))) {
-			if room <= 0 {
-				break
+		for _, unit := range unitsOf(q.queued, int(GroupSize(snapshot.GetConfig().GetNodeTypes()[name]))) {
+			if AwaitsTrial(snapshot, unit[0]) {
+				if q.onTheWay > 0 {
+					continue
+				}
+			} else if room <= 0 {
+				continue
 			}
-			room -= len(group) // a group may overshoot, or one larger than the limit would never start
-			sendable[name] = append(sendable[name], group)
+			room -= len(unit) // a unit may overshoot, or one larger than the limit would never start
+			q.onTheWay += len(unit)
+			sendable[name] = append(sendable[name], unit)
 		}
 	}
 	return sendable
+}
+
+// AwaitsTrial says whether a QUEUED instance's offering is on trial, so that it is sent only while no other of its type
+// is on its way.
+func AwaitsTrial(snapshot *apiv1.Snapshot, node *apiv1.Node) bool {
+	return OnTrial(snapshot.GetTypeStates()[OfferingOf(node).String()])
+}
+
+// Calls joins a type's units into the calls that launch them, of at most so many keys unless one unit has more. A call
+// buys one offering, and a gang's batch has a call to itself.
+func Calls(units [][]*apiv1.Node, mostKeys int) (calls [][]*apiv1.Node) {
+	open := map[string]int{} // by offering, the call that may still grow
+	for _, unit := range units {
+		first := unit[0].GetInstance()
+		if at, isOpen := open[first.GetOffering()]; isOpen && first.GetBatch() == "" && len(calls[at])+len(unit) <= mostKeys {
+			calls[at] = append(calls[at], unit...)
+			continue
+		}
+		if first.GetBatch() == "" {
+			open[first.GetOffering()] = len(calls)
+		}
+		calls = append(calls, slices.Clone(unit))
+	}
+	return calls
 }
 
 func queuesOf(snapshot *apiv1.Snapshot) map[string]*typeQueue {
@@ -58,7 +84,7 @@ func queuesOf(snapshot *apiv1.Snapshot) map[string]*typeQueue {
 		case q == nil || n.GetHead():
 		case n.GetState() == Running:
 			q.running++
-			state, joined := snapshot.GetTypeStates()[n.GetNodeType()], n.GetInstance().GetJoinedAt().AsTime()
+			state, joined := snapshot.GetTypeStates()[OfferingOf(n).String()], n.GetInstance().GetJoinedAt().AsTime()
 			if state.GetDiedYoung() && joined.After(state.GetFailedAt().AsTime()) && now.Sub(joined) < Youth {
 				q.onTheWay++ // it has yet to show that it lasts
 			}
@@ -77,26 +103,31 @@ func upscalingLimit(config *apiv1.Config, running int) int {
 	if config == nil || config.UpscalingSpeed == nil {
 		return math.MaxInt32
 	}
-	const roundingError = 1e-9 // 0.1 x 30 is 3, not just over
 	limit := math.Ceil(config.GetUpscalingSpeed()*float64(max(1, running)) - roundingError)
 	return int(max(1, min(limit, math.MaxInt32)))
 }
 
-// groupsOf orders a queue and cuts it into the units that start together.
-func groupsOf(queued []*apiv1.Node, size int) [][]*apiv1.Node {
+// unitsOf orders a queue and cuts it into the units that start together.
+func unitsOf(queued []*apiv1.Node, groupSize int) (units [][]*apiv1.Node) {
 	slices.SortStableFunc(queued, func(a, b *apiv1.Node) int {
 		return cmp.Or(
 			cmp.Compare(a.GetInstance().GetDecisionTick(), b.GetInstance().GetDecisionTick()),
+			cmp.Compare(b.GetInstance().GetBatch(), a.GetInstance().GetBatch()), // gangs are served first
 			cmp.Compare(a.GetGroup(), b.GetGroup()),
 		)
 	})
-	var groups [][]*apiv1.Node
 	for len(queued) > 0 {
-		n := 1
-		for n < min(size, len(queued)) && queued[n].GetGroup() == queued[0].GetGroup() {
+		first, n := queued[0].GetInstance(), 1
+		joins := func(next *apiv1.Node) bool {
+			if first.GetBatch() != "" {
+				return next.GetInstance().GetBatch() == first.GetBatch()
+			}
+			return n < groupSize && next.GetGroup() == queued[0].GetGroup() && next.GetInstance().GetOffering() == first.GetOffering()
+		}
+		for n < len(queued) && joins(queued[n]) {
 			n++
 		}
-		groups, queued = append(groups, queued[:n]), queued[n:]
+		units, queued = append(units, queued[:n]), queued[n:]
 	}
-	return groups
+	return units
 }

@@ -16,6 +16,9 @@ const (
 	sliceHostLabel   = "ray.io/tpu-worker-id"
 )
 
+// acceleratorPrefix begins the name of the resource by which a node tells its model of accelerator.
+const acceleratorPrefix = "accelerator_type:"
+
 // Picture is what a new node of a type is expected to be. Its maps may be shared, and must not be changed.
 type Picture struct {
 	Resources map[string]float64
@@ -33,8 +36,15 @@ func sliceOf(resource string) (slice string, isHead bool) {
 // with groups it is that of any host but the first.
 func Stated(name string, spec *apiv1.NodeType) Picture {
 	p := Picture{Resources: spec.GetResources(), Labels: map[string]string{nodeGroupLabel: name}}
-	for _, resource := range slices.Sorted(maps.Keys(spec.GetResources())) {
-		if model, ok := strings.CutPrefix(resource, "accelerator_type:"); ok {
+	var telling []string // few resources imply a label
+	for resource := range spec.GetResources() {
+		if _, isHead := sliceOf(resource); isHead || strings.HasPrefix(resource, acceleratorPrefix) {
+			telling = append(telling, resource)
+		}
+	}
+	slices.Sort(telling)
+	for _, resource := range telling {
+		if model, ok := strings.CutPrefix(resource, acceleratorPrefix); ok {
 			p.Labels[acceleratorLabel] = model
 		}
 		if slice, isHead := sliceOf(resource); isHead {
@@ -109,7 +119,7 @@ func (p Picture) Hoped(state *apiv1.TypeState, framework *apiv1.Framework) (hope
 		return p, false
 	}
 	const plentyOfBytes, plentyOfUnits = 1 << 46, 1024
-	plenty := map[string]float64{"memory": plentyOfBytes, "object_store_memory": plentyOfBytes}
+	plenty := map[string]float64{"memory": plentyOfBytes, ObjectStore: plentyOfBytes}
 	if _, sized := p.Resources["CPU"]; !sized {
 		plenty["CPU"], plenty["GPU"] = plentyOfUnits, plentyOfUnits
 	}

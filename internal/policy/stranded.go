@@ -19,7 +19,7 @@ func Fullness(total, used map[string]float64) (share float64) {
 func NodeFullness(config *apiv1.Config, node *apiv1.Node) float64 {
 	total := node.GetTotal()
 	if len(total) == 0 {
-		total = config.GetNodeTypes()[node.GetNodeType()].GetResources()
+		total = OfferingOf(node).Resources(config)
 	}
 	return Fullness(total, NewestUse(node))
 }

@@ -47,14 +47,19 @@ const Never = time.Duration(math.MaxInt64)
 
 const defaultIdleTimeout = 5 * time.Minute
 
-// IdleTimeout returns how long a node of a type may be idle, or Never.
+// IdleTimeout returns how long a node of a type, as it is written, may be idle, or Never.
 func IdleTimeout(config *apiv1.Config, typeName string) time.Duration {
+	return Offering{Type: typeName}.IdleTimeout(config)
+}
+
+// IdleTimeout returns how long a node of the offering may be idle, or Never.
+func (o Offering) IdleTimeout(config *apiv1.Config) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour
-	nodeType, timeout := config.GetNodeTypes()[typeName], defaultIdleTimeout
+	nodeType, timeout := config.GetNodeTypes()[o.Type], defaultIdleTimeout
 	if given := cmp.Or(nodeType.GetIdleTimeout(), config.GetIdleTimeout()); given != nil {
 		timeout = given.AsDuration()
 	}
-	if short, applies := shortIdleTimeout(config, nodeType); applies {
+	if short, applies := shortIdleTimeout(config, o); applies {
 		timeout = min(timeout, short)
 	}
 	if timeout >= century {

@@ -3,6 +3,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"runtime"
 	"syscall"
 	"testing"
@@ -52,6 +53,25 @@ func BenchmarkGrowth(b *testing.B) {
 			b.ReportMetric(large.Seconds()*1000/float64(b.N), "cpu-ms/10000")
 			if growth > 15 {
 				b.Errorf("ten times the nodes take %.1f times the CPU, want at most 15", growth)
+			}
+		})
+	}
+}
+
+// BenchmarkOfferings reports how many times the CPU of a plan over 100 offerings one over 1,000 takes.
+func BenchmarkOfferings(b *testing.B) {
+	for _, shapes := range []int{1, 10, 100, 1000} {
+		b.Run(fmt.Sprint("shapes=", shapes), func(b *testing.B) {
+			var small, large time.Duration
+			for b.Loop() {
+				small += cpuTime(b, jobsOnOfferings(100, shapes), 3)
+				large += cpuTime(b, jobsOnOfferings(1000, shapes), 3)
+			}
+			growth := float64(large) / float64(small)
+			b.ReportMetric(growth, "times")
+			b.ReportMetric(large.Seconds()*1000/float64(b.N), "cpu-ms/1000")
+			if growth > 10 {
+				b.Errorf("ten times the offerings take %.1f times the CPU, want at most 10", growth)
 			}
 		})
 	}

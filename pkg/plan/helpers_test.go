@@ -129,14 +129,15 @@ func applied(s *apiv1.Snapshot, p *apiv1.Plan) *apiv1.Snapshot {
 			node.State = apiv1.Node_TERMINATED
 		}
 	}
-	for _, launch := range p.GetLaunch() {
+	for row, launch := range p.GetLaunch() {
 		name := launch.GetNodeType()
 		for i := range launch.GetCount() {
 			node := &apiv1.Node{
-				Id: fmt.Sprint("bought-", s.Tick, name, "-", i), NodeType: name, State: apiv1.Node_QUEUED, Instance: &apiv1.Instance{DecisionTick: s.Tick},
+				Id: fmt.Sprint("bought-", s.Tick, name, "-", row, "-", i), NodeType: name, State: apiv1.Node_QUEUED,
+				Instance: &apiv1.Instance{DecisionTick: s.Tick, Offering: launch.GetOffering()},
 			}
 			if size := s.GetConfig().GetNodeTypes()[name].GetGroupSize(); size > 1 {
-				node.Group = fmt.Sprint("group-", s.Tick, name, "-", i/size)
+				node.Group = fmt.Sprint("group-", s.Tick, name, "-", row, "-", i/size)
 			}
 			s.Nodes = append(s.Nodes, node)
 		}

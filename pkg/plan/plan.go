@@ -28,7 +28,11 @@
 //   - hold: what keeps a unit from being ended for now. See the API's Hold.
 //   - slot: one worker's place under a max_workers.
 //   - funds: what max_price_per_hour leaves to spend.
-//   - offer: the node types that may be launched and differ in nothing that matters to this plan.
+//   - offering: one way to buy a node of a type. A type that lists none is its own only offering.
+//   - lot: the offerings that may be launched and differ in nothing that matters to this plan.
+//   - cap: a limit that the offerings of a type share: its max_workers, or its share of spot.
+//   - order: new nodes that are settled before the search: for min_workers, for a batch or for a probe.
+//   - batch: a gang's new nodes of one offering, which are asked for all or none.
 //   - load: the pieces that a plan puts on one node, in the order in which they fit.
 //   - bin: a host, or a number of new nodes with the same load.
 //   - layout: all the bins, and so one way to serve the work.

@@ -26,7 +26,7 @@ func NextChange(snapshot *apiv1.Snapshot) time.Time {
 	}
 	for _, node := range snapshot.GetNodes() {
 		if since := node.GetIdleSince(); since != nil && policy.IsWorker(node) && policy.IsRoom(node) {
-			if timeout := policy.IdleTimeout(config, node.GetNodeType()); timeout != policy.Never {
+			if timeout := policy.OfferingOf(node).IdleTimeout(config); timeout != policy.Never {
 				passes(since.AsTime().Add(timeout))
 			}
 		}

@@ -81,7 +81,7 @@ func (a *answer) addFailure(key string, f *apiv1.Failure) {
 	}
 }
 
-// takeRetries removes and returns the refusals that another zone may serve. A group moves whole or not at all.
+// takeRetries removes and returns the refusals that another zone may serve. A group or a batch moves whole or not at all.
 func (a *answer) takeRetries(call provider.Call, grouped bool) []*apiv1.LaunchResult {
 	var retries, final []*apiv1.LaunchResult
 	for _, r := range a.refused {

@@ -72,7 +72,7 @@ func (l *launcher) record(ctx context.Context, a *attempt, ans answer) (next *at
 	if len(ans.open) > 0 && a.number < patientAttempts {
 		ans.refused = nil
 	}
-	retries := ans.takeRetries(a.call, a.file.Config.GetNodeTypes()[a.call.NodeType].GetGroupSize() > 1)
+	retries := ans.takeRetries(a.call, a.call.AllOrNothing || a.file.Config.GetNodeTypes()[a.call.NodeType].GetGroupSize() > 1)
 	var steps []*internalv1.Step
 	next, replace := l.elsewhere(a, retries, ans.retryParameters)
 	if next != nil {
@@ -122,6 +122,9 @@ func answerStep(callID string, attempt int32, results []*apiv1.LaunchResult) *in
 func (l *launcher) report(ctx context.Context, span trace.Span, a *attempt, ans answer) {
 	nodeType := a.call.NodeType
 	attrs := []any{"type", nodeType, "launch", a.call.ID, "attempt", a.number, "asked", len(a.call.Keys), "started", len(ans.started), "tick", a.claimed.tick}
+	if a.call.Offering != "" {
+		attrs = append(attrs, "offering", a.call.Offering)
+	}
 	span.SetAttributes(attribute.Int("tickscale.started", len(ans.started)))
 	if failed := slices.Concat(ans.refused, ans.open); len(failed) > 0 {
 		failure := failed[0].GetFailure()

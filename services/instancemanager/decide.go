@@ -9,6 +9,7 @@ import (
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
 
 const (
@@ -51,6 +52,13 @@ type batch struct {
 	nodes    []*apiv1.Node
 	launch   *apiv1.LaunchCall
 	file     *config.File
+}
+
+// call returns the batch's call with an id, so many keys and some parameters.
+func (b batch) call(id string, size int, parameters map[string]string) provider.Call {
+	call, first := provider.NewCall(id, b.nodeType, size, parameters), b.nodes[0].GetInstance()
+	call.Offering, call.AllOrNothing = first.GetOffering(), first.GetBatch() != ""
+	return call
 }
 
 type launchDecision struct {
@@ -101,7 +109,7 @@ func (d *launchDecision) repeats(snap *apiv1.Snapshot, name string, calls openCa
 		if own.busy {
 			continue
 		}
-		if !hasSettings(file, name, launch.GetLaunchDigest()) && (!in.keyless || file == nil) {
+		if !hasSettings(file, policy.OfferingOf(calls[id][0]), launch.GetLaunchDigest()) && (!in.keyless || file == nil) {
 			d.unrepeatable = append(d.unrepeatable, name)
 			continue
 		}
@@ -119,13 +127,9 @@ func (d *launchDecision) repeats(snap *apiv1.Snapshot, name string, calls openCa
 	return due, waiting
 }
 
-// hasSettings says whether file launches the type with the settings that have this digest.
-func hasSettings(file *config.File, nodeType, digest string) bool {
-	if file == nil {
-		return false
-	}
-	t := file.Config.GetNodeTypes()[nodeType]
-	return t != nil && t.GetLaunchDigest() == digest
+// hasSettings says whether file launches the offering with the settings that have this digest.
+func hasSettings(file *config.File, offering policy.Offering, digest string) bool {
+	return file != nil && offering.PricedBy(file.Config) && file.Config.GetNodeTypes()[offering.Type].GetLaunchDigest() == digest
 }
 
 // backlogsOf has an entry for each type with instances in QUEUED or REQUESTED.
@@ -145,20 +149,15 @@ func backlogsOf(snap *apiv1.Snapshot) map[string]openCalls {
 	return backlogs
 }
 
-// sends cuts the groups that may be sent into at most so many batches. A group is never split.
-func sends(snap *apiv1.Snapshot, name string, groups [][]*apiv1.Node, in launchInput, slots int) (batches []batch) {
-	if slots <= 0 || in.unprepared || !hasSettings(in.file, name, snap.GetConfig().GetNodeTypes()[name].GetLaunchDigest()) {
+// sends cuts the units that may be sent into at most so many batches.
+func sends(snap *apiv1.Snapshot, name string, units [][]*apiv1.Node, in launchInput, slots int) (batches []batch) {
+	if in.unprepared {
 		return nil
 	}
-	for _, group := range groups {
-		if len(batches) == 0 || len(batches[len(batches)-1].nodes)+len(group) > in.maxBatch {
-			if len(batches) == slots {
-				break
-			}
-			batches = append(batches, batch{nodeType: name, file: in.file})
+	for _, nodes := range policy.Calls(units, in.maxBatch) {
+		if len(batches) < slots && hasSettings(in.file, policy.OfferingOf(nodes[0]), snap.GetConfig().GetNodeTypes()[name].GetLaunchDigest()) {
+			batches = append(batches, batch{nodeType: name, nodes: nodes, file: in.file})
 		}
-		last := &batches[len(batches)-1]
-		last.nodes = append(last.nodes, group...)
 	}
 	return batches
 }

@@ -70,7 +70,7 @@ func (l *launcher) claim(ctx context.Context, snap *apiv1.Snapshot, batches []ba
 		if b.launch != nil {
 			attempts[i], steps[i] = repeatOf(b)
 		} else {
-			attempts[i], steps[i] = l.firstAttempt(b, l.prepare(b.file, b.nodeType))
+			attempts[i], steps[i] = l.firstAttempt(b, l.prepare(b))
 		}
 	}
 	refusals, at, err := l.ledger.transition(ctx, snap, steps...)
@@ -100,9 +100,13 @@ func (l *launcher) unprepared() bool {
 	return prepares && (listed == nil || listed.at.IsZero())
 }
 
-func (l *launcher) prepare(file *config.File, nodeType string) map[string]string {
+func (l *launcher) prepare(b batch) map[string]string {
+	cluster, offering := provider.Cluster{File: b.file}, b.nodes[0].GetInstance().GetOffering()
+	if p, ok := l.opts.Provider.(provider.OfferingPreparer); ok && offering != "" {
+		return p.PrepareOffering(cluster, b.nodeType, offering)
+	}
 	if p, ok := l.opts.Provider.(provider.Preparer); ok {
-		return p.Prepare(provider.Cluster{File: file}, nodeType)
+		return p.Prepare(cluster, b.nodeType)
 	}
 	return nil
 }
@@ -130,7 +134,7 @@ func (a *attempt) inFlight() ownCall {
 // firstAttempt draws a random id, so that of two copies that claim the same instances only one can win.
 func (s *Service) firstAttempt(b batch, parameters map[string]string) (*attempt, *internalv1.Step) {
 	id := "ts" + s.ids.Next()
-	a := &attempt{call: provider.NewCall(id, b.nodeType, len(b.nodes), parameters), number: 1, file: b.file, nodes: map[string]*apiv1.Node{}}
+	a := &attempt{call: b.call(id, len(b.nodes), parameters), number: 1, file: b.file, nodes: map[string]*apiv1.Node{}}
 	send := &internalv1.Send{Launch: &apiv1.LaunchCall{
 		Id: id, Parameters: parameters, LaunchDigest: b.file.Config.GetNodeTypes()[b.nodeType].GetLaunchDigest(),
 	}}
@@ -144,7 +148,7 @@ func (s *Service) firstAttempt(b batch, parameters map[string]string) (*attempt,
 func repeatOf(b batch) (*attempt, *internalv1.Step) {
 	id := b.launch.GetId()
 	a := &attempt{
-		call:   provider.NewCall(id, b.nodeType, int(b.launch.GetSize()), b.launch.GetParameters()),
+		call:   b.call(id, int(b.launch.GetSize()), b.launch.GetParameters()),
 		number: b.launch.GetAttempt() + 1, file: b.file, nodes: map[string]*apiv1.Node{},
 	}
 	for _, n := range b.nodes {

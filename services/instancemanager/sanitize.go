@@ -46,6 +46,7 @@ func repaired(m *apiv1.Machine) *apiv1.Machine {
 	fixed := &apiv1.Machine{
 		Id: m.GetId(), NodeType: clip(m.GetNodeType(), maxName), Key: clip(m.GetKey(), maxName), Status: m.GetStatus(),
 		Address: clip(m.GetAddress(), maxName), Group: clip(m.GetGroup(), maxName), LaunchDigest: clip(m.GetLaunchDigest(), maxName),
+		Offering: clip(m.GetOffering(), maxName),
 	}
 	if m.GetFailure() != nil {
 		fixed.Failure = repairedFailure(m.GetFailure())
@@ -78,7 +79,7 @@ func usableMachines(listed []*apiv1.Machine) (usable []*apiv1.Machine, faults []
 		case seen[id]:
 			faults = append(faults, fmt.Sprintf("machine %s is listed twice", id))
 		case m.GetFailure() == nil && fits(m.GetNodeType()) && fits(m.GetKey()) && fits(m.GetAddress()) &&
-			fits(m.GetGroup()) && fits(m.GetLaunchDigest()):
+			fits(m.GetGroup()) && fits(m.GetLaunchDigest()) && fits(m.GetOffering()):
 			usable = append(usable, m)
 		default:
 			usable = append(usable, repaired(m))

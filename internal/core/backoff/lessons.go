@@ -17,7 +17,18 @@ import (
 
 // Learn lets a node that has just joined teach its type. Otherwise work that needs what the config wrongly states
 // would buy one useless node after another, and work that needs what it leaves out would buy none.
-func (ts *Types) Learn(name string, stated, node policy.Picture, framework *apiv1.Framework) {
+func (ts *Types) Learn(config *apiv1.Config, offering policy.Offering, node policy.Picture, framework *apiv1.Framework) {
+	stated := policy.Stated(offering.Type, offering.Spec(config))
+	if offering.Name == "" {
+		ts.learn(offering.Type, stated, node, framework)
+		return
+	}
+	hardware, rest := policy.SplitHardware(stated, node)
+	ts.learn(offering.HardwareKey(config), hardware[0], hardware[1], framework)
+	ts.learn(offering.Type, rest[0], rest[1], framework)
+}
+
+func (ts *Types) learn(name string, stated, node policy.Picture, framework *apiv1.Framework) {
 	var known *apiv1.TypeState
 	if t := ts.states[name]; t != nil {
 		known = t.learnt
@@ -54,9 +65,6 @@ func storedLesson(state *apiv1.TypeState, now time.Time) *apiv1.TypeState {
 
 // warnOfLesson names each way in which a type's nodes fall short of the config.
 func warnOfLesson(w *warnings.List, name string, spec *apiv1.NodeType, learnt *apiv1.TypeState) {
-	if learnt == nil {
-		return
-	}
 	stated, lesson := policy.Stated(name, spec), learnt.GetLesson()
 	number := func(amount float64) string { return strconv.FormatFloat(amount, 'f', -1, 64) }
 	for _, resource := range slices.Sorted(maps.Keys(learnt.GetObservedResources())) {

@@ -2,7 +2,6 @@ package backoff
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -57,13 +56,11 @@ func (ts *Types) turns(names []string) (queue []string, first time.Time) {
 		return nil, first
 	}
 	queue = slices.Clone(names)
-	slices.SortStableFunc(queue, func(a, b string) int { return ts.states[a].probeFrom().Compare(ts.states[b].probeFrom()) })
+	slices.SortStableFunc(queue, func(a, b string) int {
+		x, y := ts.states[a], ts.states[b]
+		return cmp.Or(x.probeFrom().Compare(y.probeFrom()), x.restUntil.Compare(y.restUntil))
+	})
 	return queue, clock.Later(lastTried.Add(probeEvery), ts.states[queue[0]].probeFrom())
 }
 
 func (t *typeState) probeFrom() time.Time { return t.failedAt.Add(max(probeEvery, t.leastRest())) }
-
-// RestingNames lists the types that rest, by name.
-func (ts *Types) RestingNames() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(ts.states)), func(name string) bool { return !ts.Resting(name) })
-}

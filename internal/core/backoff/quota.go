@@ -23,23 +23,38 @@ const (
 	sharedRest = time.Minute
 )
 
-// ShareRefusal rests the other types that a refusal is likely to hold for, and returns them. A provider may name
-// them. Where it does not, a run of refusals for quota rests the types most like those refused, so that the next plan
-// goes on to the least like.
-func (ts *Types) ShareRefusal(config *apiv1.Config, refused string, cause *apiv1.Failure) (rested []string) {
+// shareRefusal rests the other offerings that a refusal is likely to hold for. A provider may name them, or their
+// quota. Where it does not, a run of refusals rests those most like the refused, so that the next plan goes on to the
+// least like.
+func (ts *Types) shareRefusal(config *apiv1.Config, refused policy.Offering, cause *apiv1.Failure) {
 	names, why := cause.GetSharedWith(), "it shares the refusal of "
-	if len(names) == 0 && cause.GetClass() == apiv1.Failure_QUOTA {
+	quota := refused.Listing(config).GetQuota()
+	switch isQuota := cause.GetClass() == apiv1.Failure_QUOTA; {
+	case isQuota && quota != "":
+		ts.restQuota(config, refused, cause)
+	case len(names) > 0:
+	case refused.Name != "":
+		names, why = ts.afterARun(config, refused, cause), "several offerings of its market were refused, such as "
+	case isQuota:
 		names, why = ts.likeTheRefused(config), "it is like several types that were refused, such as "
 	}
-	shared := &apiv1.Failure{Class: cause.GetClass(), Message: fmt.Sprintf("%s%s: %.1000s", why, refused, cause.GetMessage())}
+	shared := sharedFailure(why, refused, cause)
 	for _, name := range names {
-		if config.GetNodeTypes()[name] != nil && !ts.Resting(name) {
-			t, now := ts.edit(name), ts.clock.Now()
-			t.failure, t.failedAt, t.restUntil, t.byHearsay = shared, now, now.Add(sharedRest), true
-			rested = append(rested, name)
+		if offering := ts.names(config).meaning[name]; offering.String() == name && offering.OnSale(config) {
+			ts.restByHearsay(name, shared, sharedRest)
 		}
 	}
-	return rested
+}
+
+func sharedFailure(why string, refused policy.Offering, cause *apiv1.Failure) *apiv1.Failure {
+	return &apiv1.Failure{Class: cause.GetClass(), Message: fmt.Sprintf("%s%v: %.200s", why, refused, cause.GetMessage())}
+}
+
+func (ts *Types) restByHearsay(name string, cause *apiv1.Failure, rest time.Duration) {
+	if !ts.Resting(name) {
+		t, now := ts.edit(name), ts.clock.Now()
+		t.failure, t.failedAt, t.restUntil, t.byHearsay = cause, now, now.Add(rest), true
+	}
 }
 
 // likeTheRefused returns the types that have every trait which all the lately refused ones have, and a like price.
@@ -52,6 +67,9 @@ func (ts *Types) likeTheRefused(config *apiv1.Config) (like []string) {
 			continue
 		}
 		spec := config.GetNodeTypes()[name]
+		if spec == nil {
+			continue
+		}
 		own := traits(name, spec)
 		if refused++; refused == 1 {
 			common = own

@@ -4,6 +4,7 @@
 package backoff
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -30,11 +31,13 @@ const (
 	promptTries = 2
 )
 
-// Types is what has been learnt about the node types.
+// Types is what has been learnt about the node types. A name is that of an offering, as policy.Offering spells it, or
+// a key under which a lesson is kept.
 type Types struct {
 	clock  *clock.Clock
 	flags  *dirty.Flags
 	states map[string]*typeState
+	named  names
 }
 
 type typeState struct {
@@ -45,6 +48,7 @@ type typeState struct {
 	wastedAt                      time.Time // when the last of them was counted
 	diedYoung                     bool      // a node was lost soon after it joined, and none has lasted since
 	byHearsay                     bool      // the failure was another type's
+	siblingOf                     string    // the type, if the failure was a wasted machine of another of its instance types
 	nextTryAt                     time.Time
 	learnt                        *apiv1.TypeState // its observed resources and lesson; replaced, never modified
 }
@@ -115,8 +119,9 @@ func (ts *Types) Resting(name string) bool {
 	return t != nil && !ts.clock.Reached(t.restUntil)
 }
 
-// Availability returns the score of each type that has failed lately: 0 while it rests, and then rising to 1.
-func (ts *Types) Availability() (scores map[string]float64) {
+// Availability returns the score of each offering that has failed lately: 0 while it rests, and then rising to 1.
+// A type whose offerings have all failed gets the best of their scores.
+func (ts *Types) Availability(config *apiv1.Config) (scores map[string]float64) {
 	for name, t := range ts.states {
 		if t.failure == nil {
 			continue
@@ -127,6 +132,19 @@ func (ts *Types) Availability() (scores map[string]float64) {
 		if scores[name] = 0; !ts.Resting(name) {
 			step := math.Floor(float64(ts.clock.Now().Sub(t.restUntil)) / float64(recovery) * scoreSteps)
 			scores[name] = min(max(step, 1), scoreSteps) / scoreSteps
+		}
+	}
+	for _, name := range ts.failedTypes(config) {
+		best := 0.0
+		for _, key := range ts.names(config).offerings[name] {
+			score, failed := scores[key]
+			if !failed {
+				score = 1
+			}
+			best = max(best, score)
+		}
+		if best < 1 {
+			scores[name] = best
 		}
 	}
 	return scores
@@ -142,14 +160,28 @@ type Try struct {
 	HadMachine, Joined bool
 }
 
-// Rest takes a type out of use because a launch gave no node, or one that was soon lost.
-func (ts *Types) Rest(name string, try Try) {
+// wasted says whether the try was paid for, and says something against the next.
+func (try Try) wasted() bool { return try.HadMachine && !policy.LacksCapacity(try.Cause.GetClass()) }
+
+// Fail takes an offering out of use because a launch gave no node, or one that was soon lost. It also rests the
+// others that are likely to fail in the same way.
+func (ts *Types) Fail(config *apiv1.Config, offering policy.Offering, try Try) {
+	ts.rest(offering.String(), try)
+	if offering.Name != "" && try.wasted() && try.Cause.GetClass() != apiv1.Failure_INTERRUPTED {
+		ts.shareWaste(config, offering, try)
+	}
+	if !try.Joined {
+		ts.shareRefusal(config, offering, try.Cause)
+	}
+}
+
+func (ts *Types) rest(name string, try Try) {
 	const longestTimeout = 50 * 365 * 24 * time.Hour // three longer ones could overflow
 	t, now := ts.edit(name), ts.clock.Now()
-	t.diedYoung = t.diedYoung || try.Joined
+	t.diedYoung, t.siblingOf = t.diedYoung || try.Joined, ""
 	// A batch fails many times over; only a launch begun since the last failure is new evidence.
 	isNew := try.LaunchedAt.After(t.failedAt)
-	isNewWaste := try.LaunchedAt.After(t.wastedAt) && try.HadMachine && !policy.LacksCapacity(try.Cause.GetClass())
+	isNewWaste := try.LaunchedAt.After(t.wastedAt) && try.wasted()
 	if isNewWaste {
 		t.wasted, t.wastedAt = t.wasted+1, now
 	}
@@ -193,9 +225,23 @@ func (ts *Types) RetrySoon() {
 }
 
 // Lasted makes a type whose nodes died young fully available, since one has now outlived its youth.
-func (ts *Types) Lasted(name string) {
-	if t := ts.states[name]; t != nil && t.diedYoung {
-		ts.edit(name).clearFailure()
+func (ts *Types) Lasted(offering policy.Offering) {
+	ts.clear(offering, func(t *typeState) bool { return t.diedYoung })
+}
+
+// clear forgets the failure of an offering that has done better, and those that its type's others only took from a sibling.
+func (ts *Types) clear(offering policy.Offering, disproved func(*typeState) bool) {
+	own := offering.String()
+	if t := ts.states[own]; t != nil && disproved(t) {
+		ts.edit(own).clearFailure()
+	}
+	if offering.Name == "" {
+		return
+	}
+	for name, t := range ts.states {
+		if t.siblingOf == offering.Type && disproved(t) {
+			ts.edit(name).clearFailure()
+		}
 	}
 }
 
@@ -208,10 +254,8 @@ func (ts *Types) LowerScore(name string, cause *apiv1.Failure) {
 }
 
 // Joined makes a type fully available if the launch that joined began after its last failure.
-func (ts *Types) Joined(name string, launchedAt time.Time) {
-	if t := ts.states[name]; t != nil && t.failure != nil && !t.diedYoung && launchedAt.After(t.failedAt) {
-		ts.edit(name).clearFailure()
-	}
+func (ts *Types) Joined(offering policy.Offering, launchedAt time.Time) {
+	ts.clear(offering, func(t *typeState) bool { return t.failure != nil && !t.diedYoung && launchedAt.After(t.failedAt) })
 }
 
 // ForgetOldFailures drops the failures of types that have recovered. beingTried says whether a launch of a type that
@@ -227,33 +271,47 @@ func (ts *Types) ForgetOldFailures(beingTried func(name string, since time.Time)
 	}
 }
 
-// ForgetChanged drops what was learnt about types that now launch something else.
+// ForgetChanged drops what was learnt about offerings that now launch something else.
 func (ts *Types) ForgetChanged(before, after *apiv1.Config) {
+	if len(ts.states) == 0 {
+		return
+	}
+	old := namesOf(before)
 	for name := range ts.states {
-		was, is := before.GetNodeTypes()[name], after.GetNodeTypes()[name]
+		was, is := old.spec(name), ts.names(after).spec(name)
 		if is == nil || was.GetLaunchDigest() != is.GetLaunchDigest() || !maps.Equal(was.GetResources(), is.GetResources()) ||
-			!maps.Equal(was.GetLabels(), is.GetLabels()) {
+			!maps.Equal(was.GetLabels(), is.GetLabels()) || policy.HasOfferings(was) != policy.HasOfferings(is) {
 			delete(ts.states, name)
 			ts.flags.Save()
 		}
 	}
 }
 
-// Warn adds the warnings about types. queued counts a type's QUEUED instances.
-func (ts *Types) Warn(w *warnings.List, config *apiv1.Config, queued func(name string) int64) {
+// Warn adds the warnings about types, each kind once for a type. queued counts an offering's QUEUED instances.
+func (ts *Types) Warn(w *warnings.List, config *apiv1.Config, queued func(policy.Offering) int64) {
+	warned := map[[2]string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(ts.states)) {
-		t := ts.states[name]
-		if t.failure.GetClass() == apiv1.Failure_CONFIGURATION {
-			w.Add("launch_misconfigured", name, "type %s cannot be launched as configured: %s", name, t.failure.GetMessage())
+		t, offering := ts.states[name], ts.names(config).meaning[name]
+		subject := cmp.Or(offering.Type, name)
+		warn := func(code, format string, args ...any) {
+			if key := [2]string{code, subject}; !warned[key] {
+				warned[key] = true
+				w.Add(code, subject, format, args...)
+			}
 		}
-		if n := queued(name); n > 0 && policy.OnTrial(t.message()) {
-			w.Add("type_on_trial", name, "type %s is tried one machine or group at a time, and %d stay queued until one joins; "+
+		if t.failure.GetClass() == apiv1.Failure_CONFIGURATION && (offering.Name == "" || !t.byHearsay && t.siblingOf == "") {
+			warn("launch_misconfigured", "type %s cannot be launched as configured: %s", name, t.failure.GetMessage())
+		}
+		if n := queued(offering); n > 0 && policy.OnTrial(t.message()) {
+			warn("type_on_trial", "type %s is tried one machine or group at a time, and %d stay queued until one joins; "+
 				"it last failed because %s", name, n, t.failure.GetMessage())
 		}
-		if policy.LostYoung(t.message()) {
-			w.Add("type_short_lived", name, "a node of type %s was lost soon after it joined, and none has lasted since: %s",
+		if t.diedYoung && t.siblingOf == "" && policy.LostYoung(t.message()) {
+			warn("type_short_lived", "a node of type %s was lost soon after it joined, and none has lasted since: %s",
 				name, t.failure.GetMessage())
 		}
-		warnOfLesson(w, name, config.GetNodeTypes()[name], t.learnt)
+		if t.learnt != nil {
+			warnOfLesson(w, name, ts.names(config).example(name), t.learnt)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tickscale/tickscale/internal/policy"
@@ -27,9 +28,11 @@ func (l *Ledger) ByKey(key string) *Instance {
 	return nil
 }
 
-// Count is the number of a type's instances in the states that pick accepts.
-func (l *Ledger) Count(nodeType string, pick func(policy.State) bool) (n int64) {
-	for state, instances := range l.census[nodeType] {
+// census counts instances by a key and their state.
+type census[K comparable] map[K]map[policy.State]int64
+
+func (c census[K]) count(key K, pick func(policy.State) bool) (n int64) {
+	for state, instances := range c[key] {
 		if pick(state) {
 			n += instances
 		}
@@ -37,9 +40,44 @@ func (l *Ledger) Count(nodeType string, pick func(policy.State) bool) (n int64) 
 	return n
 }
 
+func (c census[K]) add(key K, state policy.State, n int64) {
+	if c[key] == nil {
+		c[key] = map[policy.State]int64{}
+	}
+	if c[key][state] += n; c[key][state] == 0 {
+		delete(c[key], state)
+	}
+	if len(c[key]) == 0 {
+		delete(c, key)
+	}
+}
+
+// Count is the number of a type's instances in the states that pick accepts.
+func (l *Ledger) Count(nodeType string, pick func(policy.State) bool) int64 {
+	return l.byType.count(nodeType, pick)
+}
+
+// CountOffering is Count for one offering.
+func (l *Ledger) CountOffering(offering policy.Offering, pick func(policy.State) bool) int64 {
+	return l.byOffering.count(offering, pick)
+}
+
+// Offerings lists those that have instances in the states that pick accepts, in order.
+func (l *Ledger) Offerings(pick func(policy.State) bool) (offerings []policy.Offering) {
+	for offering := range l.byOffering {
+		if l.CountOffering(offering, pick) > 0 {
+			offerings = append(offerings, offering)
+		}
+	}
+	slices.SortFunc(offerings, func(a, b policy.Offering) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name))
+	})
+	return offerings
+}
+
 // CountAll is Count over all types.
 func (l *Ledger) CountAll(pick func(policy.State) bool) (n int64) {
-	for nodeType := range l.census {
+	for nodeType := range l.byType {
 		n += l.Count(nodeType, pick)
 	}
 	return n
@@ -47,7 +85,7 @@ func (l *Ledger) CountAll(pick func(policy.State) bool) (n int64) {
 
 // HasUnansweredLaunch says whether a type has an instance in REQUESTED, which may have a machine that we do not know.
 func (l *Ledger) HasUnansweredLaunch(nodeType string) bool {
-	return l.census[nodeType][policy.Requested] > 0
+	return l.byType[nodeType][policy.Requested] > 0
 }
 
 // Requested lists each type's instances in REQUESTED, oldest first.
@@ -86,18 +124,18 @@ func (g Groups) Unit(in *Instance) []*Instance {
 // Usage returns how much of a config's limits the instances take up.
 func (l *Ledger) Usage(config *apiv1.Config) *policy.Usage {
 	usage, anyRemoved := policy.NewUsage(config), false
-	for nodeType, states := range l.census {
-		if config.GetNodeTypes()[nodeType] == nil {
+	for offering, states := range l.byOffering {
+		if !offering.PricedBy(config) {
 			anyRemoved = true
 			continue
 		}
 		for state, count := range states {
-			usage.Add(&apiv1.Node{NodeType: nodeType, State: state}, count)
+			usage.AddOffering(offering, state, count)
 		}
 	}
-	// Instances of a removed type each have a price of their own.
+	// Instances of a removed type or offering each have a price of their own.
 	for i := 0; anyRemoved && i < len(l.all); i++ {
-		if in := l.all[i]; config.GetNodeTypes()[in.nodeType] == nil {
+		if in := l.all[i]; !in.Offering().PricedBy(config) {
 			usage.Add(in.Record(), 1)
 		}
 	}
@@ -105,17 +143,8 @@ func (l *Ledger) Usage(config *apiv1.Config) *policy.Usage {
 }
 
 func (l *Ledger) tally(in *Instance, n int64) {
-	states := l.census[in.nodeType]
-	if states == nil {
-		states = map[policy.State]int64{}
-		l.census[in.nodeType] = states
-	}
-	if states[in.state] += n; states[in.state] == 0 {
-		delete(states, in.state)
-	}
-	if len(states) == 0 {
-		delete(l.census, in.nodeType)
-	}
+	l.byType.add(in.nodeType, in.state, n)
+	l.byOffering.add(in.Offering(), in.state, n)
 }
 
 func (l *Ledger) indexLaunch(in *Instance) {

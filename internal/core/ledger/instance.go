@@ -131,6 +131,11 @@ func (in *Instance) ID() string { return in.id }
 // Type names its node type.
 func (in *Instance) Type() string { return in.nodeType }
 
+// Offering names what it was bought as.
+func (in *Instance) Offering() policy.Offering {
+	return policy.Offering{Type: in.nodeType, Name: in.info.GetOffering()}
+}
+
 // Group names the instances that it starts and ends with, or is empty.
 func (in *Instance) Group() string { return in.group }
 

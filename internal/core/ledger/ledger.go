@@ -22,11 +22,12 @@ import (
 type Ledger struct {
 	clock *clock.Clock
 
-	all       []*Instance // oldest first
-	byID      map[string]*Instance
-	byMachine map[string]*Instance
-	byLaunch  map[string]map[int32]*Instance
-	census    map[string]map[policy.State]int64
+	all        []*Instance // oldest first
+	byID       map[string]*Instance
+	byMachine  map[string]*Instance
+	byLaunch   map[string]map[int32]*Instance
+	byType     census[string]
+	byOffering census[policy.Offering]
 
 	unsaved map[string]struct{}
 	unshown map[string]struct{}
@@ -44,7 +45,7 @@ type Event struct {
 func New(clk *clock.Clock, stored []*apiv1.Node) *Ledger {
 	l := &Ledger{
 		clock: clk, byID: map[string]*Instance{}, byMachine: map[string]*Instance{},
-		byLaunch: map[string]map[int32]*Instance{}, census: map[string]map[policy.State]int64{},
+		byLaunch: map[string]map[int32]*Instance{}, byType: census[string]{}, byOffering: census[policy.Offering]{},
 		unsaved: map[string]struct{}{}, unshown: map[string]struct{}{},
 	}
 	for _, record := range InOrderOfCreation(stored) {
@@ -113,13 +114,20 @@ func (l *Ledger) Remove(gone func(*Instance) bool) (removed []*Instance) {
 	return removed
 }
 
-// Edit returns an instance's record for changing. Bind and SetLaunch change the fields that are indexed.
+// Edit returns an instance's record for changing. Bind, SetLaunch and SetOffering change the fields that are indexed.
 func (l *Ledger) Edit(in *Instance) *apiv1.Instance {
 	if in.shared {
 		in.info, in.shared = proto.CloneOf(in.info), false
 	}
 	l.changed(in)
 	return in.info
+}
+
+// SetOffering records what an instance's machine has turned out to be.
+func (l *Ledger) SetOffering(in *Instance, name string) {
+	l.tally(in, -1)
+	l.Edit(in).Offering = name
+	l.tally(in, 1)
 }
 
 // Move applies an event, after the edits that go with it. One that the table does not allow changes nothing.

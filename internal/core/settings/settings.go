@@ -72,8 +72,8 @@ func (s *Settings) NoteReading(rejection string, readerWarnings []*apiv1.Warning
 	}
 }
 
-// Replace puts a config in force, and says whether more than its prices changed. A provider refreshes prices every
-// few minutes, so they restart no wait.
+// Replace puts a config in force, and says whether more than its prices changed. A provider refreshes prices and
+// offerings every few minutes, so they restart no wait.
 func (s *Settings) Replace(config *apiv1.Config) (beyondPrices bool) {
 	if beyondPrices = !proto.Equal(withoutPrices(s.loaded), withoutPrices(config)); beyondPrices {
 		s.changedAt = s.clock.Now()
@@ -88,7 +88,7 @@ func withoutPrices(config *apiv1.Config) *apiv1.Config {
 	config = proto.CloneOf(config)
 	for _, t := range config.GetNodeTypes() {
 		if t != nil {
-			t.PricePerHour, t.PriceSource = nil, ""
+			t.PricePerHour, t.PriceSource, t.PriceGuessed, t.Offerings = nil, "", false, nil
 		}
 	}
 	return config

@@ -43,8 +43,8 @@ func mayLaunch(snapshot *apiv1.Snapshot) bool {
 			usage.Add(node, 1)
 		}
 	}
-	for name, nodeType := range snapshot.GetConfig().GetNodeTypes() {
-		if usage.Admit(name, policy.GroupSize(nodeType)) == policy.NoLimit {
+	for _, offering := range policy.Offerings(snapshot.GetConfig()) {
+		if usage.Admit(offering, policy.GroupSize(snapshot.GetConfig().GetNodeTypes()[offering.Type])) == policy.NoLimit {
 			return true
 		}
 	}

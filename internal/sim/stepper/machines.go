@@ -3,6 +3,7 @@ package stepper
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -74,16 +75,22 @@ func (s *Stepper) launch() (requests []*apiv1.LaunchRequest) {
 	}
 	sendable := policy.Sendable(s.snapshot)
 	for _, name := range slices.Sorted(maps.Keys(sendable)) {
-		if request := s.send(name, slices.Concat(sendable[name]...)); request != nil {
-			requests = append(requests, request)
+		for _, batch := range policy.Calls(sendable[name], math.MaxInt) {
+			if request := s.send(batch); request != nil {
+				requests = append(requests, request)
+			}
 		}
 	}
 	return requests
 }
 
-func (s *Stepper) send(name string, batch []*apiv1.Node) *apiv1.LaunchRequest {
-	nodeType := s.config.GetNodeTypes()[name]
-	request := &apiv1.LaunchRequest{ClusterName: s.config.GetClusterName(), LaunchId: s.newID(), NodeType: name, Type: nodeType}
+func (s *Stepper) send(batch []*apiv1.Node) *apiv1.LaunchRequest {
+	offering := policy.OfferingOf(batch[0])
+	nodeType := offering.Spec(s.config)
+	request := &apiv1.LaunchRequest{
+		ClusterName: s.config.GetClusterName(), LaunchId: s.newID(), NodeType: offering.Type, Type: nodeType,
+		Offering: offering.Name, AllOrNothing: batch[0].GetInstance().GetBatch() != "",
+	}
 	send := &internalv1.Send{Launch: &apiv1.LaunchCall{Id: request.GetLaunchId(), LaunchDigest: nodeType.GetLaunchDigest()}}
 	for i, node := range batch {
 		send.InstanceIds = append(send.InstanceIds, node.GetId())

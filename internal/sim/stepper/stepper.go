@@ -142,7 +142,7 @@ func (s *Stepper) nextWake(ofCore time.Time) (first time.Time) {
 		note(c.repeatAt)
 	}
 	for _, node := range s.snapshot.GetNodes() {
-		if node.GetState() == policy.Queued && !policy.OnTrial(s.snapshot.GetTypeStates()[node.GetNodeType()]) {
+		if node.GetState() == policy.Queued && !policy.AwaitsTrial(s.snapshot, node) {
 			note(s.now.Add(time.Second)) // upscaling_speed holds it, for a few seconds
 		}
 	}

@@ -11,9 +11,9 @@ import (
 // gangRetries bounds how often a gang that does not fit makes the planner pack all that came before it again.
 const gangRetries = 4
 
-// arrange serves a world's work on its hosts and on what may be launched.
-func arrange(world *input.World, means Means) *Layout {
-	l := newLayout(world, newMarket(world), &effort{planEffort, means})
+// arrangeOn serves a world's work on its hosts and on what may be launched on some terms.
+func arrangeOn(world *input.World, t terms, means Means) *Layout {
+	l := newLayout(world, newMarket(world, t), &effort{planEffort, means})
 	if len(world.Shapes) == 0 {
 		return l
 	}

@@ -16,15 +16,15 @@ const (
 	roughRounds = 3
 )
 
-// buy packs pieces on the nodes at hand and on new ones of some offers, and returns the rest.
+// buy packs pieces on the nodes at hand and on new ones of some lots, and returns the rest.
 //
 // With many shapes, each round is rough: it searches on classes, and if those are too many for one search, in turns
 // that each get a share of the slots. The next round takes what that leaves over, and the last is exact.
-func (l *Layout) buy(pieces []input.Pieces, optional input.Rank, offers []*offer) (left []input.Pieces) {
-	r := round{optional: optional, offers: offers}
+func (l *Layout) buy(pieces []input.Pieces, optional input.Rank, lots []*lot) (left []input.Pieces) {
+	r := round{optional: optional, lots: lots}
 	for number := 0; len(pieces) > pack.MaxItems; number++ {
 		var unbuyable []input.Pieces
-		pieces, unbuyable = l.byOffered(pieces, offers)
+		pieces, unbuyable = l.byOffered(pieces, lots)
 		left = append(left, l.firstFitEach(unbuyable, optional)...)
 		if r.rough = len(pieces) > pack.MaxItems && number < roughRounds; !r.rough {
 			break
@@ -38,14 +38,14 @@ func (l *Layout) buy(pieces []input.Pieces, optional input.Rank, offers []*offer
 type round struct {
 	rough    bool
 	optional input.Rank // pieces of an earlier rank come first
-	offers   []*offer
+	lots     []*lot
 }
 
 // byOffered parts the pieces that a node on sale holds from those that can only go to the nodes at hand.
-func (l *Layout) byOffered(pieces []input.Pieces, offers []*offer) (offered, others []input.Pieces) {
-	offers = l.onSale(offers)
+func (l *Layout) byOffered(pieces []input.Pieces, lots []*lot) (offered, others []input.Pieces) {
+	lots = l.onSale(lots)
 	for _, p := range pieces {
-		if slices.ContainsFunc(offers, func(o *offer) bool { return o.Empty.Fit(&p.Piece, 1) > 0 }) {
+		if slices.ContainsFunc(lots, func(o *lot) bool { return o.Empty.Fit(&p.Piece, 1) > 0 }) {
 			offered = append(offered, p)
 		} else {
 			others = append(others, p)
@@ -54,10 +54,10 @@ func (l *Layout) byOffered(pieces []input.Pieces, offers []*offer) (offered, oth
 	return offered, others
 }
 
-// onSale returns the offers of which the limits allow one more.
-func (l *Layout) onSale(offers []*offer) []*offer {
+// onSale returns the lots of which the limits allow one more.
+func (l *Layout) onSale(lots []*lot) []*lot {
 	slots, funds := l.allowance()
-	return slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool { return l.buyable(o, slots, funds) == 0 })
+	return slices.DeleteFunc(slices.Clone(lots), func(o *lot) bool { return l.buyable(o, slots, funds) == 0 })
 }
 
 // firstFitEach places what fits on the nodes at hand, largest piece first, and returns the rest.

@@ -31,7 +31,7 @@ func (l *Layout) compact() {
 func (l *Layout) vacateNew() (moved bool) {
 	var m *mover
 	for at := len(l.bins) - 1; at >= 0; at-- {
-		if o := l.bins[at].offer; o == nil || o.GroupSize > 1 || len(l.bins) == 1 && l.bins[at].count == 1 {
+		if o := l.bins[at].lot; o == nil || o.GroupSize > 1 || len(l.bins) == 1 && l.bins[at].count == 1 {
 			continue
 		}
 		if m == nil {

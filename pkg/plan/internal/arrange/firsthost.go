@@ -9,12 +9,12 @@ import (
 )
 
 // holds says whether a new node of a type, or the first host of a new group, has room for any of some pieces.
-func holds(t *input.Type, pieces ...input.Pieces) bool {
+func holds(t *input.Offering, pieces ...input.Pieces) bool {
 	return holdsAny(&t.Empty, pieces) || t.First != nil && holdsAny(t.First, pieces)
 }
 
 // newRoom returns the room on a new node of a type.
-func newRoom(t *input.Type, first bool) pack.Node {
+func newRoom(t *input.Offering, first bool) pack.Node {
 	if first {
 		return *t.First
 	}
@@ -22,25 +22,25 @@ func newRoom(t *input.Type, first bool) pack.Node {
 }
 
 // buyFirstHosts buys whole groups for the pieces that only a group's first host can hold, and returns the rest. The
-// search takes all nodes of an offer to be alike, so it gets the other hosts of these groups as room at hand.
+// search takes all nodes of a lot to be alike, so it gets the other hosts of these groups as room at hand.
 func (l *Layout) buyFirstHosts(pieces []input.Pieces) []input.Pieces {
-	offers := slices.DeleteFunc(slices.Clone(l.market.offers), func(o *offer) bool { return o.First == nil })
-	if len(offers) == 0 {
+	lots := slices.DeleteFunc(slices.Clone(l.market.lots), func(o *lot) bool { return o.First == nil })
+	if len(lots) == 0 {
 		return pieces
 	}
-	slices.SortStableFunc(offers, func(a, b *offer) int {
+	slices.SortStableFunc(lots, func(a, b *lot) int {
 		return cmp.Or(
-			cmp.Compare(b.Spec.GetPriority(), a.Spec.GetPriority()),
+			cmp.Compare(b.Priority(), a.Priority()),
 			cmp.Compare(a.cost*float64(a.GroupSize), b.cost*float64(b.GroupSize)),
 		)
 	})
 	for i := range pieces {
 		w := &pieces[i]
-		if slices.ContainsFunc(l.market.offers, func(o *offer) bool { return o.Launchable() && o.Empty.Fit(&w.Piece, 1) > 0 }) {
+		if slices.ContainsFunc(l.market.lots, func(o *lot) bool { return o.Launchable() && o.Empty.Fit(&w.Piece, 1) > 0 }) {
 			continue
 		}
 		w.Count = l.firstFit(w.Shape, w.Count, 0, -1)
-		for _, o := range offers {
+		for _, o := range lots {
 			each := o.First.Fit(&w.Piece, w.Count)
 			if each == 0 {
 				continue
@@ -48,8 +48,8 @@ func (l *Layout) buyFirstHosts(pieces []input.Pieces) []input.Pieces {
 			slots, funds := l.allowance()
 			if groups := min((w.Count+each-1)/each, l.buyable(o, slots, funds)/o.GroupSize); groups > 0 {
 				from := len(l.bins)
-				l.add(bin{offer: o, room: *o.First, first: true}, groups)
-				l.add(bin{offer: o, room: o.Empty}, groups*(o.GroupSize-1))
+				l.add(bin{lot: o, room: *o.First, first: true}, groups)
+				l.add(bin{lot: o, room: o.Empty}, groups*(o.GroupSize-1))
 				w.Count = l.firstFit(w.Shape, w.Count, from, -1)
 			}
 		}

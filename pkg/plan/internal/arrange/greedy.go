@@ -32,8 +32,8 @@ func (l *Layout) AsPlaced() *Layout {
 	}
 	placed := start.settle(gangs)
 	// The cheapest nodes may have used up a limit within which larger ones would do.
-	for i := len(l.market.offers) - 1; i >= max(0, len(l.market.offers)-2*greedyRounds) && !placed.admitsAll(gangs); i-- {
-		if other := l.boughtFor(gangs, l.market.offers[i]).settle(gangs); other.admitsAll(gangs) {
+	for i := len(l.market.lots) - 1; i >= max(0, len(l.market.lots)-2*greedyRounds) && !placed.admitsAll(gangs); i-- {
+		if other := l.boughtFor(gangs, l.market.lots[i]).settle(gangs); other.admitsAll(gangs) {
 			placed = other
 		}
 	}
@@ -65,8 +65,8 @@ func (l *Layout) admitsAll(gangs []*input.Gang) bool {
 	return !slices.ContainsFunc(gangs, func(g *input.Gang) bool { return !l.admitted[g.Index] })
 }
 
-// boughtFor returns a layout with the nodes that the gangs alone would need: those of one offer, or of any if it is nil.
-func (l *Layout) boughtFor(gangs []*input.Gang, only *offer) *Layout {
+// boughtFor returns a layout with the nodes that the gangs alone would need: those of one lot, or of any if it is nil.
+func (l *Layout) boughtFor(gangs []*input.Gang, only *lot) *Layout {
 	own := l.blank()
 	own.only = only
 	own.serve(piecesOf(gangs), input.Ranks)
@@ -78,8 +78,8 @@ func (l *Layout) boughtFor(gangs []*input.Gang, only *offer) *Layout {
 func (l *Layout) emptied() *Layout {
 	empty := l.blank()
 	for _, b := range l.bins {
-		if b.offer != nil && b.count > 0 {
-			empty.add(bin{offer: b.offer, room: newRoom(b.offer.Type, b.first), first: b.first}, b.count)
+		if b.lot != nil && b.count > 0 {
+			empty.add(bin{lot: b.lot, room: newRoom(b.lot.Offering, b.first), first: b.first}, b.count)
 		}
 	}
 	return empty
@@ -123,13 +123,13 @@ func (l *Layout) serveRest() {
 
 // dropUnloaded cancels the new nodes that nothing is on. A group goes only whole.
 func (l *Layout) dropUnloaded() {
-	unloaded, unloadedFirsts := map[*offer]int64{}, map[*offer]int64{}
+	unloaded, unloadedFirsts := map[*lot]int64{}, map[*lot]int64{}
 	for _, b := range l.bins {
-		if b.offer != nil && len(b.load) == 0 {
+		if b.lot != nil && len(b.load) == 0 {
 			if b.first {
-				unloadedFirsts[b.offer] += b.count
+				unloadedFirsts[b.lot] += b.count
 			} else {
-				unloaded[b.offer] += b.count
+				unloaded[b.lot] += b.count
 			}
 		}
 	}
@@ -140,7 +140,7 @@ func (l *Layout) dropUnloaded() {
 			others = count / o.GroupSize * o.GroupSize
 		}
 		for at := range l.bins {
-			if b, left := &l.bins[at], &others; b.offer == o && len(b.load) == 0 {
+			if b, left := &l.bins[at], &others; b.lot == o && len(b.load) == 0 {
 				if b.first {
 					left = &firsts
 				}
@@ -165,13 +165,13 @@ func (l *Layout) displaced(gangs []*input.Gang) map[*input.Shape]bool {
 	if len(demand) == 0 {
 		return nil
 	}
-	forDemand := map[*input.Type]bool{}
+	forDemand := map[*input.Offering]bool{}
 	for _, b := range l.bins {
 		if slices.ContainsFunc(b.load, func(step pack.Step) bool { return l.world.Shapes[step.Item].Rank == input.RankDemand }) {
-			forDemand[b.newType()] = true
+			forDemand[b.newOffering()] = true
 		}
 	}
-	joinsFirst := func(b *bin) bool { return isRunning(b) || b.newType() != nil && forDemand[b.newType()] }
+	joinsFirst := func(b *bin) bool { return isRunning(b) || b.newOffering() != nil && forDemand[b.newOffering()] }
 	displaced := map[*input.Shape]bool{}
 	for _, second := range []func(*bin) bool{anyBin, joinsFirst} {
 		trial := l.emptied()
@@ -193,7 +193,7 @@ func (l *Layout) displaced(gangs []*input.Gang) map[*input.Shape]bool {
 // needsOtherNodes says whether some type that would hold a gang's bundle cannot hold a shape.
 func (l *Layout) needsOtherNodes(s *input.Shape) bool {
 	bundles := piecesOf(l.world.Gangs)
-	return slices.ContainsFunc(l.world.Types, func(t *input.Type) bool {
+	return slices.ContainsFunc(l.world.Offerings, func(t *input.Offering) bool {
 		return t.Launchable() && !holds(t, s.Times(1)) && holds(t, bundles...)
 	})
 }

@@ -13,10 +13,11 @@ type Layout struct {
 	world    *input.World
 	market   *market
 	bins     []bin
-	bought   []int64 // by offer
+	bought   []int64 // by lot
+	capped   []int64 // by cap of the market
 	admitted []bool  // by the gang's place in the snapshot
 	effort   *effort
-	only     *offer // if set, nothing else may be bought
+	only     *lot // if set, nothing else may be bought
 
 	// What the bought nodes take of the limits, if summed is set.
 	slotsTaken int64
@@ -40,17 +41,16 @@ type Layout struct {
 	key []byte // scratch
 }
 
-// bin is a node that exists, or a number of new nodes with the same load. One of host, forMinWorkers and offer is set.
+// bin is a node that exists, or a number of new nodes with the same load. One of host, order and lot is set.
 type bin struct {
-	host          *input.Host
-	forMinWorkers *input.Type  // launched for min_workers, whatever else happens
-	probe         *input.Shape // if set, it is launched for that reason instead, and as surely
-	offer         *offer
-	count         int64
-	first         bool      // each of its new nodes is the first host of a group
-	room          pack.Node // the room that the load leaves on each
-	load          pack.Load // its items are shapes
-	epoch         int       // if the layout's, the bin is in the journal and owns its memory
+	host  *input.Host
+	order *order
+	lot   *lot
+	count int64
+	first bool      // each of its new nodes is the first host of a group
+	room  pack.Node // the room that the load leaves on each
+	load  pack.Load // its items are shapes
+	epoch int       // if the layout's, the bin is in the journal and owns its memory
 }
 
 type change struct {
@@ -64,7 +64,8 @@ type mark struct{ changes, bins int }
 func newLayout(world *input.World, m *market, effort *effort) *Layout {
 	l := &Layout{
 		world: world, market: m, effort: effort, epoch: 1, bins: make([]bin, 0, len(world.Rooms)+2),
-		bought: make([]int64, len(m.offers)), admitted: make([]bool, len(world.Snapshot.GetGangs())),
+		bought: make([]int64, len(m.lots)), admitted: make([]bool, len(world.Snapshot.GetGangs())),
+		capped: make([]int64, len(m.caps)),
 	}
 	firstIdle := 0
 	for _, h := range world.Rooms {
@@ -73,15 +74,15 @@ func newLayout(world *input.World, m *market, effort *effort) *Layout {
 			firstIdle = len(l.bins)
 		}
 	}
-	for i, count := range m.minWorkerLaunches {
-		if t := world.Types[i]; count > 0 {
-			if groups := count / t.GroupSize; t.First != nil {
-				l.bins = slices.Insert(l.bins, firstIdle, bin{forMinWorkers: t, count: groups, room: *t.First, first: true})
-				count -= groups
-			}
-			l.bins = slices.Insert(l.bins, firstIdle, bin{forMinWorkers: t, count: count, room: t.Empty})
+	var ordered []bin
+	for _, o := range slices.Backward(m.orders) {
+		if groups := o.count / o.GroupSize; o.First == nil {
+			ordered = append(ordered, bin{order: o, count: o.count, room: o.Empty})
+		} else {
+			ordered = append(ordered, bin{order: o, count: o.count - groups, room: o.Empty}, bin{order: o, count: groups, room: *o.First, first: true})
 		}
 	}
+	l.bins = slices.Insert(l.bins, firstIdle, ordered...)
 	return l
 }
 
@@ -92,11 +93,18 @@ func (l *Layout) blank() *Layout {
 	return b
 }
 
+// isLaunched says whether a bin's nodes are new, and are launched. A batch does without those that turn out empty.
+func (b *bin) isLaunched() bool {
+	return b.host == nil && b.count > 0 && (!b.inBatch() || len(b.load) > 0)
+}
+
+func (b *bin) inBatch() bool { return b.order != nil && b.order.gang != nil }
+
 func (b *bin) tier() input.Tier {
 	switch {
 	case b.host != nil:
 		return b.host.Tier
-	case b.offer != nil && b.offer.Unproven, b.forMinWorkers != nil && b.forMinWorkers.Unproven:
+	case b.lot != nil && b.lot.Unproven, b.order != nil && b.order.Unproven:
 		return input.TierUnproven
 	}
 	return input.TierQueued
@@ -132,8 +140,11 @@ func (l *Layout) edit(at int) *bin {
 }
 
 func (l *Layout) resize(b *bin, count int64) {
-	if b.offer != nil {
-		l.bought[b.offer.index] += count - b.count
+	if b.lot != nil {
+		l.bought[b.lot.index] += count - b.count
+		for _, c := range b.lot.caps {
+			l.capped[c] += count - b.count
+		}
 		l.summed = false
 	}
 	b.count = count
@@ -212,7 +223,7 @@ func (l *Layout) firstFit(s *input.Shape, count int64, from, to int) int64 {
 func (l *Layout) allowance() (slots int64, funds float64) {
 	if !l.summed { // summed afresh, so that rounding errors do not pile up over roll-backs
 		l.slotsTaken, l.spent, l.summed = 0, 0, true
-		for i, o := range l.market.offers {
+		for i, o := range l.market.lots {
 			l.slotsTaken += l.bought[i]
 			l.spent += float64(float64(l.bought[i]) * o.Price)
 		}
@@ -224,29 +235,41 @@ func (l *Layout) allowance() (slots int64, funds float64) {
 	return slots, funds
 }
 
-// allowanceOf returns what the limits leave for a type. For nil, only the cluster's are set.
-func (l *Layout) allowanceOf(t *input.Type) (left policy.Allowance) {
+// allowanceOf returns what the limits leave for an offering. For nil, only the cluster's are set.
+func (l *Layout) allowanceOf(t *input.Offering) (left policy.Allowance) {
 	left.ClusterSlots, left.Funds = l.allowance()
 	if t == nil {
 		return left
 	}
-	left.TypeSlots = l.market.typeSlots[t.Index]
-	if o := l.market.offerOf[t.Index]; o != nil {
-		left.TypeSlots = min(left.TypeSlots, o.limit-l.bought[o.index])
+	left.TypeSlots, left.OfferingSlots, left.SpotSlots = l.capLeft(typeCap(t.Type)), l.market.offeringSlots[t.Index], input.Unlimited
+	if t.IsSpot() {
+		left.SpotSlots = l.capLeft(spotCap(t.Type))
+	}
+	switch o := l.market.lotOf[t.Index]; {
+	case o == nil:
+	case t.Listing == nil:
+		left.TypeSlots = min(l.market.slotsOf(t), o.limit-l.bought[o.index])
+	case t.Limited():
+		left.OfferingSlots -= l.bought[o.index]
 	}
 	return left
 }
 
-// buyable returns how many more nodes of an offer may be bought, within an allowance.
-func (l *Layout) buyable(o *offer, slots int64, funds float64) int64 {
+func (l *Layout) capLeft(c int) int64 { return l.market.caps[c] - l.capped[c] }
+
+// buyable returns how many more nodes of a lot may be bought, within an allowance.
+func (l *Layout) buyable(o *lot, slots int64, funds float64) int64 {
 	if o.Availability == 0 && !l.ignoreRests || l.only != nil && o != l.only {
 		return 0
+	}
+	for _, c := range o.caps {
+		slots = min(slots, l.capLeft(c))
 	}
 	return pack.Affordable(min(o.limit-l.bought[o.index], slots), funds, o.Price, o.GroupSize)
 }
 
 // capacity returns how many pieces of one shape could be served if nothing else were, up to `most`.
-// It may say too many, since it lets each offer use the whole allowance.
+// It may say too many, since it lets each lot use the whole allowance.
 func (l *Layout) capacity(s *input.Shape, most int64) int64 {
 	left := most
 	count := func(node *pack.Node, nodes int64) {
@@ -255,7 +278,7 @@ func (l *Layout) capacity(s *input.Shape, most int64) int64 {
 		}
 	}
 	slots, funds := l.allowance()
-	for _, o := range l.market.offers {
+	for _, o := range l.market.lots {
 		if nodes := l.buyable(o, slots, funds); left > 0 && nodes > 0 {
 			count(&o.Empty, nodes)
 		}

@@ -10,7 +10,7 @@ import (
 
 // Outcome is what a finished layout comes to. It never changes.
 type Outcome struct {
-	// Purchases is the new nodes, by type. It is nil if there are none.
+	// Purchases is the new nodes, by offering. It is nil if there are none.
 	Purchases [][]Purchase
 	// Shortfalls is the requests that are not served in full, in the snapshot's order, by rank.
 	Shortfalls []Shortfall
@@ -21,11 +21,13 @@ type Outcome struct {
 	loads  []pack.Load          // by host; nil if none has a load
 }
 
-// Purchase is some new nodes of one type with the same load, whose items are indexes of shapes.
+// Purchase is some new nodes of one offering with the same load, whose items are indexes of shapes.
 type Purchase struct {
 	Load          pack.Load
 	Count         int64
 	ForMinWorkers bool
+	// Batch is the gang for which the nodes are asked for all or none, if any.
+	Batch *input.Gang
 	// First marks the first hosts of groups.
 	First bool
 	// Probe is the shape for which a node is bought, to learn whether its type can hold that.
@@ -90,32 +92,38 @@ func (o *Outcome) MinWorkerLaunches(t *input.Type) int64 {
 	return o.layout.market.minWorkerLaunches[t.Index]
 }
 
-// Allowance returns what the limits leave for a type after this plan's launches. For nil, only the cluster's are set.
-func (o *Outcome) Allowance(t *input.Type) policy.Allowance { return o.layout.allowanceOf(t) }
+// Allowance returns what the limits leave for an offering after this plan's launches. For nil, only the cluster's are set.
+func (o *Outcome) Allowance(t *input.Offering) policy.Allowance { return o.layout.allowanceOf(t) }
 
-// purchases returns the new nodes, by type.
+// purchases returns the new nodes, by offering.
 func (l *Layout) purchases() [][]Purchase {
-	if !l.launchesAny() && !slices.ContainsFunc(l.bins, func(b bin) bool { return b.forMinWorkers != nil }) {
+	if !slices.ContainsFunc(l.bins, func(b bin) bool { return b.isLaunched() }) {
 		return nil
 	}
-	shares := make([]int64, len(l.world.Types))
-	for i, o := range l.market.offers {
-		l.market.spread(o, l.bought[i], l.world.Snapshot.GetTick(), shares)
-	}
-	byType := make([][]Purchase, len(l.world.Types))
+	byOffering, byLot := make([][]Purchase, len(l.world.Offerings)), make([][]bin, len(l.market.lots))
 	for _, b := range l.bins {
-		switch {
-		case b.count == 0 || b.host != nil:
-		case b.forMinWorkers != nil:
-			byType[b.forMinWorkers.Index] = append(byType[b.forMinWorkers.Index], Purchase{Load: b.load, Count: b.count, ForMinWorkers: b.probe == nil, First: b.first, Probe: b.probe})
+		switch o := b.order; {
+		case !b.isLaunched():
+		case o != nil:
+			byOffering[o.Index] = append(byOffering[o.Index], Purchase{
+				Load: b.load, Count: b.count, First: b.first, ForMinWorkers: o.gang == nil && o.probe == nil, Batch: o.gang, Probe: o.probe,
+			})
 		default:
-			for _, t := range b.offer.members {
-				if count := min(b.count, shares[t.Index]); count > 0 {
-					byType[t.Index] = append(byType[t.Index], Purchase{Load: b.load, Count: count, First: b.first})
-					b.count, shares[t.Index] = b.count-count, shares[t.Index]-count
+			byLot[b.lot.index] = append(byLot[b.lot.index], b)
+		}
+	}
+	shares, given := make([]int64, len(l.world.Offerings)), make([]int64, len(l.world.Offerings))
+	for i, bins := range byLot {
+		o := l.market.lots[i]
+		l.spread(o, l.bought[i], l.world.Snapshot.GetTick(), shares)
+		for _, b := range bins {
+			for _, t := range o.standIns() {
+				if count := min(b.count, shares[t.Index]-given[t.Index]); count > 0 {
+					byOffering[t.Index] = append(byOffering[t.Index], Purchase{Load: b.load, Count: count, First: b.first})
+					b.count, given[t.Index] = b.count-count, given[t.Index]+count
 				}
 			}
 		}
 	}
-	return byType
+	return byOffering
 }

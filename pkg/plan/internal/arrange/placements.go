@@ -13,9 +13,9 @@ const MaxPlacements = 1_000_000
 
 // Placements lists where each served request goes, or says that there would be too many rows.
 func (o *Outcome) Placements() (rows []*apiv1.Placement, omitted bool) {
-	l, byType := o.layout, o.Purchases
+	l, byOffering := o.layout, o.Purchases
 	var atLeast float64
-	for _, purchases := range byType {
+	for _, purchases := range byOffering {
 		for _, p := range purchases {
 			atLeast += float64(float64(p.Count) * float64(len(p.Load)))
 		}
@@ -29,14 +29,15 @@ func (o *Outcome) Placements() (rows []*apiv1.Placement, omitted bool) {
 			w.place(b.host.GetId(), &b.host.Room, b.load)
 		}
 	}
-	for i, purchases := range byType {
-		t := l.world.Types[i]
-		var number int64
+	numbers := make([]int64, len(l.world.Types))
+	for i, purchases := range byOffering {
+		t := l.world.Offerings[i]
+		number := &numbers[t.Type.Index]
 		for _, p := range purchases {
 			for n := int64(0); n < p.Count && len(p.Load) > 0 && len(w.rows) <= MaxPlacements; n++ {
-				w.place("new/"+t.Name+"/"+strconv.FormatInt(number+n, 10), new(newRoom(t, p.First)), p.Load)
+				w.place("new/"+t.Type.Name+"/"+strconv.FormatInt(*number+n, 10), new(newRoom(t, p.First)), p.Load)
 			}
-			number += p.Count
+			*number += p.Count
 		}
 	}
 	if len(w.rows) > MaxPlacements {

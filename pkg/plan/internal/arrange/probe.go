@@ -12,35 +12,35 @@ import (
 // its nodes fell short of the config and its next try is due. The work stays unmet until that node has joined.
 func (o *Outcome) probe() {
 	l := o.layout
-	doubted := slices.DeleteFunc(slices.Clone(l.world.Types), func(t *input.Type) bool { return t.Hoped == nil || !t.Launchable() })
+	doubted := slices.DeleteFunc(slices.Clone(l.world.Offerings), func(t *input.Offering) bool { return t.Hoped == nil || !t.Launchable() })
 	if len(doubted) == 0 {
 		return
 	}
-	slices.SortStableFunc(doubted, compareTypes)
-	p := prober{Outcome: o, doubted: doubted, pending: map[*input.Type][]*input.Host{}}
+	slices.SortStableFunc(doubted, compareOfferings)
+	p := prober{Outcome: o, doubted: doubted, pending: map[*input.Offering][]*input.Host{}}
 	for _, h := range l.world.Rooms {
-		if h.Pending() && h.Type != nil && h.Type.Hoped != nil {
-			p.pending[h.Type] = append(p.pending[h.Type], h)
+		if h.Pending() && h.Offering != nil && h.Offering.Hoped != nil {
+			p.pending[h.Offering] = append(p.pending[h.Offering], h)
 		}
 	}
 	judged := map[*Verdict]bool{}
 	for _, s := range o.Shortfalls {
 		if v := s.Verdict; !judged[v] && (v.Finding == FitsNowhere || v.Finding == HostsFull) {
 			judged[v] = true
-			v.Doubted, v.Probing = p.probeFor(v.Shape, func(*input.Type) bool { return true })
+			v.Doubted, v.Probing = p.probeFor(v.Shape, func(*input.Offering) bool { return true })
 			if v.Probing || v.Doubted != nil && v.Doubted.State.GetLesson() == nil && l.world.MayProbe(v.Doubted) {
 				v.Cause = apiv1.Unmet_UNAVAILABLE
 			}
 		} else if shape := s.Request.Shape; v.Finding == Blocked && shape != nil {
-			p.probeFor(shape, func(*input.Type) bool { return true })
+			p.probeFor(shape, func(*input.Offering) bool { return true })
 		}
 	}
 	// A type that fell short must not be written off for good just because a dearer one serves.
 	for _, b := range l.bins {
-		if chosen := b.newType(); chosen != nil && b.count > 0 {
+		if chosen := b.newOffering(); chosen != nil && b.count > 0 {
 			for _, step := range b.load {
-				p.probeFor(l.world.Shapes[step.Item], func(t *input.Type) bool {
-					return t.State.GetLesson() != nil && compareTypes(t, chosen) < 0
+				p.probeFor(l.world.Shapes[step.Item], func(t *input.Offering) bool {
+					return t.State.GetLesson() != nil && compareOfferings(t, chosen) < 0
 				})
 			}
 		}
@@ -55,27 +55,27 @@ func (o *Outcome) probe() {
 	o.Purchases = l.purchases()
 }
 
-// newType returns the type of a bin's nodes, if they are yet to join.
-func (b *bin) newType() *input.Type {
+// newOffering returns the offering of a bin's nodes, if they are yet to join.
+func (b *bin) newOffering() *input.Offering {
 	switch {
-	case b.offer != nil:
-		return b.offer.Type
+	case b.lot != nil:
+		return b.lot.Offering
 	case b.host != nil && b.host.Pending():
-		return b.host.Type
+		return b.host.Offering
 	}
 	return nil
 }
 
 type prober struct {
 	*Outcome
-	doubted []*input.Type // the most favoured first
-	pending map[*input.Type][]*input.Host
-	bought  *input.Type // one probe a plan keeps the limits easy to check, and the next plan follows at once
+	doubted []*input.Offering // the most favoured first
+	pending map[*input.Offering][]*input.Host
+	bought  *input.Offering // one probe a plan keeps the limits easy to check, and the next plan follows at once
 }
 
 // probeFor returns a wanted type that might hold a shape, and whether a node of it is on its way.
-func (p *prober) probeFor(s *input.Shape, wanted func(*input.Type) bool) (t *input.Type, probing bool) {
-	var candidates []*input.Type
+func (p *prober) probeFor(s *input.Shape, wanted func(*input.Offering) bool) (t *input.Offering, probing bool) {
+	var candidates []*input.Offering
 	for _, t := range p.doubted {
 		if wanted(t) && t.Hoped.Fit(&s.Piece, 1) > 0 && !holds(t, s.Times(1)) {
 			candidates = append(candidates, t)
@@ -94,10 +94,10 @@ func (p *prober) probeFor(s *input.Shape, wanted func(*input.Type) bool) (t *inp
 		}
 	}
 	for _, t := range candidates {
-		allowed := p.Allowance(t).Admit(t.GroupSize, t.Price) == policy.NoLimit
+		allowed := p.Allowance(t).Admit(t.GroupSize, t.Price) == policy.NoLimit && !(t.IsSpot() && t.Type.CapsSpot())
 		if p.bought == nil && allowed && t.Availability > 0 && p.layout.world.MayProbe(t) {
 			p.bought = t
-			p.layout.add(bin{forMinWorkers: t, probe: s, room: t.Empty}, t.GroupSize)
+			p.layout.add(bin{order: &order{Offering: t, count: t.GroupSize, probe: s}, room: t.Empty}, t.GroupSize)
 			return t, true
 		}
 	}

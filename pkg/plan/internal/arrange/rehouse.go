@@ -27,6 +27,8 @@ type Rehouser struct {
 	binOf map[*input.Host]int
 	// spoken has the hosts that waiting work, or an answer that was kept, relies on.
 	spoken map[*input.Host]bool
+	// mixes counts, by type, the workers that there will be once the answers that were kept are carried out.
+	mixes []policy.Mix
 }
 
 // Question is some hosts that would go, and the work that runs on them.
@@ -35,11 +37,13 @@ type Question struct {
 	Pieces []input.Pieces
 	// Own, if not empty, is the replacements that were launched for it. Nothing more may then be.
 	Own []*input.Host
+
+	noCappedSpot bool
 }
 
 // Answer is where the work would go.
 type Answer struct {
-	// Launches is the new nodes, by type. It is nil if there are none.
+	// Launches is the new nodes, by offering. It is nil if there are none.
 	Launches []int64
 	// Price is that of the new nodes, and of the idle hosts that would otherwise have gone.
 	Price float64
@@ -47,7 +51,7 @@ type Answer struct {
 
 // NewRehouser serves the waiting work. It returns nil if that takes a launch.
 func NewRehouser(world *input.World, asked []*input.Host) *Rehouser {
-	l := newLayout(world, newMarket(world), &effort{left: planEffort})
+	l := newLayout(world, newMarket(world, openTerms(world)), &effort{left: planEffort})
 	if l = l.serveAll(); l.launchesAny() {
 		return nil
 	}
@@ -57,7 +61,7 @@ func NewRehouser(world *input.World, asked []*input.Host) *Rehouser {
 		l.keepRoomiest(asked)
 	}
 	l.index, l.journal = nil, nil
-	r := &Rehouser{l: l, binOf: map[*input.Host]int{}, spoken: map[*input.Host]bool{}}
+	r := &Rehouser{l: l, binOf: map[*input.Host]int{}, spoken: map[*input.Host]bool{}, mixes: slices.Clone(world.Mixes)}
 	for at, b := range l.bins {
 		r.binOf[b.host] = at
 		for _, step := range b.load {
@@ -77,7 +81,7 @@ func NewRehouser(world *input.World, asked []*input.Host) *Rehouser {
 func (l *Layout) keepRoomiest(asked []*input.Host) {
 	worth := make(map[*input.Host]float64, len(l.bins))
 	for _, b := range l.bins {
-		worth[b.host] = policy.NodePrice(l.world.Config, b.host.Node) * (1 - policy.NodeFullness(l.world.Config, b.host.Node))
+		worth[b.host] = l.world.Price(b.host) * (1 - policy.NodeFullness(l.world.Config, b.host.Node))
 		if b.host.GetInstance().GetMove() != nil {
 			worth[b.host] = infinity
 		}
@@ -120,6 +124,7 @@ func (r *Rehouser) Keep(q Question) (answer Answer, fits bool) {
 			r.spoken[c.was.host] = true
 		}
 	}
+	r.mixes = r.mixesAfter(q, answer)
 	// Its new nodes still count against the limits, but are no room for another move.
 	for at := start.bins; at < len(l.bins); at++ {
 		l.bins[at].room = l.world.NoRoom()
@@ -132,29 +137,66 @@ func (r *Rehouser) Keep(q Question) (answer Answer, fits bool) {
 	return answer, true
 }
 
+// house finds room for the work. If that would be too much spot, it looks again without the spot of types that cap it.
 func (r *Rehouser) house(q Question) (answer Answer, fits bool) {
+	start := r.l.mark()
+	if answer, fits = r.houseAsAsked(q); answer.Launches == nil {
+		return answer, fits
+	}
+	after := r.mixesAfter(q, answer)
+	if !slices.ContainsFunc(r.l.world.Types, func(t *input.Type) bool { return overSpotShare(t, r.mixes[t.Index], after[t.Index]) }) {
+		return answer, fits
+	}
+	r.l.rollBack(start)
+	q.noCappedSpot = true
+	return r.houseAsAsked(q)
+}
+
+func (r *Rehouser) mixesAfter(q Question, answer Answer) []policy.Mix {
+	mixes := slices.Clone(r.mixes)
+	for _, h := range q.Hosts {
+		mixes[h.Type.Index].Add(h.Offering.Listing, -1)
+	}
+	for i, count := range answer.Launches {
+		o := r.l.world.Offerings[i]
+		mixes[o.Type.Index].Add(o.Listing, count)
+	}
+	return mixes
+}
+
+func (r *Rehouser) houseAsAsked(q Question) (answer Answer, fits bool) {
 	l := r.l
 	start, before := l.mark(), slices.Clone(l.bought)
 	pieces := r.vacate(q)
 	if len(r.serve(q, pieces)) > 0 {
 		return answer, false
 	}
-	shares := make([]int64, len(l.world.Types))
-	for i, o := range l.market.offers {
-		if count := l.bought[i] - before[i]; count > 0 {
-			if answer.Launches == nil {
-				answer.Launches = make([]int64, len(l.world.Types))
-			}
-			l.market.spread(o, before[i], 0, shares)
-			earlier := slices.Clone(shares)
-			l.market.spread(o, count, 0, shares)
-			for _, t := range o.members {
-				answer.Launches[t.Index] = shares[t.Index] - earlier[t.Index]
-			}
-		}
-	}
 	answer.Price = r.priceSince(start)
+	if slices.Equal(l.bought, before) {
+		return answer, true
+	}
+	// What earlier answers buy is spread first, so that this one's launches go on from there.
+	earlier := make([]int64, len(l.world.Offerings))
+	for i, o := range l.market.lots {
+		r.spread(o, before[i], earlier)
+	}
+	answer.Launches = slices.Clone(earlier)
+	for i, o := range l.market.lots {
+		r.spread(o, l.bought[i]-before[i], answer.Launches)
+	}
+	for i := range earlier {
+		answer.Launches[i] -= earlier[i]
+	}
 	return answer, true
+}
+
+// spread pays no premium for more spot pools under a cap on price, since later answers would not know of it.
+func (r *Rehouser) spread(o *lot, count int64, byOffering []int64) {
+	if m := r.l.market; count > 0 && o.IsSpot() && m.funds < infinity {
+		m.level(m.poolsFor(o.Offering, 0, infinity), count, byOffering)
+	} else {
+		r.l.spread(o, count, 0, byOffering)
+	}
 }
 
 // vacate closes the hosts that would go, and returns all that must leave them: headroom and the minimum too.
@@ -181,12 +223,13 @@ func (r *Rehouser) serve(q Question, pieces []input.Pieces) (left []input.Pieces
 	if l.firstFitAll(pieces) {
 		return nil
 	}
-	offers := slices.DeleteFunc(slices.Clone(l.market.offers), func(o *offer) bool {
-		outranked := slices.ContainsFunc(q.Hosts, func(h *input.Host) bool { return h.Type.Spec.GetPriority() > o.Spec.GetPriority() })
-		return len(q.Own) > 0 || outranked || o.GroupSize > 1 || o.Availability < trustedFrom
+	lots := slices.DeleteFunc(slices.Clone(l.market.lots), func(o *lot) bool {
+		outranked := slices.ContainsFunc(q.Hosts, func(h *input.Host) bool { return h.Offering.Priority() > o.Priority() })
+		return len(q.Own) > 0 || outranked || o.GroupSize > 1 || o.Availability < trustedFrom ||
+			q.noCappedSpot && o.IsSpot() && o.Type.CapsSpot()
 	})
 	l.effort.left = rehouseEffort
-	return l.buy(slices.Clone(pieces), input.Ranks, offers)
+	return l.buy(slices.Clone(pieces), input.Ranks, lots)
 }
 
 // priceSince sums the new nodes and the idle workers that have got a load since a mark.
@@ -194,7 +237,7 @@ func (r *Rehouser) priceSince(start mark) (price float64) {
 	l, seen := r.l, map[int]bool{}
 	for _, b := range l.bins[start.bins:] {
 		if len(b.load) > 0 {
-			price += float64(float64(b.count) * b.offer.Price)
+			price += float64(float64(b.count) * b.lot.Price)
 		}
 	}
 	for _, c := range l.journal[start.changes:] {
@@ -204,7 +247,7 @@ func (r *Rehouser) priceSince(start mark) (price float64) {
 			unused := h.Tier != input.TierBusy || policy.RoleOf(h.Node) == apiv1.MovePart_REPLACEMENT && len(h.GetWork()) == 0
 			wouldGo := unused && h.Type != nil && l.world.RoomWorkers[h.Type.Index] > h.Type.Min
 			if wouldGo && len(c.was.load) == 0 && len(l.bins[c.at].load) > 0 {
-				price += h.Type.Price
+				price += l.world.Price(h)
 			}
 		}
 	}
@@ -233,7 +276,7 @@ func (r *Rehouser) spreadOut(q Question, answer Answer, single []*input.Shape) f
 	r.vacate(q)
 	for i, count := range answer.Launches {
 		if count > 0 {
-			l.add(bin{offer: l.market.offerOf[i], room: l.world.Types[i].Empty}, count)
+			l.add(bin{lot: l.market.lotOf[i], room: l.world.Offerings[i].Empty}, count)
 		}
 	}
 	var left []input.Pieces
@@ -262,5 +305,5 @@ func (l *Layout) wastesDevices(at int, s *input.Shape) bool {
 	if b := &l.bins[at]; b.host != nil {
 		return b.host.Size()["GPU"] > 0
 	}
-	return l.bins[at].offer.Resources["GPU"] > 0
+	return l.bins[at].lot.Resources["GPU"] > 0
 }

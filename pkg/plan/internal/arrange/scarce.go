@@ -13,13 +13,13 @@ import (
 // nodes, and this layout cannot.
 func (l *Layout) onRoomiest() *Layout {
 	other := newLayout(l.world, l.market, &effort{planEffort, l.effort.Means})
-	offers := other.onSale(l.market.offers)
-	if len(offers) < 2 {
+	lots := other.onSale(l.market.lots)
+	if len(lots) < 2 {
 		return nil
 	}
 	pieces, gangs := other.unserved()
 	pieces[input.RankGang] = piecesOf(gangs)
-	if other.only = other.roomiest(offers, input.Merged(slices.Concat(pieces[:]...))); other.only == nil {
+	if other.only = other.roomiest(lots, input.Merged(slices.Concat(pieces[:]...))); other.only == nil {
 		return nil
 	}
 	other = other.serveAll()
@@ -27,13 +27,13 @@ func (l *Layout) onRoomiest() *Layout {
 	return other.finish()
 }
 
-// roomiest returns the offer that would serve the most if pieces could be split, and of those the one that needs the
+// roomiest returns the lot that would serve the most if pieces could be split, and of those the one that needs the
 // fewest nodes.
-func (l *Layout) roomiest(offers []*offer, pieces []input.Pieces) (best *offer) {
+func (l *Layout) roomiest(lots []*lot, pieces []input.Pieces) (best *lot) {
 	var bestServed, bestNodes float64
 	slots, funds := l.allowance()
 	needed := make([]float64, l.world.Resources())
-	for _, o := range offers {
+	for _, o := range lots {
 		var held, nodes float64
 		clear(needed)
 		for _, p := range pieces {
@@ -62,7 +62,12 @@ func worth(p input.Pieces) float64 { return float64((p.Size + 1e-6) * float64(p.
 
 // servesMoreThan compares two layouts of one world in the order of service.
 func (l *Layout) servesMoreThan(other *Layout) bool {
-	var gain [input.Ranks]float64
+	gain := l.gainOver(other)
+	return cmp.Or(gain[:]...) > 0
+}
+
+// gainOver is, by rank, positive where the layout serves more than another of the same world.
+func (l *Layout) gainOver(other *Layout) (gain [input.Ranks]float64) {
 	theirs := other.served()
 	for i, ours := range l.served() {
 		s := l.world.Shapes[i]
@@ -76,13 +81,13 @@ func (l *Layout) servesMoreThan(other *Layout) bool {
 			gain[input.RankGang] = -1
 		}
 	}
-	return cmp.Or(gain[:]...) > 0
+	return gain
 }
 
-// downsize moves the load of each new node to the cheapest offer of the same priority that holds it.
+// downsize moves the load of each new node to the cheapest lot of the same priority that holds it.
 func (l *Layout) downsize() {
 	var room pack.Node
-	holds := func(o *offer, load pack.Load) bool {
+	holds := func(o *lot, load pack.Load) bool {
 		if o.Empty.Fit(&l.world.Shapes[load[0].Item].Piece, load[0].Count) < load[0].Count {
 			return false
 		}
@@ -93,16 +98,20 @@ func (l *Layout) downsize() {
 	}
 	for at := range l.bins {
 		b := &l.bins[at]
-		if b.offer == nil || b.offer.GroupSize > 1 || b.count == 0 || len(b.load) == 0 {
+		if b.lot == nil || b.lot.GroupSize > 1 || b.count == 0 || len(b.load) == 0 {
 			continue
 		}
-		for _, o := range l.market.offers[:b.offer.index] { // within a priority, they rise in price
-			if o.Spec.GetPriority() == b.offer.Spec.GetPriority() && o.cost < b.offer.cost && o.GroupSize == 1 &&
-				l.buyable(o, b.count, infinity) == b.count && holds(o, b.load) {
-				count := b.count
-				l.resize(l.edit(at), 0)
-				b.offer, b.room = o, room.Clone()
-				l.resize(b, count)
+		for _, o := range l.market.lots[:b.lot.index] { // within a priority, they rise in price
+			if o.Priority() != b.lot.Priority() || o.cost >= b.lot.cost || o.GroupSize > 1 || !holds(o, b.load) {
+				continue
+			}
+			count := b.count
+			l.resize(l.edit(at), 0) // the two may share a cap
+			cheaper := l.buyable(o, count, infinity) == count
+			if cheaper {
+				b.lot, b.room = o, room.Clone()
+			}
+			if l.resize(b, count); cheaper {
 				break
 			}
 		}

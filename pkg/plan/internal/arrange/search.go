@@ -74,18 +74,23 @@ func (l *Layout) search(classes []input.Class, r round, slots int64, last bool) 
 		}
 		problem.Supplies = append(problem.Supplies, supply)
 	}
-	offers := slices.DeleteFunc(l.onSale(r.offers), func(o *offer) bool {
+	lots := slices.DeleteFunc(l.onSale(r.lots), func(o *lot) bool {
 		return !slices.ContainsFunc(classes, func(c input.Class) bool { return o.Empty.Fit(&c.Piece, 1) > 0 })
 	})
-	for _, o := range offers {
+	for _, o := range lots {
 		problem.Supplies = append(problem.Supplies, pack.Supply{
-			Node: &o.Empty, Count: o.limit - l.bought[o.index], Cost: o.cost, Price: o.Price, Group: o.GroupSize,
+			Node: &o.Empty, Count: o.limit - l.bought[o.index], Cost: o.cost, Price: o.Price, Group: o.GroupSize, Caps: o.caps,
 		})
+		if problem.Caps == nil && len(o.caps) > 0 {
+			for c := range l.market.caps {
+				problem.Caps = append(problem.Caps, l.capLeft(c))
+			}
+		}
 	}
 	if len(problem.Supplies) > 0 {
 		batches, spent := l.effort.Memory.Solve(problem)
 		l.effort.left = max(0, l.effort.left-spent)
-		l.apply(batches, classes, pools, offers)
+		l.apply(batches, classes, pools, lots)
 	}
 	return membersOf(classes)
 }
@@ -121,8 +126,8 @@ func holdsAny(node *pack.Node, pieces []input.Pieces) bool {
 	return slices.ContainsFunc(pieces, func(p input.Pieces) bool { return node.Fit(&p.Piece, 1) > 0 })
 }
 
-// apply loads the bins and buys the nodes of a search's answer. Its supplies are the pools, and then the offers.
-func (l *Layout) apply(batches []pack.Batch, classes []input.Class, pools []*pool, offers []*offer) {
+// apply loads the bins and buys the nodes of a search's answer. Its supplies are the pools, and then the lots.
+func (l *Layout) apply(batches []pack.Batch, classes []input.Class, pools []*pool, lots []*lot) {
 	d := dealer{classes: classes}
 	for _, batch := range batches {
 		for batch.Count > 0 {
@@ -132,7 +137,7 @@ func (l *Layout) apply(batches []pack.Batch, classes []input.Class, pools []*poo
 				at = pools[batch.Supply].bins[0]
 				from, most = l.bins[at], min(most, l.bins[at].count)
 			} else {
-				from = bin{offer: offers[batch.Supply-len(pools)], room: offers[batch.Supply-len(pools)].Empty}
+				from = bin{lot: lots[batch.Supply-len(pools)], room: lots[batch.Supply-len(pools)].Empty}
 			}
 			// A new node that cannot be loaded as planned is not worth its price. Its pieces wait for the next round.
 			load, count := d.deal(&from.room, batch.Load, most, at < 0)
@@ -151,9 +156,9 @@ func (l *Layout) apply(batches []pack.Batch, classes []input.Class, pools []*poo
 			batch.Count -= count
 		}
 	}
-	for _, o := range offers {
+	for _, o := range lots {
 		if spare := pack.RoundUp(l.bought[o.index], o.GroupSize) - l.bought[o.index]; spare > 0 {
-			l.add(bin{offer: o, room: o.Empty}, spare)
+			l.add(bin{lot: o, room: o.Empty}, spare)
 		}
 	}
 }

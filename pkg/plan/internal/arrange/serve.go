@@ -18,7 +18,7 @@ func (l *Layout) serve(pieces []input.Pieces, optional input.Rank) []input.Piece
 	}
 	pieces = l.buyFirstHosts(pieces)
 	if !l.market.hasPriorities() {
-		return l.buy(pieces, optional, l.market.offers)
+		return l.buy(pieces, optional, l.market.lots)
 	}
 	return l.buyFavoured(pieces, optional)
 }

@@ -35,10 +35,10 @@ func cohorts(world *input.World) (cohorts [][]*input.Host) {
 	var newest uint64
 	var key []byte
 	for _, h := range world.Rooms {
-		if !h.IsWorker || h.Type == nil || !h.Pending() && h.GetInstance() == nil || len(h.GetUsed()) > 0 {
+		if !h.IsWorker || h.Offering == nil || !h.Pending() && h.GetInstance() == nil || len(h.GetUsed()) > 0 {
 			continue
 		}
-		if key = h.Room.AppendKey(key[:0]); string(key) != string(h.Type.Empty.AppendKey(key[len(key):])) {
+		if key = h.Room.AppendKey(key[:0]); string(key) != string(h.Offering.Empty.AppendKey(key[len(key):])) {
 			continue
 		}
 		unused = append(unused, h)
@@ -64,15 +64,15 @@ func cohorts(world *input.World) (cohorts [][]*input.Host) {
 // replay plans without a cohort. It returns that layout, with the cohort in place of its launches, if the cohort
 // covers them and the direct layout is no better. Otherwise it returns nil.
 func replay(cohort []*input.Host, direct *Layout) *Layout {
-	byType := make([][]*input.Host, len(direct.world.Types))
+	byOffering := make([][]*input.Host, len(direct.world.Offerings))
 	for _, h := range cohort {
-		byType[h.Type.Index] = append(byType[h.Type.Index], h)
+		byOffering[h.Offering.Index] = append(byOffering[h.Offering.Index], h)
 	}
 	l := arrange(direct.world.Without(cohort), direct.effort.Means)
-	if !l.substitutePending(byType) {
+	if !l.substitutePending(byOffering) {
 		return nil
 	}
-	unused := slices.Concat(byType...)
+	unused := slices.Concat(byOffering...)
 	acts := direct.launchesAny() || direct.withdrawsAny()
 	if l.servesAll() && (direct.launchesAny() || !direct.servesAll()) || len(unused) == 0 && acts {
 		for _, h := range unused {
@@ -81,36 +81,37 @@ func replay(cohort []*input.Host, direct *Layout) *Layout {
 		l.world, l.market, l.journal = direct.world, direct.market, nil
 		l.index, l.summed = nil, false
 		clear(l.bought)
+		clear(l.capped)
 		return l
 	}
 	return nil
 }
 
-// substitutePending replaces the layout's new nodes with hosts of their types, which it takes from the lists.
+// substitutePending replaces the layout's new nodes with hosts of their offerings, which it takes from the lists.
 // It says whether there were enough.
-func (l *Layout) substitutePending(byType [][]*input.Host) bool {
+func (l *Layout) substitutePending(byOffering [][]*input.Host) bool {
 	var bins []bin
-	take := func(b bin, types ...*input.Type) bool {
+	take := func(b bin, offerings ...*input.Offering) bool {
 		left := b.count
-		for _, t := range types {
-			hosts := byType[t.Index]
+		for _, t := range offerings {
+			hosts := byOffering[t.Index]
 			count := min(left, int64(len(hosts)))
 			for _, h := range hosts[:count] {
 				bins = append(bins, bin{host: h, count: 1, room: b.room, load: b.load})
 			}
-			byType[t.Index], left = hosts[count:], left-count
+			byOffering[t.Index], left = hosts[count:], left-count
 		}
 		return left == 0
 	}
 	for _, b := range l.bins {
 		if b.host != nil {
 			bins = append(bins, b)
-		} else if b.forMinWorkers != nil && !take(b, b.forMinWorkers) {
+		} else if b.order != nil && b.isLaunched() && !take(b, b.order.Offering) {
 			return false
 		}
 	}
 	for _, b := range l.bins {
-		if b.offer != nil && !take(b, b.offer.members...) {
+		if b.lot != nil && !take(b, b.lot.standIns()...) {
 			return false
 		}
 	}
@@ -119,7 +120,8 @@ func (l *Layout) substitutePending(byType [][]*input.Host) bool {
 }
 
 func (l *Layout) launchesAny() bool {
-	return slices.ContainsFunc(l.bought, func(count int64) bool { return count > 0 })
+	return slices.ContainsFunc(l.bought, func(count int64) bool { return count > 0 }) ||
+		len(l.market.orders) > 0 && slices.ContainsFunc(l.bins, func(b bin) bool { return b.inBatch() && b.isLaunched() })
 }
 
 func (l *Layout) withdrawsAny() bool {
@@ -137,21 +139,28 @@ func (l *Layout) servesAll() bool {
 }
 
 func (l *Layout) anyHolds(s *pack.Shape) bool {
-	return slices.ContainsFunc(l.world.Types, func(t *input.Type) bool {
-		return t.Max > 0 && (t.Empty.Fit(s, 1) > 0 || t.First != nil && t.First.Fit(s, 1) > 0)
+	return slices.ContainsFunc(l.world.Offerings, func(t *input.Offering) bool {
+		return t.OnSale && t.Type.Max > 0 && (t.Empty.Fit(s, 1) > 0 || t.First != nil && t.First.Fit(s, 1) > 0)
 	})
 }
 
 func (l *Layout) cost() (cost float64) {
-	for i, o := range l.market.offers {
+	for i, o := range l.market.lots {
 		cost += float64(float64(l.bought[i]) * o.cost)
+	}
+	for _, o := range l.market.orders {
+		if o.gang != nil {
+			cost += float64(float64(o.count) * l.market.lotOf[o.Index].cost)
+		}
 	}
 	return cost
 }
 
 func (m *market) costOf(hosts []*input.Host) (cost float64) {
 	for _, h := range hosts {
-		cost += m.offerOf[h.Type.Index].cost
+		if o := m.lotOf[h.Offering.Index]; o != nil {
+			cost += o.cost
+		}
 	}
 	return cost
 }

@@ -39,10 +39,10 @@ type Verdict struct {
 	Shape   *input.Shape
 	Host    *input.Host
 	// Types has first those that the cause is about, and may name a type twice.
-	Types   []*input.Type
-	Resting []*input.Type
+	Offerings []*input.Offering
+	Resting   []*input.Offering
 	// Doubted is a type that might hold Shape after all, and Probing says that a node of it is on its way.
-	Doubted *input.Type
+	Doubted *input.Offering
 	Probing bool
 	// WouldUse is the spare hosts that an UNAVAILABLE gang would use once the resting types return.
 	WouldUse []*input.Host
@@ -51,9 +51,9 @@ type Verdict struct {
 // judge finds verdicts on a finished layout, once for each shape and for gangs that are alike.
 type judge struct {
 	*Layout
-	byShape map[*input.Shape]*Verdict
-	byGang  map[string]*Verdict
-	byTypes map[string]*Verdict // shapes that the same types hold share a verdict
+	byShape     map[*input.Shape]*Verdict
+	byGang      map[string]*Verdict
+	byOfferings map[string]*Verdict // shapes that the same offerings hold share a verdict
 
 	// The room that each of the world's rooms would have if it were empty, once it is needed.
 	emptied      []pack.Node
@@ -71,7 +71,7 @@ func (j *judge) verdictOn(r *input.Request, served int64) *Verdict {
 
 func (j *judge) sharedVerdictOn(r *input.Request) *Verdict {
 	if j.byShape == nil {
-		j.byShape, j.byGang, j.byTypes = map[*input.Shape]*Verdict{}, map[string]*Verdict{}, map[string]*Verdict{}
+		j.byShape, j.byGang, j.byOfferings = map[*input.Shape]*Verdict{}, map[string]*Verdict{}, map[string]*Verdict{}
 	}
 	switch g := r.Gang; {
 	case r.Invalid != nil || g != nil && g.Invalid != nil:
@@ -93,37 +93,37 @@ func (j *judge) sharedVerdictOn(r *input.Request) *Verdict {
 }
 
 // holders returns the types that could ever be launched for any of some pieces.
-func (j *judge) holders(pieces ...input.Pieces) (types []*input.Type) {
-	for _, t := range j.world.Types {
+func (j *judge) holders(pieces ...input.Pieces) (offerings []*input.Offering) {
+	for _, t := range j.world.Offerings {
 		if t.Launchable() && holds(t, pieces...) {
-			types = append(types, t)
+			offerings = append(offerings, t)
 		}
 	}
-	return types
+	return offerings
 }
 
 func (j *judge) judgeShape(s *input.Shape) *Verdict {
 	if j.deferred[s] {
 		return &Verdict{Cause: apiv1.Unmet_DEFERRED, Finding: Deferred}
 	}
-	types := j.holders(s.Times(1))
-	if len(types) == 0 {
+	offerings := j.holders(s.Times(1))
+	if len(offerings) == 0 {
 		return j.judgeUnlaunchable(s)
 	}
 	j.key = j.key[:0]
-	for _, t := range types {
+	for _, t := range offerings {
 		j.key = binary.AppendUvarint(j.key, uint64(t.Index))
 	}
-	if j.byTypes[string(j.key)] == nil {
-		j.byTypes[string(j.key)] = j.judgeTypes(types)
+	if j.byOfferings[string(j.key)] == nil {
+		j.byOfferings[string(j.key)] = j.judgeOfferings(offerings)
 	}
-	return j.byTypes[string(j.key)]
+	return j.byOfferings[string(j.key)]
 }
 
-// judgeTypes finds what keeps the types that hold a shape from being launched.
-func (j *judge) judgeTypes(types []*input.Type) *Verdict {
-	var resting, dear []*input.Type
-	for _, t := range types {
+// judgeOfferings finds what keeps the offerings that hold a shape from being launched.
+func (j *judge) judgeOfferings(offerings []*input.Offering) *Verdict {
+	var resting, dear []*input.Offering
+	for _, t := range offerings {
 		switch limit := j.allowanceOf(t).Admit(t.GroupSize, t.Price); {
 		case limit == policy.PriceLimit:
 			dear = append(dear, t)
@@ -133,11 +133,11 @@ func (j *judge) judgeTypes(types []*input.Type) *Verdict {
 	}
 	switch {
 	case len(resting) > 0:
-		return &Verdict{Cause: apiv1.Unmet_UNAVAILABLE, Finding: Blocked, Types: slices.Concat(resting, types), Resting: resting}
+		return &Verdict{Cause: apiv1.Unmet_UNAVAILABLE, Finding: Blocked, Offerings: slices.Concat(resting, offerings), Resting: resting}
 	case len(dear) > 0:
-		return &Verdict{Cause: apiv1.Unmet_PRICE_CAP, Finding: Blocked, Types: slices.Concat(dear, types)}
+		return &Verdict{Cause: apiv1.Unmet_PRICE_CAP, Finding: Blocked, Offerings: slices.Concat(dear, offerings)}
 	}
-	return &Verdict{Cause: apiv1.Unmet_LIMIT, Finding: Blocked, Types: types}
+	return &Verdict{Cause: apiv1.Unmet_LIMIT, Finding: Blocked, Offerings: offerings}
 }
 
 // judgeUnlaunchable judges a shape that no type can be launched for.
@@ -153,7 +153,7 @@ func (j *judge) judgeUnlaunchable(s *input.Shape) *Verdict {
 	for at := j.emptiedIndex.Next(s, 0); at < len(j.emptied); at = j.emptiedIndex.Next(s, at+1) {
 		if j.emptied[at].Fit(&s.Piece, 1) > 0 {
 			v := &Verdict{Cause: apiv1.Unmet_NODES_FULL, Finding: HostsFull, Shape: s, Host: j.world.Rooms[at]}
-			if slices.ContainsFunc(j.world.Types, func(t *input.Type) bool { return holds(t, s.Times(1)) }) {
+			if slices.ContainsFunc(j.world.Offerings, func(t *input.Offering) bool { return holds(t, s.Times(1)) }) {
 				v.Cause = apiv1.Unmet_LIMIT // a type would hold it, but for its max_workers
 			}
 			return v
@@ -169,19 +169,19 @@ func (j *judge) judgeGang(g *input.Gang) *Verdict {
 			return j.judgeUnlaunchable(w.Shape)
 		}
 	}
-	types := j.holders(g.Pieces...)
-	resting := slices.DeleteFunc(slices.Clone(types), func(t *input.Type) bool { return t.Availability > 0 })
+	offerings := j.holders(g.Pieces...)
+	resting := slices.DeleteFunc(slices.Clone(offerings), func(t *input.Offering) bool { return t.Availability > 0 })
 	if len(resting) > 0 {
 		if uses, fits := j.tryGang(g, false); fits {
-			return &Verdict{Cause: apiv1.Unmet_UNAVAILABLE, Finding: Blocked, Types: resting, Resting: resting, WouldUse: uses}
+			return &Verdict{Cause: apiv1.Unmet_UNAVAILABLE, Finding: Blocked, Offerings: resting, Resting: resting, WouldUse: uses}
 		}
 	}
 	if policy.PriceCap(j.world.Config) < infinity {
 		if _, fits := j.tryGang(g, true); fits {
-			return &Verdict{Cause: apiv1.Unmet_PRICE_CAP, Finding: Blocked, Types: types}
+			return &Verdict{Cause: apiv1.Unmet_PRICE_CAP, Finding: Blocked, Offerings: offerings}
 		}
 	}
-	return &Verdict{Cause: apiv1.Unmet_LIMIT, Finding: Blocked, Types: types}
+	return &Verdict{Cause: apiv1.Unmet_LIMIT, Finding: Blocked, Offerings: offerings}
 }
 
 // tryGang says whether a gang would fit if no type rested, and on which spare hosts. It leaves the layout as it was.

@@ -37,7 +37,7 @@ func (s *search) movableUnits(ended []*input.Host) (units []*unit) {
 		pinned := Verdict{}
 		for _, h := range u.hosts {
 			pin, piece := s.Settings.PinOf(h.Node, s.now)
-			if !h.IsWorker || h.Type == nil || isEnded[h] || !h.IsRoom {
+			if !h.IsWorker || h.Offering == nil || isEnded[h] || !h.IsRoom {
 				pin = policy.NotRunning
 			}
 			if pin == policy.Young {
@@ -55,7 +55,7 @@ func (s *search) movableUnits(ended []*input.Host) (units []*unit) {
 			continue
 		}
 		for _, h := range u.hosts {
-			u.price, u.waste = u.price+h.Type.Price, u.waste+h.Type.Price-s.worth(h, rates)
+			u.price, u.waste = u.price+s.world.Price(h), u.waste+s.world.Price(h)-s.worth(h, rates)
 		}
 		units = append(units, u)
 	}
@@ -102,10 +102,10 @@ func merge(a, b *unit, ofGang map[string]*unit) *unit {
 // worth is the least that a host's work would cost on any one type, if nodes came in fractions. rates remembers, for
 // each resource, what one unit costs on each type.
 func (s *search) worth(h *input.Host, rates map[string][]float64) float64 {
-	costs := make([]float64, len(s.world.Types))
+	costs := make([]float64, len(s.world.Offerings))
 	for name, amount := range h.NewestUse() {
 		if rates[name] == nil {
-			for _, t := range s.world.Types {
+			for _, t := range s.world.Offerings {
 				rate := math.Inf(1)
 				if has := t.Resources[name]; has > 0 && t.Launchable() && t.Availability > 0 {
 					rate = t.Price / has
@@ -117,7 +117,7 @@ func (s *search) worth(h *input.Host, rates map[string][]float64) float64 {
 			costs[i] = max(costs[i], amount*rates[name][i])
 		}
 	}
-	return min(slices.Min(costs), h.Type.Price*policy.Fullness(h.Size(), h.NewestUse()))
+	return min(slices.Min(costs), s.world.Price(h)*policy.Fullness(h.Size(), h.NewestUse()))
 }
 
 // turn changes with each minute, so that what is left out of one search is in a later one.
@@ -147,11 +147,11 @@ func (s *search) shortlist(units []*unit) []*unit {
 // candidates returns the sets of hosts to try: each unit alone, and then some together.
 func (s *search) candidates(units []*unit) (sets [][]*input.Host) {
 	var partial []*unit // one that wastes nothing gains nothing by company
-	byType := map[*input.Type][]*unit{}
+	byOffering := map[*input.Offering][]*unit{}
 	for _, u := range units {
 		sets = append(sets, u.hosts)
 		if h := u.hosts[0]; u.waste > leastSaving*u.price {
-			partial, byType[h.Type] = append(partial, u), append(byType[h.Type], u)
+			partial, byOffering[h.Offering] = append(partial, u), append(byOffering[h.Offering], u)
 		}
 	}
 	for i, u := range partial[:min(len(partial), pairedUnits)] {
@@ -174,9 +174,9 @@ func (s *search) candidates(units []*unit) (sets [][]*input.Host) {
 		}
 	}
 	addRuns(partial, 3)
-	for _, t := range s.world.Types {
-		if len(byType[t]) < len(partial) {
-			addRuns(byType[t], 2)
+	for _, t := range s.world.Offerings {
+		if len(byOffering[t]) < len(partial) {
+			addRuns(byOffering[t], 2)
 		}
 	}
 	return sets

@@ -24,7 +24,7 @@ type Move struct {
 	ID    string
 	Step  apiv1.Move_Step
 	Hosts []*input.Host
-	// Launches is the replacements that are yet to be launched, by type, or nil.
+	// Launches is the replacements that are yet to be launched, by offering, or nil.
 	Launches []int64
 	// Saving is by how much the price per hour falls, and Cost what the overlap and the restart come to.
 	Saving, Cost float64

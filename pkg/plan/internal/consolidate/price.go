@@ -24,7 +24,7 @@ func (s *search) price(q arrange.Question, foreseen bool) *Move {
 	}
 	m, overlap := &Move{Hosts: q.Hosts, Launches: answer.Launches, Saving: -answer.Price}, s.Settings.RestartTime
 	for _, h := range q.Hosts {
-		m.Saving += h.Type.Price
+		m.Saving += s.world.Price(h)
 		m.Cost += float64(s.setBack(h) * s.Settings.RestartTime.Hours())
 	}
 	if answer.Launches != nil {
@@ -40,7 +40,7 @@ func (s *search) setBack(h *input.Host) float64 {
 	if !slices.ContainsFunc(h.GetWork(), func(w *apiv1.Work) bool { return policy.NeedsRoom(w) && w.GetPool() == "" }) {
 		return 0
 	}
-	return h.Type.Price * policy.Fullness(h.Size(), h.NewestUse())
+	return s.world.Price(h) * policy.Fullness(h.Size(), h.NewestUse())
 }
 
 // bootTime takes a host's own boot for that of its replacement.
@@ -56,11 +56,15 @@ const leastSaving = 0.05
 
 // gain is what a move has earned by the end of the payback time. A move pays if that is above 0.
 func (s *search) gain(m *Move) float64 {
-	var price float64
+	var least float64
 	for _, h := range m.Hosts {
-		price += h.Type.Price
+		share := leastSaving
+		if h.Offering.IsSpot() && m.Launches != nil { // or a move would undo the spreading over pools
+			share += arrange.SpotPremium
+		}
+		least += float64(share * s.world.Price(h))
 	}
-	if !(m.Saving > leastSaving*price) {
+	if !(m.Saving > least) {
 		return 0
 	}
 	return float64((m.Saving-float64(s.toll*piecesOn(m.Hosts)))*s.Settings.Payback.Hours()) - m.Cost
@@ -82,8 +86,8 @@ func piecesOn(hosts []*input.Host) (pieces float64) {
 func tollOf(world *input.World) float64 {
 	var price float64
 	for _, h := range world.Hosts {
-		if h.IsWorker && h.Type != nil && len(h.GetWork()) > 0 {
-			price += h.Type.Price
+		if h.IsWorker && h.Offering != nil && len(h.GetWork()) > 0 {
+			price += world.Price(h)
 		}
 	}
 	pieces := max(1, piecesOn(world.Hosts))

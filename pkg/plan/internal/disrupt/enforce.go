@@ -72,7 +72,7 @@ func (f *Fates) endDrifted() {
 		return
 	}
 	for _, h := range f.victims(func(h *input.Host) bool { return h.GetDrifted() && h.Type != nil }) {
-		if h.Type.Availability > 0 && !slices.ContainsFunc(f.cluster.Unit(h), (*input.Host).Pending) {
+		if !h.Type.Resting() && !slices.ContainsFunc(f.cluster.Unit(h), (*input.Host).Pending) {
 			f.pick(h, Fate{Cause: apiv1.Termination_DRIFTED})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan/internal/arrange"
 	"github.com/tickscale/tickscale/pkg/plan/internal/input"
@@ -57,12 +58,12 @@ func (f *Fates) reserve(shortfalls []arrange.Shortfall) {
 }
 
 // GivesBack says whether a gang whose hold has lapsed loses nodes that were bought for it in vain. Nodes that are left
-// over from other work cost the gang nothing.
+// over from other work, or reserved, cost the gang nothing.
 func (f *Fates) GivesBack(s *arrange.Shortfall) bool {
 	inVain := func(h *input.Host) bool {
 		joined, idle := h.GetInstance().GetJoinedAt(), h.GetIdleSince()
 		neverWorked := joined != nil && idle != nil && idle.AsTime().Sub(joined.AsTime()) < settlesWithin
-		return neverWorked && f.Of(h).Action == End
+		return neverWorked && !policy.IsReserved(h.Offering.Listing) && f.Of(h).Action == End
 	}
 	return s.LeadsGang() && s.Request.Gang.HoldLapsed && slices.ContainsFunc(s.Verdict.WouldUse, inVain)
 }

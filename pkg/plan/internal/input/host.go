@@ -22,9 +22,10 @@ const (
 // Host is a node that is running or pending, and not missing.
 type Host struct {
 	*apiv1.Node
-	Index    int   // in Cluster.Hosts
-	Type     *Type // nil if the config lacks it
-	IsWorker bool  // it counts against the limits
+	Index    int       // in Cluster.Hosts
+	Type     *Type     // nil if the config lacks it
+	Offering *Offering // likewise
+	IsWorker bool      // it counts against the limits
 	IsHead   bool
 	IsRoom   bool
 	IsBusy   bool
@@ -34,6 +35,9 @@ type Host struct {
 
 	assumed map[string]float64 // its resources, if it stands for its group's first host
 }
+
+// Price returns what the host costs an hour.
+func (w *World) Price(h *Host) float64 { return policy.NodePrice(w.Config, h.Node) }
 
 // Endable says whether any rule may end the host.
 func (h *Host) Endable() bool { return h.IsWorker && !h.GetProtected() }
@@ -45,21 +49,21 @@ func (h *Host) Pending() bool { return policy.Pending(h.GetState()) }
 // replacement is never spare, and one that the move has left over has no time-out.
 func (h *Host) Spare() bool {
 	role := policy.RoleOf(h.Node)
-	if h.Type == nil || h.Tier == TierBusy || role == apiv1.MovePart_REPLACEMENT {
+	if h.Offering == nil || h.Tier == TierBusy || role == apiv1.MovePart_REPLACEMENT {
 		return false
 	}
-	return h.GetState() == apiv1.Node_QUEUED || h.Tier == TierIdle && (h.Idle > h.Type.IdleTimeout || role == apiv1.MovePart_LEFT_OVER)
+	return h.GetState() == apiv1.Node_QUEUED || h.Tier == TierIdle && (h.Idle > h.Offering.IdleTimeout || role == apiv1.MovePart_LEFT_OVER)
 }
 
 // Size returns the host's resources: those that it reports, or else its type's.
 func (h *Host) Size() map[string]float64 {
-	if len(h.GetTotal()) > 0 || h.Type == nil {
+	if len(h.GetTotal()) > 0 || h.Offering == nil {
 		return h.GetTotal()
 	}
 	if h.assumed != nil {
 		return h.assumed
 	}
-	return h.Type.Resources
+	return h.Offering.Resources
 }
 
 // NewestUse returns what the host uses in the newest report.
@@ -69,7 +73,7 @@ func (h *Host) tier() Tier {
 	switch {
 	case h.IsBusy || !h.Endable():
 		return TierBusy
-	case h.Pending() && h.Type != nil && h.Type.Unproven:
+	case h.Pending() && h.Offering != nil && h.Offering.Unproven:
 		return TierUnproven
 	case h.GetState() == apiv1.Node_QUEUED:
 		return TierQueued

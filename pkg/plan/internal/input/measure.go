@@ -21,8 +21,8 @@ func (w *World) measure() {
 			seen[string(w.key)], filters = true, append(filters, s.Piece.Filter())
 		}
 	}
-	for _, t := range w.Types {
-		w.measureType(t, filters)
+	for _, t := range w.Offerings {
+		w.measureOffering(t, filters)
 	}
 	w.Rooms = make([]*Host, 0, len(w.Hosts))
 	for _, h := range w.Hosts {
@@ -40,8 +40,8 @@ func (w *World) NoRoom() pack.Node { return w.emptyNode(nil, pack.Labels{}) }
 
 // Emptied returns the room that a host would have if nothing ran on it.
 func (w *World) Emptied(h *Host) pack.Node {
-	if h.Type != nil && len(h.GetTotal()) == 0 {
-		return pack.Node{Rooms: h.Type.Empty.Rooms, Labels: h.Room.Labels}
+	if h.Offering != nil && len(h.GetTotal()) == 0 {
+		return pack.Node{Rooms: h.Offering.Empty.Rooms, Labels: h.Room.Labels}
 	}
 	return w.emptyNode(h.Size(), h.Room.Labels)
 }
@@ -58,17 +58,17 @@ func (w *World) emptyNode(total map[string]float64, labels pack.Labels) pack.Nod
 func (w *World) measureHost(h *Host) {
 	var picture policy.Picture
 	var first bool
-	if h.Type != nil {
+	if h.Offering != nil {
 		if picture, first = w.pictureOf(h); first {
-			h.Room, h.assumed = *h.Type.First, picture.Resources
+			h.Room, h.assumed = *h.Offering.First, picture.Resources
 		} else {
-			h.Room = h.Type.Empty
+			h.Room = h.Offering.Empty
 		}
 	}
-	if h.Type == nil || len(h.GetLabels()) > 0 || w.hasMisses {
+	if h.Offering == nil || len(h.GetLabels()) > 0 || w.hasMisses {
 		h.Room.Labels = w.conditions.labelsOf(w.labelsOf(h, picture))
 	}
-	if h.Type != nil && len(h.GetTotal())+len(h.GetUsed())+len(h.GetDevices())+len(h.GetGangs()) == 0 {
+	if h.Offering != nil && len(h.GetTotal())+len(h.GetUsed())+len(h.GetDevices())+len(h.GetGangs()) == 0 {
 		return
 	}
 	h.Room.Rooms[pack.Work] = w.space.Room(h.Size(), h.GetUsed(), h.GetDevices())
@@ -101,7 +101,7 @@ func (w *World) sizeShapes() {
 		return
 	}
 	largest := make([]float64, w.space.Len())
-	for _, t := range w.Types {
+	for _, t := range w.Offerings {
 		room := &t.Empty.Rooms[pack.Work]
 		for i := range room.Len() {
 			resource, amount := room.At(i)

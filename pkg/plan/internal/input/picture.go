@@ -18,7 +18,7 @@ const (
 )
 
 // MayProbe says whether a node of a type with a Hoped room may be launched now, to find out.
-func (w *World) MayProbe(t *Type) bool {
+func (w *World) MayProbe(t *Offering) bool {
 	if t.State.GetLesson() == nil {
 		return len(t.State.GetObservedResources()) == 0
 	}
@@ -26,24 +26,29 @@ func (w *World) MayProbe(t *Type) bool {
 	return at != nil && w.Snapshot.GetTime().AsTime().After(at.AsTime())
 }
 
-// measureType finds the room on a type's new nodes.
-func (w *World) measureType(t *Type, filters []*pack.Filter) {
+// measureOffering finds the room on an offering's new nodes.
+func (w *World) measureOffering(t *Offering, filters []*pack.Filter) {
 	var marks map[string]string
 	if w.hasMisses {
-		marks = map[string]string{typeLabel: t.Name, newLabel: ""}
+		marks = map[string]string{typeLabel: t.Type.Name, newLabel: ""}
 	}
 	room := func(p policy.Picture) pack.Node {
 		return w.emptyNode(p.Resources, w.conditions.labelsOf(marks, p.Labels))
 	}
+	if w.conditions.listing != nil && t.Listing != nil {
+		t.Picture = w.stated(t).Corrected(t.State)
+	}
 	t.Empty = room(t.Picture)
 	w.key = appendKey(w.key[:0], &t.Empty, filters)
-	if first, differs := t.FirstHost(t.Spec); differs {
-		t.First = new(room(first))
-		w.key = appendKey(append(w.key, 0), t.First, filters)
+	if t.GroupSize > 1 {
+		if first, differs := t.FirstHost(t.ID.Spec(w.Config)); differs {
+			t.First = new(room(first))
+			w.key = appendKey(append(w.key, 0), t.First, filters)
+		}
 	}
 	t.Key = string(w.key)
 	if framework := w.Snapshot.GetFramework(); t.State != nil || framework.GetDetectsSize() {
-		if hoped, isMore := policy.Stated(t.Name, t.Spec).Hoped(t.State, framework); isMore {
+		if hoped, isMore := w.stated(t).Hoped(t.State, framework); isMore {
 			t.Hoped = new(room(hoped))
 		}
 	}
@@ -62,23 +67,23 @@ func appendKey(key []byte, node *pack.Node, filters []*pack.Filter) []byte {
 
 // pictureOf returns what a host is taken to be where its own report is silent, and whether that is its group's first.
 func (w *World) pictureOf(h *Host) (p policy.Picture, first bool) {
-	if h.Type.First == nil || len(h.GetTotal()) > 0 {
-		return h.Type.Picture, false
+	if h.Offering.First == nil || len(h.GetTotal()) > 0 {
+		return h.Offering.Picture, false
 	}
 	// Until the first host has joined, one that has not stands for it.
 	var standIn *Host
 	for _, member := range w.Unit(h) {
 		if policy.IsFirstHost(member.GetTotal()) {
-			return h.Type.Picture, false
+			return h.Offering.Picture, false
 		}
 		if standIn == nil && len(member.GetTotal()) == 0 {
 			standIn = member
 		}
 	}
 	if standIn != h {
-		return h.Type.Picture, false
+		return h.Offering.Picture, false
 	}
-	return h.Type.FirstHost(h.Type.Spec)
+	return h.Offering.FirstHost(h.Offering.ID.Spec(w.Config))
 }
 
 // labelsOf returns a host's own labels, and those that count where it has none of its own.

@@ -2,6 +2,7 @@ package input
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 )
@@ -44,4 +45,30 @@ func LargestFirst(pieces []Pieces) []Pieces {
 		slices.SortFunc(pieces, func(a, b Pieces) int { return cmp.Or(cmp.Compare(b.Size, a.Size), a.Index-b.Index) })
 	}
 	return pieces
+}
+
+// NodesFor returns how many new nodes of an offering some pieces would fill by first fit, or 0 if one fits on none.
+func NodesFor(o *Offering, pieces []Pieces) (nodes int64) {
+	if slices.ContainsFunc(pieces, func(w Pieces) bool { return o.Empty.Fit(&w.Piece, 1) == 0 }) {
+		return 0
+	}
+	if len(pieces) == 1 {
+		each := o.Empty.Fit(&pieces[0].Piece, pieces[0].Count)
+		return (pieces[0].Count + each - 1) / each
+	}
+	left, taken := LargestFirst(pieces), make([]int64, len(pieces))
+	for len(left) > 0 {
+		node, repeats := o.Empty.Clone(), int64(math.MaxInt64)
+		for i, w := range left {
+			if taken[i] = node.Take(&w.Piece, w.Count); taken[i] > 0 {
+				repeats = min(repeats, w.Count/taken[i])
+			}
+		}
+		for i := range left {
+			left[i].Count -= taken[i] * repeats
+		}
+		left = slices.DeleteFunc(left, func(w Pieces) bool { return w.Count == 0 })
+		nodes += repeats
+	}
+	return nodes
 }

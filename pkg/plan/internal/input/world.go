@@ -1,4 +1,4 @@
-// Package input reads a snapshot into the terms in which it is planned: types, hosts, shapes, and the room on each
+// Package input reads a snapshot into the terms in which it is planned: types, offerings, hosts, shapes, and the room on each
 // node. Nothing changes once it is read, so any number of worlds and layouts may share it.
 package input
 
@@ -19,10 +19,13 @@ type World struct {
 	// RoomWorkers counts, by type, the workers that are room.
 	RoomWorkers []int64
 	// TypeSlots is, by type, how many more workers its max_workers allows, and Slots is the same for the cluster's.
-	// Funds is what max_price_per_hour leaves. Each is negative while the cluster is over that limit.
-	TypeSlots []int64
-	Slots     int64
-	Funds     float64
+	// OfferingSlots is, by offering, how many more it can supply, and Funds is what max_price_per_hour leaves. Each is
+	// negative while the cluster is over that limit.
+	TypeSlots, OfferingSlots []int64
+	Slots                    int64
+	Funds                    float64
+	// Mixes counts, by type, the workers that hold a slot.
+	Mixes []policy.Mix
 }
 
 // Read returns the world that a snapshot describes.
@@ -30,10 +33,15 @@ func Read(snapshot *apiv1.Snapshot) *World {
 	cluster, usage := readCluster(snapshot)
 	w := &World{Cluster: cluster, Workload: readWorkload(snapshot)}
 	w.RoomWorkers, w.TypeSlots = make([]int64, len(w.Types)), make([]int64, len(w.Types))
-	for i, t := range w.Types {
-		w.TypeSlots[i] = min(usage.Allowance(t.Name).TypeSlots, Unlimited)
+	w.OfferingSlots, w.Mixes = make([]int64, len(w.Offerings)), make([]policy.Mix, len(w.Types))
+	for i, o := range w.Offerings {
+		left := usage.Allowance(o.ID)
+		w.TypeSlots[o.Type.Index], w.Mixes[o.Type.Index] = min(left.TypeSlots, Unlimited), usage.Mix(o.Type.Name)
+		if o.OnSale {
+			w.OfferingSlots[i] = min(left.OfferingSlots, Unlimited)
+		}
 	}
-	left := usage.Allowance("")
+	left := usage.Allowance(policy.Offering{})
 	w.Slots, w.Funds = min(left.ClusterSlots, Unlimited), left.Funds
 	for _, h := range w.Hosts {
 		if h.IsWorker && h.IsRoom && h.Type != nil {
@@ -65,12 +73,16 @@ func (w *World) Ending(workers []*Host) *World {
 // It costs one pass over the rooms.
 func (w *World) Without(workers []*Host) *World {
 	after := *w.Ending(workers)
-	after.TypeSlots = slices.Clone(w.TypeSlots)
+	after.TypeSlots, after.OfferingSlots, after.Mixes = slices.Clone(w.TypeSlots), slices.Clone(w.OfferingSlots), slices.Clone(w.Mixes)
 	for _, h := range workers {
 		after.Slots++
-		after.Funds += policy.NodePrice(w.Config, h.Node)
+		after.Funds += w.Price(h)
 		if h.Type != nil {
 			after.TypeSlots[h.Type.Index]++
+			after.Mixes[h.Type.Index].Add(h.Offering.Listing, -1)
+			if h.Offering.Limited() {
+				after.OfferingSlots[h.Offering.Index]++
+			}
 		}
 	}
 	return &after

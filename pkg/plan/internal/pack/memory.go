@@ -45,6 +45,7 @@ func (m *Memory) Solve(problem Problem) (batches []Batch, spent int64) {
 // appendKey appends all that Solve reads of a problem.
 func (p *Problem) appendKey(key []byte) []byte {
 	key = appendFloats(appendInts(key, p.Slots, p.Effort, int64(len(p.Items))), p.Budget)
+	key = appendInts(appendInts(key, int64(len(p.Caps))), p.Caps...)
 	for _, item := range p.Items {
 		var urgent int64
 		if item.Urgent {
@@ -54,6 +55,10 @@ func (p *Problem) appendKey(key []byte) []byte {
 	}
 	for _, supply := range p.Supplies {
 		key = supply.Node.AppendKey(appendFloats(appendInts(key, supply.Count, supply.Group), supply.Cost, supply.Price))
+		key = appendInts(key, int64(len(supply.Caps)))
+		for _, c := range supply.Caps {
+			key = appendInts(key, int64(c))
+		}
 	}
 	return key
 }

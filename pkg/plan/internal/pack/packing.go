@@ -10,6 +10,7 @@ type packing struct {
 	problem *Problem
 	batches []Batch
 	used    []int64 // nodes, by supply
+	capped  []int64 // nodes bought, by cap
 
 	left    []int64 // pieces, by item
 	waiting itemSet // the items with pieces left
@@ -21,6 +22,7 @@ type packing struct {
 
 func (s *solver) newPacking() *packing {
 	p := &packing{problem: &s.Problem, used: make([]int64, len(s.Supplies)), left: make([]int64, len(s.Items))}
+	p.capped = make([]int64, len(s.Caps))
 	for i, item := range s.Items {
 		p.adjust(i, item.Count)
 	}
@@ -30,14 +32,16 @@ func (s *solver) newPacking() *packing {
 func (p *packing) clone() *packing {
 	c := *p
 	c.batches, c.used, c.left = slices.Clone(p.batches), slices.Clone(p.used), slices.Clone(p.left)
+	c.capped = slices.Clone(p.capped)
 	return &c
 }
 
 // setAccounts copies all but the batches from another packing, reusing this one's memory.
 func (p *packing) setAccounts(other *packing) {
 	batches, used, left := p.batches, append(p.used[:0], other.used...), append(p.left[:0], other.left...)
+	capped := append(p.capped[:0], other.capped...)
 	*p = *other
-	p.batches, p.used, p.left = batches, used, left
+	p.batches, p.used, p.left, p.capped = batches, used, left, capped
 }
 
 func (p *packing) adjust(item int, more int64) {
@@ -72,6 +76,9 @@ func (p *packing) book(supply int, load Load, count int64) {
 	bought := p.purchase(supply, count)
 	p.used[supply] += count
 	p.bought += bought
+	for _, c := range p.problem.Supplies[supply].Caps {
+		p.capped[c] += bought
+	}
 	p.cost += float64(float64(bought) * p.problem.Supplies[supply].Cost)
 	p.price += float64(float64(bought) * p.problem.Supplies[supply].Price)
 }
@@ -95,8 +102,22 @@ func (p *packing) available(supply int) int64 {
 		return s.Count - used
 	}
 	owned := RoundUp(used, s.Group)
-	more := Affordable(min(s.Count-owned, p.problem.Slots-p.bought), p.problem.Budget-p.price, s.Price, s.Group)
-	return owned - used + more
+	slots := min(s.Count-owned, p.problem.Slots-p.bought)
+	for _, c := range s.Caps {
+		slots = min(slots, p.problem.Caps[c]-p.capped[c])
+	}
+	return owned - used + Affordable(slots, p.problem.Budget-p.price, s.Price, s.Group)
+}
+
+// shortOfSlots says whether the packing has all but used up the slots, or a cap.
+func (p *packing) shortOfSlots() bool {
+	nearly := func(taken, limit int64) bool { return taken >= limit-limit/8 }
+	for c, limit := range p.problem.Caps {
+		if p.capped[c] > 0 && nearly(p.capped[c], limit) {
+			return true
+		}
+	}
+	return nearly(p.bought, p.problem.Slots)
 }
 
 // RoundUp returns the nodes in the fewest whole groups that have `count` of them.

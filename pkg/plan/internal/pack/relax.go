@@ -26,6 +26,7 @@ type relaxation struct {
 	p *packing // what is left to pack
 
 	itemRow, supplyRow  []int // -1 for none
+	capRow              []int
 	slotsRow, budgetRow int
 	supplies            []int     // those with nodes available
 	values              []float64 // by item
@@ -106,6 +107,12 @@ func (r *relaxation) makeRows() {
 	if slots := s.Slots - p.bought; slots < p.pieces {
 		r.slotsRow = row(float64(slots), 0)
 	}
+	r.capRow = slices.Repeat([]int{-1}, len(s.Caps))
+	for c, limit := range s.Caps {
+		if slots := limit - p.capped[c]; slots > 0 && slots < p.pieces && len(targets) < 2*MaxItems {
+			r.capRow[c] = row(float64(slots), 0)
+		}
+	}
 	if !math.IsInf(s.Budget, 1) {
 		r.budgetRow = row(max(0, s.Budget-p.price)/s.dearest, 0)
 	}
@@ -154,6 +161,11 @@ func (r *relaxation) appendLimits(terms []term, supply int) []term {
 		if r.slotsRow >= 0 {
 			terms = append(terms, term{r.slotsRow, 1})
 		}
+		for _, c := range s.Caps {
+			if r.capRow[c] >= 0 {
+				terms = append(terms, term{r.capRow[c], 1})
+			}
+		}
 		if r.budgetRow >= 0 {
 			terms = append(terms, term{r.budgetRow, s.Price / r.s.dearest})
 		}
@@ -163,7 +175,7 @@ func (r *relaxation) appendLimits(terms []term, supply int) []term {
 
 // surcharge returns what the limits add to the cost of a supply's node.
 func (r *relaxation) surcharge(supply int) float64 {
-	var terms [3]term
+	var terms [5]term
 	return max(0, r.reducedCost(&column{terms: r.appendLimits(terms[:0], supply)}))
 }
 

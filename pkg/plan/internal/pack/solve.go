@@ -37,6 +37,8 @@ type Supply struct {
 	Price float64
 	// Group is how many nodes must be bought at a time. Count is a multiple of it.
 	Group int64
+	// Caps lists the problem's caps that each node counts against.
+	Caps []int
 }
 
 // Problem is what to pack, and on what. The order of its lists breaks ties.
@@ -47,6 +49,8 @@ type Problem struct {
 	Slots int64
 	// Budget caps the sum of their prices.
 	Budget float64
+	// Caps is how many nodes may be bought of sets of supplies.
+	Caps []int64
 	// Effort bounds the search, in steps of a few nanoseconds. With none, the answer is greedy.
 	Effort int64
 }
@@ -180,7 +184,7 @@ func (s *solver) appraise() {
 	}
 }
 
-// dropBeaten takes out of the search each paid supply for which a cheaper one, that cannot run out, has all its room
+// dropBeaten takes out of the search each paid supply for which a cheaper one, that cannot run out first, has all its room
 // and holds all that it holds. Of a catalogue with zones and markets, that leaves a fraction.
 func (s *solver) dropBeaten() {
 	var pieces int64
@@ -192,7 +196,8 @@ func (s *solver) dropBeaten() {
 		a, holds := &s.Supplies[supply], s.offers[supply].holds
 		for _, other := range ample {
 			b := &s.Supplies[other]
-			if b.Cost < a.Cost && b.Price <= a.Price && holds.and(s.offers[other].holds) == holds && b.Node.covers(a.Node) {
+			if b.Cost < a.Cost && b.Price <= a.Price && holds.and(s.offers[other].holds) == holds && b.Node.covers(a.Node) &&
+				!slices.ContainsFunc(b.Caps, func(c int) bool { return s.Caps[c] < min(pieces, s.Slots) && !slices.Contains(a.Caps, c) }) {
 				return true
 			}
 		}
@@ -206,7 +211,7 @@ func (s *solver) dropBeaten() {
 // priceSlots returns a better packing than a greedy one that ran out of slots, if it can. It charges ever more for each
 // slot, which favours large nodes, until everything is served. The search then starts from that charge.
 func (s *solver) priceSlots(start, best *packing) *packing {
-	if best.pieces == 0 || len(s.paid) < 2 || best.bought < s.Slots-s.Slots/8 {
+	if best.pieces == 0 || len(s.paid) < 2 || !best.shortOfSlots() {
 		return best
 	}
 	var bestCharge float64

@@ -36,7 +36,7 @@ func (r *Writer) whyEnded(h *input.Host, fate disrupt.Fate) string {
 	if policy.RoleOf(h.Node) == apiv1.MovePart_LEFT_OVER {
 		return "it was launched for a move, and got no work"
 	}
-	return fmt.Sprintf("idle for %s, past its time-out of %s", duration(h.Idle), duration(h.Type.IdleTimeout))
+	return fmt.Sprintf("idle for %s, past its time-out of %s", duration(h.Idle), duration(h.Offering.IdleTimeout))
 }
 
 // Kept says why each live node stays.
@@ -65,7 +65,7 @@ func (r *Writer) whyKept(h *input.Host, fate disrupt.Fate) string {
 		return "an operator has protected it; `tickscale unprotect` lifts that"
 	case fate.Action == disrupt.Reserve:
 		return fmt.Sprintf("%s would use it and waits for %s to return; it is held for up to %v",
-			describeGang(fate.For.Request.Gang), listed(namesOf(fate.For.Verdict.Resting)), input.GangHold)
+			describeGang(fate.For.Request.Gang), listed(r.nextToTry(fate.For.Verdict.Resting)), input.GangHold)
 	case fate.Action != disrupt.Stay:
 		return r.whyHeld(h, fate)
 	case !h.IsRoom:
@@ -98,7 +98,7 @@ func (r *Writer) whyHeld(h *input.Host, fate disrupt.Fate) string {
 
 // whyNeeded explains a worker that no rule ends.
 func (r *Writer) whyNeeded(h *input.Host) string {
-	t, load := h.Type, r.outcome.LoadOn(h)
+	t, load := h.Offering, r.outcome.LoadOn(h)
 	switch {
 	case h.IsBusy:
 		return describeUse(h)
@@ -115,15 +115,15 @@ func (r *Writer) whyNeeded(h *input.Host) string {
 	case t == nil:
 		return "its type is not in the config, and its group has a protected node"
 	case !h.Spare() && t.IdleTimeout == policy.Never.Seconds():
-		return fmt.Sprintf("idle for %s; %s has no idle time-out", duration(h.Idle), t.Name)
-	case r.fates.Staying(t) <= t.Min:
+		return fmt.Sprintf("idle for %s; %s has no idle time-out", duration(h.Idle), t.Type.Name)
+	case r.fates.Staying(t.Type) <= t.Type.Min:
 	case !h.Spare():
 		return fmt.Sprintf("idle for %s; it goes in %s, after its time-out of %s",
 			duration(h.Idle), duration(t.IdleTimeout-h.Idle), duration(t.IdleTimeout))
 	case h.GetGroup() != "":
 		return fmt.Sprintf("its group, %s, ends only as a whole, and the rest of it is in use or needed", h.GetGroup())
 	}
-	return fmt.Sprintf("the min_workers of %s is %d", t.Name, t.Min)
+	return fmt.Sprintf("the min_workers of %s is %d", t.Type.Name, t.Type.Min)
 }
 
 func describeUse(h *input.Host) string {
@@ -137,11 +137,11 @@ func describeUse(h *input.Host) string {
 
 func (r *Writer) driftNote(h *input.Host) string {
 	switch {
-	case !h.GetDrifted() || h.Type == nil:
+	case !h.GetDrifted() || h.Offering == nil:
 		return ""
 	case r.world.Config.GetReplaceDrifted() == apiv1.Config_UNSPECIFIED:
 		return "; it has drifted, and replace_drifted is not set"
-	case h.Type.Availability == 0:
+	case h.Type.Resting():
 		return "; it has drifted, and is not replaced while " + h.Type.Name + " rests"
 	}
 	return "; it has drifted, and is replaced once it is idle"

@@ -20,17 +20,20 @@ func (r *Writer) whyUnlaunchable(v *arrange.Verdict) string {
 }
 
 func (r *Writer) whyInfeasible(s *input.Shape) string {
-	var allowed, admitted []*input.Type
-	for _, t := range r.world.Types {
+	var allowed, admitted []*input.Offering
+	for _, t := range r.world.Offerings {
 		switch {
 		case t.Launchable():
 			if allowed = append(allowed, t); t.Empty.Admits(&s.Piece) {
 				admitted = append(admitted, t)
 			}
+		case !t.OnSale && len(t.Type.Offerings) == 1 && t.Empty.Fit(&s.Piece, 1) > 0:
+			return fmt.Sprintf("fits only %s, which has no offering that passes its filter", t.Name)
+		case !t.OnSale:
 		case t.GroupSize > 1 && (t.Empty.Fit(&s.Piece, 1) > 0 || t.First != nil && t.First.Fit(&s.Piece, 1) > 0):
-			return fmt.Sprintf("fits only %s, whose max_workers of %d is less than a group of %d", t.Name, t.Max, t.GroupSize)
+			return fmt.Sprintf("fits only %s, whose max_workers of %d is less than a group of %d", t.Type.Name, t.Type.Max, t.GroupSize)
 		case t.Empty.Fit(&s.Piece, 1) > 0:
-			return fmt.Sprintf("fits only %s, whose max_workers is 0", t.Name)
+			return fmt.Sprintf("fits only %s, whose max_workers is 0", t.Type.Name)
 		}
 	}
 	needs, selectors := totals(s)
@@ -57,14 +60,14 @@ func (r *Writer) whyInfeasible(s *input.Shape) string {
 			return fmt.Sprintf("needs %s %s, which no %s has", need, name, which)
 		default:
 			return fmt.Sprintf("needs %s %s on one node; the largest %s, %s, has %s%s",
-				need, name, which, largest.Name, resources.FormatQuantity(name, has), observedNote(largest, name))
+				need, name, which, largest.Name, resources.FormatQuantity(name, has), r.observedNote(largest, name))
 		}
 	}
 	return fmt.Sprintf("needs %s on one node, and no one %s holds all of that", resources.Describe(needs), which)
 }
 
-func observedNote(t *input.Type, resource string) string {
-	if configured := t.Spec.GetResources()[resource]; configured != t.Resources[resource] {
+func (r *Writer) observedNote(t *input.Offering, resource string) string {
+	if configured := t.ID.Resources(r.world.Config)[resource]; configured != t.Resources[resource] {
 		return " as its nodes joined, though the config says " + resources.FormatQuantity(resource, configured)
 	}
 	return ""

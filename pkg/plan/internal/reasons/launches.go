@@ -3,39 +3,70 @@ package reasons
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan/internal/arrange"
 	"github.com/tickscale/tickscale/pkg/plan/internal/input"
 )
 
-// Launches returns a launch for each type with purchases, and their price.
+// Launches returns a launch for each batch and for each offering with other purchases, and their price.
 func (r *Writer) Launches() (launches []*apiv1.Launch, price *float64) {
 	price = new(float64)
-	for i, purchases := range r.outcome.Purchases {
-		var count int64
-		for _, p := range purchases {
-			count += p.Count
-		}
-		if t := r.world.Types[i]; count > 0 {
-			launches = append(launches, &apiv1.Launch{
-				NodeType: t.Name, Count: &count, Reason: r.whyLaunched(t, purchases), Comparison: r.comparison(t, purchases),
-			})
+	for i, all := range r.outcome.Purchases {
+		t, comparisons := r.world.Offerings[i], map[bool]string{}
+		for _, purchases := range byBatch(all) {
+			var count int64
+			for _, p := range purchases {
+				count += p.Count
+			}
+			inBatch := purchases[0].Batch != nil
+			if comparisons[inBatch] == "" {
+				comparisons[inBatch] = r.comparison(t, purchases)
+			}
+			launch := r.launchOf(t, count)
+			launch.AllOrNothing, launch.Reason, launch.Comparison = inBatch, r.whyLaunched(t, purchases), comparisons[inBatch]
+			launches = append(launches, launch)
 			*price += float64(float64(count) * t.Price)
 		}
 	}
 	return launches, price
 }
 
-func (r *Writer) whyLaunched(t *input.Type, purchases []arrange.Purchase) string {
+func (r *Writer) launchOf(t *input.Offering, count int64) *apiv1.Launch {
+	guessed := policy.PriceIsGuessed(t.ID.Spec(r.world.Config))
+	return &apiv1.Launch{NodeType: t.Type.Name, Offering: t.ID.Name, Count: &count, PriceGuessed: guessed}
+}
+
+// byBatch parts purchases by their batch, in the gangs' order. Those with none come last.
+func byBatch(purchases []arrange.Purchase) (parts [][]arrange.Purchase) {
+	place := func(p arrange.Purchase) int {
+		if p.Batch == nil {
+			return math.MaxInt
+		}
+		return p.Batch.Index
+	}
+	purchases = slices.Clone(purchases)
+	slices.SortStableFunc(purchases, func(a, b arrange.Purchase) int { return cmp.Compare(place(a), place(b)) })
+	for i, p := range purchases {
+		if i == 0 || p.Batch != purchases[i-1].Batch {
+			parts = append(parts, nil)
+		}
+		parts[len(parts)-1] = append(parts[len(parts)-1], p)
+	}
+	return parts
+}
+
+func (r *Writer) whyLaunched(t *input.Offering, purchases []arrange.Purchase) string {
 	var pieces []input.Pieces
 	var clauses []string
 	for _, p := range purchases {
 		if p.ForMinWorkers && clauses == nil {
-			clauses = append(clauses, fmt.Sprintf("to reach its min_workers of %d", t.Min))
+			clauses = append(clauses, fmt.Sprintf("to reach its min_workers of %d", t.Type.Min))
 		}
 		if p.Probe != nil {
 			clauses = append(clauses, "to learn whether it can hold "+r.describeShape(p.Probe))
@@ -54,6 +85,9 @@ func (r *Writer) whyLaunched(t *input.Type, purchases []arrange.Purchase) string
 	}
 	if t.GroupSize > 1 {
 		clauses = append(clauses, fmt.Sprintf("in whole groups of %d", t.GroupSize))
+	}
+	if g := purchases[0].Batch; g != nil {
+		clauses = append(clauses, "all or none for "+describeGang(g))
 	}
 	if clauses == nil {
 		return "for waiting work"

@@ -48,11 +48,11 @@ func (r *Writer) AddMoves(plan *apiv1.Plan, found *consolidate.Result) {
 
 func (r *Writer) addReplacements(plan *apiv1.Plan, m *consolidate.Move, reason string) {
 	for i, count := range m.Launches {
-		if t := r.world.Types[i]; count > 0 {
-			plan.Launch = append(plan.Launch, &apiv1.Launch{
-				NodeType: t.Name, Count: &count, Move: m.ID, Reason: "as a replacement: " + reason,
-				Comparison: "it is the cheapest way that was found to house that work",
-			})
+		if t := r.world.Offerings[i]; count > 0 {
+			launch := r.launchOf(t, count)
+			launch.Move, launch.Reason = m.ID, "as a replacement: "+reason
+			launch.Comparison = "it is the cheapest way that was found to house that work"
+			plan.Launch = append(plan.Launch, launch)
 			plan.LaunchPricePerHour = new(plan.GetLaunchPricePerHour() + float64(float64(count)*t.Price))
 		}
 	}
@@ -76,7 +76,7 @@ func (r *Writer) destination(m *consolidate.Move) string {
 	var bought []string
 	for i, count := range m.Launches {
 		if count > 0 {
-			bought = append(bought, strconv.FormatInt(count, 10)+" new "+r.world.Types[i].Name)
+			bought = append(bought, strconv.FormatInt(count, 10)+" new "+r.world.Offerings[i].Name)
 		}
 	}
 	return cmp.Or(listed(bought), "other nodes")

@@ -2,6 +2,7 @@ package reasons
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,15 +14,15 @@ import (
 
 // Unmet returns a row for each request that comes short.
 func (r *Writer) Unmet() (rows []*apiv1.Unmet) {
-	sentences := map[*arrange.Verdict]string{}
+	sentences, resting := map[*arrange.Verdict]string{}, map[*arrange.Verdict][]string{}
 	for i := range r.outcome.Shortfalls {
 		s := &r.outcome.Shortfalls[i]
 		if sentences[s.Verdict] == "" {
-			sentences[s.Verdict] = r.whyUnmet(s.Request, s.Verdict)
+			sentences[s.Verdict], resting[s.Verdict] = r.whyUnmet(s.Request, s.Verdict), r.nextToTry(s.Verdict.Resting)
 		}
 		row := &apiv1.Unmet{
 			Request: s.Request.Name(), Id: s.Request.GetId(), Shape: s.Request.Request, Count: new(s.Count),
-			Cause: s.Verdict.Cause, Reason: sentences[s.Verdict], RestingTypes: namesOf(s.Verdict.Resting),
+			Cause: s.Verdict.Cause, Reason: sentences[s.Verdict], RestingTypes: resting[s.Verdict],
 		}
 		if g := s.Request.Gang; g != nil {
 			row.GangId, row.GivesBackNodes = g.GetId(), r.fates.GivesBack(s)
@@ -54,13 +55,13 @@ func (r *Writer) whyUnmet(request *input.Request, v *arrange.Verdict) string {
 	case v.Finding != arrange.Blocked:
 		return r.whyUnlaunchable(v)
 	case g == nil:
-		return r.obstacles(v.Types)
+		return r.obstacles(v.Offerings)
 	case v.Cause == apiv1.Unmet_UNAVAILABLE:
-		return whole + "; " + r.obstacles(v.Types)
+		return whole + "; " + r.obstacles(v.Offerings)
 	case v.Cause == apiv1.Unmet_PRICE_CAP:
 		return whole + "; its nodes would take the price past " + r.describeCap()
 	}
-	return whole + "; " + r.describeShortage(g, v.Types)
+	return whole + "; " + r.describeShortage(g, v.Offerings)
 }
 
 func (r *Writer) whyStuck(a *input.Request) string {
@@ -108,9 +109,19 @@ func describeFree(layout *apiv1.Devices) string {
 	return "free share of each " + layout.GetResource() + ": " + strings.Join(shares, ", ")
 }
 
-func namesOf(types []*input.Type) (names []string) {
-	for _, t := range types {
+// mostResting bounds the names in one row.
+const mostResting = 64
+
+// nextToTry names resting offerings. Of too many it names those that have rested longest, which are tried first.
+func (r *Writer) nextToTry(resting []*input.Offering) (names []string) {
+	for _, t := range resting {
 		names = append(names, t.Name)
+	}
+	if states := r.world.Snapshot.GetTypeStates(); len(names) > mostResting {
+		slices.SortStableFunc(names, func(a, b string) int {
+			return states[a].GetFailedAt().AsTime().Compare(states[b].GetFailedAt().AsTime())
+		})
+		names = names[:mostResting]
 	}
 	return names
 }
