@@ -173,6 +173,9 @@ func (c *census) count(in *record, m *simworld.Machine) {
 	price, _ := c.rules.price(in)
 	reason := c.reasonToStay(in, m)
 	setAside := c.restsOn(reason)
+	if setAside && reason == mayBeUnmanaged && m.Group != "" { // ending one host of a group may end them all
+		c.held[m.Group] = true
+	}
 	// A try at the broken type must not take the room that other work needs for good.
 	if reason != brokenTry {
 		c.price += price
