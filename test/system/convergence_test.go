@@ -68,11 +68,13 @@ func (r *run) converge() {
 	}
 }
 
-// lastForcedUnderBudget is when a disruption budget last let the drain begin of a node that was bought before a time.
-func (j *judge) lastForcedUnderBudget(before time.Time) (last time.Time) {
+// lastForcedUnderBudget is when a disruption budget last gave a turn to a node that was bought before a time. Each has
+// one turn after that time, or a drain that is begun and called off without end would pass.
+func (j *judge) lastForcedUnderBudget(began time.Time) (last time.Time) {
 	for _, in := range j.instances {
-		if (j.settings.budget > 0 || j.settings.drift == "within_budget") && in.GetInstance().GetCreatedAt().AsTime().Before(before) {
-			last = later(last, in.forcedAt)
+		turn := slices.IndexFunc(in.forcedAt, began.Before)
+		if (j.settings.budget > 0 || j.settings.drift == "within_budget") && turn >= 0 && in.GetInstance().GetCreatedAt().AsTime().Before(began) {
+			last = later(last, in.forcedAt[turn])
 		}
 	}
 	return last

@@ -86,8 +86,8 @@ type record struct {
 	countedAt time.Time
 	// askedAt is when it last stood in STOP_REQUESTED.
 	askedAt time.Time
-	// forcedAt is when a forced drain of it last began.
-	forcedAt time.Time
+	// forcedAt is when each forced drain of it began.
+	forcedAt []time.Time
 	// givenUp is how it stood when the ledger last gave up its machine, and endClaimedAt when a call to end that was first claimed.
 	givenUp      *apiv1.Instance
 	endClaimedAt time.Time

@@ -83,7 +83,7 @@ func (j *judge) checkForce(transitions []transition) {
 		if !drain.GetForce() || j.drains[drain.GetId()] {
 			continue
 		}
-		j.drains[drain.GetId()], t.forcedAt = true, time.Now()
+		j.drains[drain.GetId()], t.forcedAt = true, append(t.forcedAt, time.Now())
 		if j.retired[t.GetInstance().GetMachineId()] || j.retired[t.GetGroup()] {
 			continue
 		}
