@@ -76,6 +76,16 @@ func TestAMachineThatIsListedButFailedToStartAnswersNoKey(t *testing.T) {
 	})
 }
 
+func TestAMachineThatShowsTooLateForItsKeyHasItsLaunchDigest(t *testing.T) {
+	r := newRecord("record")
+	r.Calls["a"] = &call{NodeType: "w", Digest: "digest", Answers: []answer{{Class: apiv1.Failure_QUOTA}}}
+	late := Node{ID: "m1", Tags: Tags{Kind: KindWorker, NodeType: "w", Request: requestPrefix + "a"}}
+	r.observe(List{Nodes: []Node{late}}, 1, time.Now(), traits{noUpdates: true})
+	if got := r.machines(time.Now(), traits{noUpdates: true}); len(got) != 1 || got[0].GetKey() != "" || got[0].GetLaunchDigest() != "digest" {
+		t.Errorf("the list is %v, want one machine with the digest and no key", got)
+	}
+}
+
 func TestACrashInACreateWhoseMachinesShowLateAndWithoutTags(t *testing.T) {
 	withRig(t, "aliyun", faults{dropsTags: true, hides: true, createTakes: time.Hour}, func(r *rig) {
 		call := r.newCall("a", 2)

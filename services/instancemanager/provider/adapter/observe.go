@@ -180,6 +180,9 @@ func (r *record) machine(s *sighting, t traits) *apiv1.Machine {
 	m := &apiv1.Machine{Id: s.ID, NodeType: s.Tags.NodeType, Address: s.Address}
 	callID, ours := strings.CutPrefix(s.Tags.Request, requestPrefix)
 	anotherCopys := ours && (r.Calls[callID] == nil || r.Calls[callID].Foreign)
+	if ours && r.Calls[callID] != nil { // one that showed too late for a key can still drift
+		m.LaunchDigest = r.Calls[callID].Digest
+	}
 	switch setup := r.Setups[s.ID]; {
 	case setup != nil:
 		setup.describe(m, r.Calls[setup.Call])
