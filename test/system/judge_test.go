@@ -127,12 +127,14 @@ func pending(s apiv1.Node_State) bool {
 }
 
 func isRoom(s apiv1.Node_State) bool { return pending(s) || s == apiv1.Node_RUNNING }
-func counts(s apiv1.Node_State) bool { return isRoom(s) || s == apiv1.Node_STOP_REQUESTED }
+func counts(s apiv1.Node_State) bool {
+	return isRoom(s) || s == apiv1.Node_REPLACING || s == apiv1.Node_STOP_REQUESTED
+}
 func isGivenUp(s apiv1.Node_State) bool {
 	return s == apiv1.Node_STOPPED || s == apiv1.Node_TERMINATING
 }
 func exists(s apiv1.Node_State) bool {
-	return counts(s) || s == apiv1.Node_REPLACING || s == apiv1.Node_STOPPING || isGivenUp(s)
+	return counts(s) || s == apiv1.Node_STOPPING || isGivenUp(s)
 }
 
 // observe is told of all that really happens.
