@@ -27,7 +27,7 @@ func (c *Core) blame(in *instance, cause *apiv1.Failure) bool {
 // fail applies an event that the instance did not ask for.
 func (c *Core) fail(in *instance, event policy.Event, cause *apiv1.Failure) {
 	beforeJoin := policy.Pending(in.State())
-	if blamed := c.blame(in, cause); blamed && !beforeJoin && c.isYoung(in) {
+	if blamed := c.blame(in, cause); blamed && !beforeJoin && (c.isYoung(in) || c.isSpot(in)) {
 		c.noteLoss(in, cause)
 	}
 	c.move(in, event)
@@ -69,7 +69,10 @@ func (c *Core) withdrawQueued(cause *apiv1.Failure) {
 
 // interrupt records that a node is being taken away.
 func (c *Core) interrupt(in *instance, cause *apiv1.Failure) {
-	if c.blame(in, cause) && (cause.GetClass() == apiv1.Failure_INTERRUPTED || c.isYoung(in)) {
+	if c.blame(in, cause) && (cause.GetClass() == apiv1.Failure_INTERRUPTED || c.isYoung(in) || c.isSpot(in)) {
 		c.noteLoss(in, cause)
 	}
 }
+
+// isSpot says whether an instance's loss is likely the cloud's doing, even with no notice.
+func (c *Core) isSpot(in *instance) bool { return policy.IsSpot(in.Offering().Listing(c.settings.Config())) }

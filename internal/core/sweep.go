@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/core/backoff"
 	"github.com/tickscale/tickscale/internal/core/clock"
 	"github.com/tickscale/tickscale/internal/core/evidence"
 	"github.com/tickscale/tickscale/internal/policy"
@@ -22,7 +23,7 @@ const (
 // sweep does what the passing of time calls for. No time-out runs while the core may not act.
 func (c *Core) sweep() {
 	c.forgetEnded()
-	c.types.ForgetOldFailures(c.beingTried)
+	c.types.ForgetOldFailures(c.settings.Config(), c.underWay)
 	c.observe()
 	if c.mayAct() != nil {
 		c.sweptAt = time.Time{}
@@ -46,11 +47,12 @@ func (c *Core) sweep() {
 	c.types.Probe(c.restingNeeds())
 }
 
-// beingTried says whether a launch of an offering that began after a given time has yet to last or fail.
-func (c *Core) beingTried(offering string, since time.Time) bool {
+// underWay says whether one of some launches has yet to last or fail.
+func (c *Core) underWay(tries backoff.Tries) bool {
 	return slices.ContainsFunc(c.ledger.All(), func(in *instance) bool {
 		return (policy.Pending(in.State()) || in.Young && in.State() == policy.Running) &&
-			!in.Adopted() && in.CreatedAt().After(since) && in.Offering().String() == offering
+			!in.Adopted() && in.CreatedAt().After(tries.Since) &&
+			(in.Offering() == tries.Offering || tries.WholeType && in.Type() == tries.Offering.Type)
 	})
 }
 

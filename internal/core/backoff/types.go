@@ -258,11 +258,29 @@ func (ts *Types) Joined(offering policy.Offering, launchedAt time.Time) {
 	ts.clear(offering, func(t *typeState) bool { return t.failure != nil && !t.diedYoung && launchedAt.After(t.failedAt) })
 }
 
-// ForgetOldFailures drops the failures of types that have recovered. beingTried says whether a launch of a type that
-// began after a given time has yet to join or fail, which can outlast the recovery.
-func (ts *Types) ForgetOldFailures(beingTried func(name string, since time.Time) bool) {
+// Tries picks some launches: those of an offering, or of any of its type, that began after a time.
+type Tries struct {
+	Offering  policy.Offering
+	WholeType bool
+	Since     time.Time
+}
+
+// ForgetOldFailures drops the failures of offerings that have recovered. underWay says whether one of some launches has
+// yet to join or fail, which can outlast the recovery. A wasted machine is remembered through any try of its type.
+func (ts *Types) ForgetOldFailures(config *apiv1.Config, underWay func(Tries) bool) {
+	known := map[Tries]bool{}
+	beingTried := func(name string, t *typeState) bool {
+		tries := Tries{Offering: ts.names(config).meaning[name], WholeType: t.wasted > 0, Since: t.failedAt}
+		if tries.WholeType {
+			tries.Offering.Name = ""
+		}
+		if _, asked := known[tries]; !asked {
+			known[tries] = underWay(tries)
+		}
+		return known[tries]
+	}
 	for name, t := range ts.states {
-		if t.failure != nil && ts.clock.Elapsed(t.restUntil, recovery) && !beingTried(name, t.failedAt) {
+		if t.failure != nil && ts.clock.Elapsed(t.restUntil, recovery) && !beingTried(name, t) {
 			ts.edit(name).clearFailure()
 		}
 		if t.blank() {

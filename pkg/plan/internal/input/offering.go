@@ -37,7 +37,7 @@ type Offering struct {
 	Price        float64
 	Availability float64 // 0 while it rests
 	Unproven     bool    // its last launch failed
-	Interrupted  bool    // it is spot, and its last failure was that the cloud took a node back
+	Interrupted  bool    // it is spot, and its last failure was the loss of a node
 	OnSale       bool
 	GroupSize    int64
 	IdleTimeout  float64 // in seconds; set only if it has hosts
@@ -112,7 +112,8 @@ func (c *Cluster) readOffering(t *Type, id policy.Offering, states func(string) 
 		o.Availability = max(0, score)
 	}
 	if state := c.Snapshot.GetTypeStates()[o.Name]; state != nil {
-		o.Unproven, o.Interrupted = policy.Unproven(state), o.IsSpot() && state.GetFailure().GetClass() == apiv1.Failure_INTERRUPTED
+		class := state.GetFailure().GetClass()
+		o.Unproven, o.Interrupted = policy.Unproven(state), o.IsSpot() && (class == apiv1.Failure_INTERRUPTED || class == apiv1.Failure_LOST)
 	}
 	if o.Listing == nil || o.GroupSize > 1 {
 		o.Picture = c.stated(&o).Corrected(o.State)
