@@ -19,6 +19,7 @@ import (
 	"github.com/tickscale/tickscale/internal/rpc"
 	"github.com/tickscale/tickscale/internal/rpc/auth"
 	"github.com/tickscale/tickscale/internal/telemetry"
+	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/kuberay"
 )
 
@@ -42,6 +43,9 @@ type Process struct {
 	web          http.Handler
 	grpcListener net.Listener // or nil
 	httpListener net.Listener // or nil
+
+	// follower, if set, is shared by the services, which would otherwise each decode and hold every snapshot.
+	follower *client.Follower
 
 	// Clients stop first, so that they can still record what they were doing.
 	clients, owners []task

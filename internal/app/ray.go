@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/services/raybridge"
 )
 
@@ -24,7 +25,7 @@ type RayOptions struct {
 
 // bridge checks the options. metricsAddress is where this process serves /metrics, if it does.
 func (o RayOptions) bridge(
-	state grpc.ClientConnInterface, log *slog.Logger, metricsAddress string, dryRun bool,
+	state grpc.ClientConnInterface, follower *client.Follower, log *slog.Logger, metricsAddress string, dryRun bool,
 ) (*raybridge.Service, error) {
 	if o.Address == "" {
 		return nil, badInputf("--ray is missing: give the HOST:PORT of Ray's GCS")
@@ -44,7 +45,7 @@ func (o RayOptions) bridge(
 		return nil, BadInput(err)
 	}
 	bridge, err := raybridge.New(raybridge.Options{
-		State: state, Address: o.Address, Dial: dial, PullPeriod: o.PullPeriod,
+		State: state, Follower: follower, Address: o.Address, Dial: dial, PullPeriod: o.PullPeriod,
 		MetricsAddress: metricsAddress, UnstickGPUs: o.UnstickGPUs, JobMetadata: o.JobMetadata, DryRun: dryRun, Log: log,
 	})
 	if err != nil {

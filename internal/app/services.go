@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 
+	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/services/instancemanager"
 	"github.com/tickscale/tickscale/services/metrics"
 	"github.com/tickscale/tickscale/services/scheduler"
@@ -47,6 +48,7 @@ type Cluster struct {
 // httpAddress is where this process serves HTTP, or "".
 func (p *Process) AddCluster(ctx context.Context, c Cluster, httpAddress string) error {
 	state := p.local()
+	p.follower = client.New(state, client.WithLogger(p.log)).NewFollower()
 	if c.Ray.Address != "" {
 		if strings.HasSuffix(httpAddress, ":0") {
 			httpAddress = "" // the port is not known yet
@@ -100,7 +102,7 @@ func (p *Process) AddStateManager(c Cluster) error {
 
 // AddScheduler adds the scheduler. Here and below, state is the connection to the state-manager.
 func (p *Process) AddScheduler(state grpc.ClientConnInterface) {
-	p.add(Scheduler, scheduler.New(scheduler.Options{State: state, Log: p.logFor(Scheduler)}))
+	p.add(Scheduler, scheduler.New(scheduler.Options{State: state, Follower: p.follower, Log: p.logFor(Scheduler)}))
 }
 
 // AddMetrics adds the metrics service, which then answers the process's HTTP requests.
@@ -110,7 +112,9 @@ func (p *Process) AddMetrics(state grpc.ClientConnInterface, c Cluster) {
 }
 
 func (p *Process) addMetrics(state grpc.ClientConnInterface, history metrics.HistoryOptions) {
-	s := metrics.New(metrics.Options{State: state, Log: p.logFor(Metrics), Gatherers: []prometheus.Gatherer{p.registry}, History: history})
+	s := metrics.New(metrics.Options{
+		State: state, Follower: p.follower, Log: p.logFor(Metrics), Gatherers: []prometheus.Gatherer{p.registry}, History: history,
+	})
 	p.web = s.Handler()
 	p.add(Metrics, s)
 }
@@ -127,14 +131,14 @@ func (p *Process) AddInstanceManager(ctx context.Context, state grpc.ClientConnI
 		return err
 	}
 	p.add(InstanceManager, instancemanager.New(instancemanager.Options{
-		State: state, Provider: opened, Config: source, Log: log,
+		State: state, Follower: p.follower, Provider: opened, Config: source, Log: log,
 	}))
 	return nil
 }
 
 // AddRayBridge adds the ray-bridge. httpAddress is where this process serves /metrics, or "".
 func (p *Process) AddRayBridge(state grpc.ClientConnInterface, c Cluster, httpAddress string) error {
-	s, err := c.Ray.bridge(state, p.logFor(RayBridge), httpAddress, c.DryRun)
+	s, err := c.Ray.bridge(state, p.follower, p.logFor(RayBridge), httpAddress, c.DryRun)
 	if err == nil {
 		p.add(RayBridge, s)
 	}

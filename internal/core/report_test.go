@@ -65,6 +65,21 @@ func TestDeltasApplyOnlyToTheirBase(t *testing.T) {
 	equal(t, "refused", errors.Is(err, core.ErrPrecondition), true)
 }
 
+func TestDemandThatIsRepeatedByItsVersionStaysFresh(t *testing.T) {
+	r := newRig(t, core.Options{})
+	r.send(&apiv1.ReportRequest{Source: "other", Demand: &apiv1.DemandSection{Version: 7, Demand: []*apiv1.Request{{Id: "theirs"}}}})
+	same := func(version uint64) error {
+		return r.try(core.Report{ReportRequest: &apiv1.ReportRequest{Source: "other", SameDemand: &apiv1.SameDemand{Version: version}}})
+	}
+	r.pass(25 * time.Second)
+	equal(t, "another version is refused", errors.Is(same(8), core.ErrPrecondition), true)
+	equal(t, "error", same(7), nil)
+	r.pass(25 * time.Second)
+	equal(t, "requests", len(r.snap.GetDemand()), 1)
+	r.pass(5 * time.Second)
+	equal(t, "refused once it has lapsed", errors.Is(same(7), core.ErrPrecondition), true)
+}
+
 func TestALateReportIsIgnored(t *testing.T) {
 	r := newRig(t, core.Options{})
 	id, _ := r.worker(nil)

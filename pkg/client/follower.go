@@ -10,7 +10,8 @@ import (
 // Follower holds the newest snapshot for any number of readers, each at its own pace.
 // While the server is out of reach it keeps the last one: check its time if age matters.
 type Follower struct {
-	client *Client
+	// turn holds the watcher while no call of Run uses it.
+	turn chan *watcher
 
 	mu     sync.Mutex
 	latest *apiv1.Snapshot
@@ -19,16 +20,26 @@ type Follower struct {
 
 // NewFollower returns a follower, which does nothing until Run.
 func (c *Client) NewFollower() *Follower {
-	return &Follower{client: c, newer: make(chan struct{})}
+	f := &Follower{turn: make(chan *watcher, 1), newer: make(chan struct{})}
+	f.turn <- &watcher{client: c, deliver: f.publish}
+	return f
 }
 
 // Run follows the server until ctx ends, and then returns nil. Unlike Watch it also outlasts a
 // refusal, which it logs, since credentials may be in the middle of a rotation.
+//
+// Several users may share a follower, and each run it. They then take turns at a single stream.
 func (f *Follower) Run(ctx context.Context) error {
-	w := &watcher{client: f.client, deliver: f.publish}
+	var w *watcher
+	select {
+	case w = <-f.turn:
+		defer func() { f.turn <- w }()
+	case <-ctx.Done():
+		return nil
+	}
 	for {
 		if err := w.run(ctx); err != nil {
-			f.client.log.ErrorContext(ctx, "the state-manager refuses to send snapshots", "error", err)
+			w.client.log.ErrorContext(ctx, "the state-manager refuses to send snapshots", "error", err)
 		}
 		if !sleep(ctx, silence) {
 			return nil

@@ -68,7 +68,7 @@ func (c *Client) NewReporter(source string, opts ReporterOptions) *Reporter {
 		wake: make(chan struct{}, 1),
 		// A random start keeps a delta from landing on a version of another run of this source.
 		nodes:   nodeSet{byID: map[string]*apiv1.ReportedNode{}, version: rand.Uint64() >> 1},
-		demand:  demandSet{work: &apiv1.DemandSection{}},
+		demand:  demandSet{work: &apiv1.DemandSection{}, version: rand.Uint64() >> 1},
 		answers: map[string]*apiv1.DrainAnswer{},
 		next:    &outcome{done: make(chan struct{})},
 	}

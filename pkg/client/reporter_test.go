@@ -1,9 +1,11 @@
 package client_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -305,4 +307,31 @@ func TestWorkIsSentOnlyWhenItChanges(t *testing.T) {
 		node.Work = nil
 		sends("delta +a", 0, false)
 	})
+}
+
+func TestALongBacklogIsRepeatedByItsVersionWhereTheServerKeepsIt(t *testing.T) {
+	for old, want := range map[bool]string{false: "100 0 0 100 101 0", true: "100 100 100 100 101 101"} {
+		withServer(t, func(t *testing.T, s *server, c *client.Client) {
+			s.old = old
+			r, backlog := reporting(t, s, c, client.ReporterOptions{}), &apiv1.DemandSection{Demand: slices.Repeat([]*apiv1.Request{{}}, 100)}
+			must(t, r.Update(client.View{Demand: backlog}))
+			time.Sleep(3 * time.Second)
+			s.fail(status.Error(codes.FailedPrecondition, "no such version"))
+			time.Sleep(2 * time.Second)
+			backlog.Demand = append(backlog.Demand, &apiv1.Request{})
+			must(t, r.Update(client.View{Demand: backlog}))
+			time.Sleep(2 * time.Second)
+			var sizes []string
+			var version uint64
+			for _, report := range s.received() {
+				sizes = append(sizes, fmt.Sprint(len(report.GetDemand().GetDemand())))
+				if version = cmp.Or(report.GetDemand().GetVersion(), version); report.GetDemand() == nil && report.GetSameDemand().GetVersion() != version {
+					t.Errorf("%v does not repeat version %d", report, version)
+				}
+			}
+			if got := strings.Join(sizes, " "); got != want {
+				t.Errorf("the reports list %s requests, want %s", got, want)
+			}
+		})
+	}
 }

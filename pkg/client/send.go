@@ -86,13 +86,15 @@ func (r *Reporter) notifyError(ctx context.Context, err, last error) {
 func (r *Reporter) send(ctx context.Context) error {
 	for {
 		next := r.build()
-		tick, err := r.call(ctx, next)
+		response, err := r.call(ctx, next)
 		if err != nil {
 			r.requeue(next)
+		} else {
+			r.acknowledge(next, response)
 		}
-		next.outcome.tick, next.outcome.err = tick, err
+		next.outcome.tick, next.outcome.err = response.GetTick(), err
 		close(next.outcome.done)
-		wasDelta := next.request.GetNodes() != nil && next.request.GetNodes().BaseVersion != nil
+		wasDelta := next.request.GetNodes() != nil && next.request.GetNodes().BaseVersion != nil || next.request.GetSameDemand() != nil
 		if !wasDelta || status.Code(err) != codes.FailedPrecondition {
 			return err
 		}
@@ -112,7 +114,7 @@ func (r *Reporter) build() report {
 		out.request.Nodes = r.nodes.take()
 	}
 	if r.demand.due && r.demand.live(now, r.opts.MaxAge) {
-		out.request.Demand, out.newDemand = r.demand.take()
+		out.newDemand = r.demand.addTo(out.request)
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.answers)) {
 		out.request.DrainAnswers = append(out.request.DrainAnswers, r.answers[id])
@@ -121,11 +123,21 @@ func (r *Reporter) build() report {
 	return out
 }
 
+func (r *Reporter) acknowledge(sent report, response *apiv1.ReportResponse) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !response.GetKeepsDemand() {
+		r.demand.kept = 0
+	} else if demand := sent.request.GetDemand(); demand != nil {
+		r.demand.kept = demand.GetVersion()
+	}
+}
+
 // requeue makes the next report whole, since the server may have any of this one, or have restarted.
 func (r *Reporter) requeue(failed report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.nodes.synced, r.nodes.due, r.demand.due = false, true, true
+	r.nodes.synced, r.demand.kept, r.nodes.due, r.demand.due = false, 0, true, true
 	r.demand.unacknowledged = r.demand.unacknowledged || failed.newDemand
 	for _, answer := range failed.request.GetDrainAnswers() {
 		if r.answers[answer.GetNodeId()] == nil {
@@ -134,7 +146,7 @@ func (r *Reporter) requeue(failed report) {
 	}
 }
 
-func (r *Reporter) call(ctx context.Context, next report) (tick uint64, err error) {
+func (r *Reporter) call(ctx context.Context, next report) (_ *apiv1.ReportResponse, err error) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	if next.newDemand {
@@ -148,6 +160,5 @@ func (r *Reporter) call(ctx context.Context, next report) (tick uint64, err erro
 			span.End()
 		}()
 	}
-	resp, err := r.client.state.Report(ctx, next.request, largeMessages...)
-	return resp.GetTick(), err
+	return r.client.state.Report(ctx, next.request, largeMessages...)
 }

@@ -22,6 +22,8 @@ type server struct {
 	apiv1.UnimplementedStateServiceServer
 	stream chan any // a *Snapshot or *Delta to send to the watcher, or an error to end its stream with
 
+	old bool // it does not know same_demand
+
 	mu       sync.Mutex
 	reports  []*apiv1.ReportRequest
 	failures []error      // for the next reports
@@ -37,7 +39,7 @@ func (s *server) Report(_ context.Context, req *apiv1.ReportRequest) (*apiv1.Rep
 		s.failures = s.failures[1:]
 		return nil, err
 	}
-	return &apiv1.ReportResponse{Tick: 7}, nil
+	return &apiv1.ReportResponse{Tick: 7, KeepsDemand: !s.old}, nil
 }
 
 func (s *server) Watch(req *apiv1.WatchRequest, stream apiv1.StateService_WatchServer) error {

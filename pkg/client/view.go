@@ -152,7 +152,12 @@ type demandSet struct {
 	asOf           *timestamppb.Timestamp
 	work           *apiv1.DemandSection // a private copy without as_of, never modified
 	unacknowledged bool                 // work has changed, and no report has delivered it
+	version        uint64               // of work
+	kept           uint64               // the version that the server is known to keep, or 0
 }
+
+// longBacklog is from how many requests and gangs on an unchanged demand is repeated by its version alone.
+const longBacklog = 64
 
 // update takes in the caller's demand, and tells whether it differs in more than its time.
 func (s *demandSet) update(demand *apiv1.DemandSection) (changed bool) {
@@ -162,19 +167,30 @@ func (s *demandSet) update(demand *apiv1.DemandSection) (changed bool) {
 		return false
 	}
 	s.work, s.unacknowledged = proto.CloneOf(work), true
+	s.version++
 	return true
 }
 
 func (s *demandSet) waiting() bool { return len(s.work.GetDemand())+len(s.work.GetGangs()) > 0 }
 
-func (s *demandSet) take() (_ *apiv1.DemandSection, isNew bool) {
+// addTo puts the demand into a report, and says whether the server has yet to acknowledge it.
+func (s *demandSet) addTo(request *apiv1.ReportRequest) (isNew bool) {
 	isNew, s.unacknowledged, s.due = s.unacknowledged, false, false
-	return withAsOf(s.work, s.asOf), isNew
+	switch {
+	case len(s.work.GetDemand())+len(s.work.GetGangs()) < longBacklog:
+		request.Demand = withAsOf(s.work, s.asOf)
+	case s.kept == s.version:
+		request.SameDemand = &apiv1.SameDemand{AsOf: s.asOf, Version: s.version}
+	default:
+		request.Demand = withAsOf(s.work, s.asOf)
+		request.Demand.Version = s.version
+	}
+	return isNew
 }
 
-// withAsOf returns a shallow copy with another time.
+// withAsOf returns a shallow copy with another time, and no version.
 func withAsOf(demand *apiv1.DemandSection, asOf *timestamppb.Timestamp) *apiv1.DemandSection {
 	out := shallow.Copy(demand)
-	out.AsOf = asOf
+	out.AsOf, out.Version = asOf, 0
 	return out
 }

@@ -11,7 +11,8 @@ import (
 )
 
 // A tick is cut each second, so a stream that is silent for this long has lost its server.
-// The first message is a whole snapshot and may be slow: each time that it fails to come, the wait doubles.
+// A large message may be slow, though, and a new stream begins with the largest. So the wait doubles each time that it
+// runs out, and grows with the waits that are seen. It shrinks again as messages come.
 const (
 	silence        = 5 * time.Second
 	longestSilence = 40 * time.Second
@@ -34,23 +35,21 @@ type watcher struct {
 	ledgerID string // of the last snapshot delivered
 	tick     uint64
 	failing  bool // an outage has been logged
+	patience time.Duration
 }
 
 func (w *watcher) run(ctx context.Context) error {
 	var pause backoff
-	patience := silence
+	w.patience = max(w.patience, silence)
 	for {
-		began := time.Now()
-		progressed, err := w.stream(ctx, patience)
+		progressed, err := w.stream(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return nil //nolint:nilerr // the error is the cancellation
 		case refused(err):
 			return fmt.Errorf("watch: %w", err)
 		case progressed:
-			pause, patience = 0, silence
-		case time.Since(began) >= patience:
-			patience = min(2*patience, longestSilence)
+			pause = 0
 		}
 		w.logOutage(ctx, err)
 		if !pause.wait(ctx) {
@@ -71,11 +70,16 @@ func (w *watcher) logOutage(ctx context.Context, err error) {
 }
 
 // stream follows one stream until it fails, and tells whether it delivered anything.
-func (w *watcher) stream(ctx context.Context, patience time.Duration) (progressed bool, err error) {
+func (w *watcher) stream(ctx context.Context) (progressed bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	watchdog := time.AfterFunc(patience, cancel)
+	watchdog, since := time.AfterFunc(w.patience, cancel), time.Now()
 	defer watchdog.Stop()
+	defer func() {
+		if time.Since(since) >= w.patience {
+			w.patience = min(2*w.patience, longestSilence)
+		}
+	}()
 
 	stream, err := w.client.state.Watch(ctx, &apiv1.WatchRequest{Deltas: true}, largeMessages...)
 	if err != nil {
@@ -86,11 +90,12 @@ func (w *watcher) stream(ctx context.Context, patience time.Duration) (progresse
 	for {
 		resp, err := stream.Recv()
 		if !watchdog.Stop() {
-			return progressed, fmt.Errorf("no snapshot for %v", patience)
+			return progressed, fmt.Errorf("no snapshot for %v", w.patience)
 		}
 		if err != nil {
 			return progressed, err
 		}
+		w.patience = min(max(silence, 3*time.Since(since), w.patience-w.patience/8), longestSilence)
 		for _, node := range slices.Concat(resp.GetSnapshot().GetNodes(), resp.GetDelta().GetChangedNodes()) {
 			parts.Share(node.GetWork()...)
 		}
@@ -100,8 +105,8 @@ func (w *watcher) stream(ctx context.Context, patience time.Duration) (progresse
 			return progressed, err
 		}
 		progressed = w.offer(ctx, current) || progressed
-		patience = silence
-		watchdog.Reset(patience)
+		since = time.Now()
+		watchdog.Reset(w.patience)
 	}
 }
 

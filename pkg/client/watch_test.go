@@ -152,3 +152,35 @@ func TestApplyDeltaRefusesUnsortedNodes(t *testing.T) {
 		t.Error("no error")
 	}
 }
+
+func TestWatchWaitsLongerForAServerThatIsSlow(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server, c *client.Client) {
+		background(t, func(ctx context.Context) error { return c.Watch(ctx, func(*apiv1.Snapshot) {}) })
+		for tick, wait := range []time.Duration{0, 4, 9, 1, 15} {
+			time.Sleep(wait * time.Second)
+			s.send(at("a", uint64(tick+1)))
+		}
+		if s.streams.Load() != 1 {
+			t.Errorf("%d streams, want 1", s.streams.Load())
+		}
+	})
+}
+
+func TestThoseWhoShareAFollowerShareOneStream(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server, c *client.Client) {
+		follower := c.NewFollower()
+		first, stop := context.WithCancel(t.Context())
+		background(t, func(context.Context) error { return follower.Run(first) })
+		s.send(at("a", 1))
+		background(t, follower.Run)
+		if synctest.Wait(); s.streams.Load() != 1 {
+			t.Errorf("%d streams, want 1", s.streams.Load())
+		}
+		stop()
+		synctest.Wait()
+		s.send(at("a", 2))
+		if latest, _ := follower.Latest(); latest.GetTick() != 2 {
+			t.Errorf("the second user sees tick %d, want 2", latest.GetTick())
+		}
+	})
+}

@@ -34,6 +34,8 @@ const (
 type Options struct {
 	// State is the connection to the state-manager.
 	State grpc.ClientConnInterface
+	// Follower, if set, supplies the snapshots, so that the services of one process can share them.
+	Follower *client.Follower
 	// Provider may be nil in a dry run.
 	Provider provider.Provider
 	Config   ConfigSource
@@ -72,7 +74,7 @@ func New(opts Options) *Service {
 		log:          log,
 		ids:          ids.NewSource(opts.Random, 16),
 		ledger:       &ledgerClient{rpc: internalv1.NewLedgerServiceClient(opts.State)},
-		snapshots:    client.New(opts.State, client.WithLogger(log)).NewFollower(),
+		snapshots:    cmp.Or(opts.Follower, client.New(opts.State, client.WithLogger(log)).NewFollower()),
 		capabilities: provider.CapabilitiesOf(opts.Provider),
 		scaler:       scaler,
 		listSoon:     newSignal(),

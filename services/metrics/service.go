@@ -33,7 +33,9 @@ const maxAge = 10 * time.Second
 type Options struct {
 	// State is the connection to the state-manager.
 	State grpc.ClientConnInterface
-	Log   *slog.Logger
+	// Follower, if set, supplies the snapshots, so that the services of one process can share them.
+	Follower *client.Follower
+	Log      *slog.Logger
 	// Gatherers hold more metrics to serve on /metrics, such as those of gRPC and the process.
 	Gatherers []prometheus.Gatherer
 	History   HistoryOptions
@@ -78,7 +80,7 @@ func New(options Options) *Service {
 	log := cmp.Or(options.Log, slog.Default())
 	s := &Service{
 		log:      log,
-		follower: client.New(options.State, client.WithLogger(log)).NewFollower(),
+		follower: cmp.Or(options.Follower, client.New(options.State, client.WithLogger(log)).NewFollower()),
 		planning: make(chan struct{}, 1),
 		summing:  make(chan struct{}, 1),
 		keeper:   newKeeper(options.History, apiv1.NewStateServiceClient(options.State), log),

@@ -58,6 +58,8 @@ func Dialer(getenv func(string) string) (DialFunc, error) {
 type Options struct {
 	// State is the state-manager.
 	State grpc.ClientConnInterface
+	// Follower, if set, supplies the snapshots, so that the services of one process can share them.
+	Follower *client.Follower
 	// Address is the GCS's HOST:PORT.
 	Address string
 	// Dial connects to the GCS and to raylets.
@@ -110,7 +112,7 @@ func New(opts Options) (*Service, error) {
 	}
 	s := &Service{opts: opts, log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), conn: conn}
 	state := client.New(opts.State, client.WithLogger(s.log))
-	s.follower = state.NewFollower()
+	s.follower = cmp.Or(opts.Follower, state.NewFollower())
 	s.reporter = state.NewReporter(Source, client.ReporterOptions{OnDrain: s.drain, Follower: s.follower, MaxAge: maxViewAge})
 	s.warnings = &warnings{log: s.log, publish: s.reporter.SetWarnings, byCode: map[string]*warning{}}
 	return s, nil

@@ -19,8 +19,12 @@ import (
 	"github.com/tickscale/tickscale/pkg/plan"
 )
 
-// heartbeat is how often a plan that still holds is committed again, to show that a scheduler runs.
-const heartbeat = 5 * time.Second
+// heartbeat is how often a plan that still holds is committed again, to show that a scheduler runs. One that is slow
+// to commit waits longer, within the 30 s after which the ledger warns.
+const (
+	heartbeat        = 5 * time.Second
+	slowestHeartbeat = 20 * time.Second
+)
 
 // patience is how long a plan may search before it is finished greedily. The ledger refuses a plan whose snapshot is
 // 30 s old, so on a starved processor a search without an end would stop all scaling.
@@ -29,14 +33,15 @@ const patience = 5 * time.Second
 // loop is the state of Run.
 type loop struct {
 	*Service
-	patience time.Duration
-	ledgerID string
-	nextTick uint64
-	last     *cachedPlan // nil if the last commit failed
-	memory   plan.Memory
-	pace     pacer
-	failing  bool
-	slow     bool // the last plan ran out of patience
+	patience   time.Duration
+	ledgerID   string
+	nextTick   uint64
+	last       *cachedPlan // nil if the last commit failed
+	memory     plan.Memory
+	pace       pacer
+	commitTook time.Duration
+	failing    bool
+	slow       bool // the last plan ran out of patience
 }
 
 func (l *loop) run(ctx context.Context) {
@@ -81,13 +86,21 @@ func (l *loop) consider(ctx context.Context, snapshot *apiv1.Snapshot) {
 		}
 		l.slow = time.Since(start) > l.patience
 		l.last = newCachedPlan(snapshot, decided)
-	} else if hasActions(l.last.plan) || snapshot.GetTraceparent() == "" && start.Sub(l.last.committed) < heartbeat {
+	} else if hasActions(l.last.plan) || snapshot.GetTraceparent() == "" && start.Sub(l.last.committed) < l.heartbeat() {
 		return
 	}
 	l.last.committed = start
+	sent := time.Now()
 	if err := l.commit(ctx, snapshot, l.last.plan, start); err != nil {
 		l.last = nil
+	} else {
+		l.commitTook = time.Since(sent)
 	}
+}
+
+// heartbeat allows for the ledger, which passes each committed plan on to every watcher at about the same cost.
+func (l *loop) heartbeat() time.Duration {
+	return min(max(heartbeat, 4*paceDivisor*l.commitTook), slowestHeartbeat)
 }
 
 // decide hurries the planner once its patience runs out or ctx ends. It turns a bug in the planner into an error,

@@ -25,6 +25,8 @@ const callTimeout = 10 * time.Second
 type Options struct {
 	// State is the connection to the state-manager.
 	State grpc.ClientConnInterface
+	// Follower, if set, supplies the snapshots, so that the services of one process can share them.
+	Follower *client.Follower
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -44,7 +46,7 @@ func New(options Options) *Service {
 	return &Service{
 		state:    apiv1.NewStateServiceClient(options.State),
 		ledger:   internalv1.NewLedgerServiceClient(options.State),
-		follower: client.New(options.State, client.WithLogger(log)).NewFollower(),
+		follower: cmp.Or(options.Follower, client.New(options.State, client.WithLogger(log)).NewFollower()),
 		log:      log,
 	}
 }

@@ -40,7 +40,7 @@ func (s stateServer) Report(ctx context.Context, req *apiv1.ReportRequest) (*api
 	if err != nil {
 		return nil, err
 	}
-	return &apiv1.ReportResponse{Tick: reply.Tick}, nil
+	return &apiv1.ReportResponse{Tick: reply.Tick, KeepsDemand: true}, nil
 }
 
 func (s stateServer) GetSnapshot(ctx context.Context, req *apiv1.GetSnapshotRequest) (*apiv1.GetSnapshotResponse, error) {

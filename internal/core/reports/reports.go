@@ -17,6 +17,7 @@ import (
 	"github.com/tickscale/tickscale/internal/core/clock"
 	"github.com/tickscale/tickscale/internal/core/dirty"
 	"github.com/tickscale/tickscale/internal/core/warnings"
+	"github.com/tickscale/tickscale/internal/shallow"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -78,6 +79,9 @@ type source struct {
 
 // Check finds what is wrong with a report whatever is held.
 func Check(req *apiv1.ReportRequest) error {
+	if same := req.GetSameDemand(); same != nil && (req.GetDemand() != nil || same.GetAsOf() != nil && !same.GetAsOf().IsValid()) {
+		return errors.New("same_demand must stand in place of demand, and its as_of must be a valid time")
+	}
 	return errors.Join(checkNodes(req.GetNodes()), checkDemand(req.GetDemand()))
 }
 
@@ -105,6 +109,9 @@ func (r *Reports) Admit(req *apiv1.ReportRequest) error {
 		if err := r.admitWork(src, section); err != nil {
 			return err
 		}
+	}
+	if same := req.GetSameDemand(); same != nil && (src.demand == nil || same.GetVersion() != src.demand.GetVersion()) {
+		return fmt.Errorf("version %d of the demand %w", same.GetVersion(), ErrUnknownBase)
 	}
 	if section := req.GetDemand(); section != nil {
 		requests := countRequests(section)
@@ -152,6 +159,10 @@ func (r *Reports) Take(req *apiv1.ReportRequest) (effects Effects) {
 	}
 	if section := req.GetDemand(); section != nil {
 		effects.MoreDemand = r.takeDemand(src, section)
+	} else if same := req.GetSameDemand(); same != nil {
+		section = shallow.Copy(src.demand)
+		section.AsOf = same.GetAsOf()
+		r.takeDemand(src, section)
 	}
 	return effects
 }

@@ -78,7 +78,7 @@ func (x ReportedNode_Status) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReportedNode_Status.Descriptor instead.
 func (ReportedNode_Status) EnumDescriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{2, 0}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // ReportRequest is one source's view. A section that is absent is unchanged; one that is empty means none.
@@ -95,7 +95,9 @@ type ReportRequest struct {
 	// The framework. Absent means unchanged.
 	Framework *Framework `protobuf:"bytes,5,opt,name=framework,proto3" json:"framework,omitempty"`
 	// What the source wants `status` to show. Each report replaces the last one's.
-	Warnings      []*Warning `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []*Warning `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// In place of `demand`: the work of an earlier section still waits. Use it only if the server `keeps_demand`.
+	SameDemand    *SameDemand `protobuf:"bytes,7,opt,name=same_demand,json=sameDemand,proto3" json:"same_demand,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -172,6 +174,69 @@ func (x *ReportRequest) GetWarnings() []*Warning {
 	return nil
 }
 
+func (x *ReportRequest) GetSameDemand() *SameDemand {
+	if x != nil {
+		return x.SameDemand
+	}
+	return nil
+}
+
+// SameDemand repeats a demand section at a later time, without its lists. If the server does not hold that version, the
+// call fails with FAILED_PRECONDITION: send the whole section again.
+type SameDemand struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the demand was observed again. Absent means on arrival.
+	AsOf *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
+	// The section's `version`.
+	Version       uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SameDemand) Reset() {
+	*x = SameDemand{}
+	mi := &file_tickscale_v1_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SameDemand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SameDemand) ProtoMessage() {}
+
+func (x *SameDemand) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SameDemand.ProtoReflect.Descriptor instead.
+func (*SameDemand) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SameDemand) GetAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AsOf
+	}
+	return nil
+}
+
+func (x *SameDemand) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // NodesSection is all of a source's nodes, or the change since an earlier section.
 type NodesSection struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -192,7 +257,7 @@ type NodesSection struct {
 
 func (x *NodesSection) Reset() {
 	*x = NodesSection{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[1]
+	mi := &file_tickscale_v1_state_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -204,7 +269,7 @@ func (x *NodesSection) String() string {
 func (*NodesSection) ProtoMessage() {}
 
 func (x *NodesSection) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[1]
+	mi := &file_tickscale_v1_state_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -217,7 +282,7 @@ func (x *NodesSection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesSection.ProtoReflect.Descriptor instead.
 func (*NodesSection) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{1}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *NodesSection) GetAsOf() *timestamppb.Timestamp {
@@ -298,7 +363,7 @@ type ReportedNode struct {
 
 func (x *ReportedNode) Reset() {
 	*x = ReportedNode{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[2]
+	mi := &file_tickscale_v1_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -310,7 +375,7 @@ func (x *ReportedNode) String() string {
 func (*ReportedNode) ProtoMessage() {}
 
 func (x *ReportedNode) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[2]
+	mi := &file_tickscale_v1_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -323,7 +388,7 @@ func (x *ReportedNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportedNode.ProtoReflect.Descriptor instead.
 func (*ReportedNode) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{2}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ReportedNode) GetId() string {
@@ -449,14 +514,16 @@ type DemandSection struct {
 	// Gangs that wait, the most urgent first.
 	Gangs []*Gang `protobuf:"bytes,3,rep,name=gangs,proto3" json:"gangs,omitempty"`
 	// A floor on the nodes' totals, whatever runs on them.
-	Minimum       []*Request `protobuf:"bytes,4,rep,name=minimum,proto3" json:"minimum,omitempty"`
+	Minimum []*Request `protobuf:"bytes,4,rep,name=minimum,proto3" json:"minimum,omitempty"`
+	// If not 0, names this version of the section, so that `same_demand` can repeat it.
+	Version       uint64 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DemandSection) Reset() {
 	*x = DemandSection{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[3]
+	mi := &file_tickscale_v1_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +535,7 @@ func (x *DemandSection) String() string {
 func (*DemandSection) ProtoMessage() {}
 
 func (x *DemandSection) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[3]
+	mi := &file_tickscale_v1_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +548,7 @@ func (x *DemandSection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemandSection.ProtoReflect.Descriptor instead.
 func (*DemandSection) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{3}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *DemandSection) GetAsOf() *timestamppb.Timestamp {
@@ -512,6 +579,13 @@ func (x *DemandSection) GetMinimum() []*Request {
 	return nil
 }
 
+func (x *DemandSection) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // DrainAnswer is the framework's answer to a node in STOP_REQUESTED.
 type DrainAnswer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -529,7 +603,7 @@ type DrainAnswer struct {
 
 func (x *DrainAnswer) Reset() {
 	*x = DrainAnswer{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[4]
+	mi := &file_tickscale_v1_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +615,7 @@ func (x *DrainAnswer) String() string {
 func (*DrainAnswer) ProtoMessage() {}
 
 func (x *DrainAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[4]
+	mi := &file_tickscale_v1_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +628,7 @@ func (x *DrainAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainAnswer.ProtoReflect.Descriptor instead.
 func (*DrainAnswer) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{4}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DrainAnswer) GetNodeId() string {
@@ -589,14 +663,16 @@ func (x *DrainAnswer) GetReason() string {
 type ReportResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The first tick that shows the report.
-	Tick          uint64 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	Tick uint64 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	// The server understands `same_demand`.
+	KeepsDemand   bool `protobuf:"varint,2,opt,name=keeps_demand,json=keepsDemand,proto3" json:"keeps_demand,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[5]
+	mi := &file_tickscale_v1_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +684,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[5]
+	mi := &file_tickscale_v1_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +697,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{5}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReportResponse) GetTick() uint64 {
@@ -629,6 +705,13 @@ func (x *ReportResponse) GetTick() uint64 {
 		return x.Tick
 	}
 	return 0
+}
+
+func (x *ReportResponse) GetKeepsDemand() bool {
+	if x != nil {
+		return x.KeepsDemand
+	}
+	return false
 }
 
 // GetSnapshotRequest picks a snapshot.
@@ -642,7 +725,7 @@ type GetSnapshotRequest struct {
 
 func (x *GetSnapshotRequest) Reset() {
 	*x = GetSnapshotRequest{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[6]
+	mi := &file_tickscale_v1_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +737,7 @@ func (x *GetSnapshotRequest) String() string {
 func (*GetSnapshotRequest) ProtoMessage() {}
 
 func (x *GetSnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[6]
+	mi := &file_tickscale_v1_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +750,7 @@ func (x *GetSnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSnapshotRequest.ProtoReflect.Descriptor instead.
 func (*GetSnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{6}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetSnapshotRequest) GetTick() uint64 {
@@ -688,7 +771,7 @@ type GetSnapshotResponse struct {
 
 func (x *GetSnapshotResponse) Reset() {
 	*x = GetSnapshotResponse{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[7]
+	mi := &file_tickscale_v1_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +783,7 @@ func (x *GetSnapshotResponse) String() string {
 func (*GetSnapshotResponse) ProtoMessage() {}
 
 func (x *GetSnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[7]
+	mi := &file_tickscale_v1_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +796,7 @@ func (x *GetSnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSnapshotResponse.ProtoReflect.Descriptor instead.
 func (*GetSnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{7}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetSnapshotResponse) GetSnapshot() *Snapshot {
@@ -734,7 +817,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[8]
+	mi := &file_tickscale_v1_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -746,7 +829,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[8]
+	mi := &file_tickscale_v1_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -759,7 +842,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{8}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WatchRequest) GetDeltas() bool {
@@ -785,7 +868,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[9]
+	mi := &file_tickscale_v1_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +880,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[9]
+	mi := &file_tickscale_v1_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +893,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{9}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WatchResponse) GetUpdate() isWatchResponse_Update {
@@ -869,7 +952,7 @@ type PauseRequest struct {
 
 func (x *PauseRequest) Reset() {
 	*x = PauseRequest{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[10]
+	mi := &file_tickscale_v1_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +964,7 @@ func (x *PauseRequest) String() string {
 func (*PauseRequest) ProtoMessage() {}
 
 func (x *PauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[10]
+	mi := &file_tickscale_v1_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +977,7 @@ func (x *PauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
 func (*PauseRequest) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{10}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PauseRequest) GetResume() bool {
@@ -922,7 +1005,7 @@ type PauseResponse struct {
 
 func (x *PauseResponse) Reset() {
 	*x = PauseResponse{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[11]
+	mi := &file_tickscale_v1_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1017,7 @@ func (x *PauseResponse) String() string {
 func (*PauseResponse) ProtoMessage() {}
 
 func (x *PauseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[11]
+	mi := &file_tickscale_v1_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1030,7 @@ func (x *PauseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseResponse.ProtoReflect.Descriptor instead.
 func (*PauseResponse) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{11}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PauseResponse) GetTick() uint64 {
@@ -970,7 +1053,7 @@ type ProtectRequest struct {
 
 func (x *ProtectRequest) Reset() {
 	*x = ProtectRequest{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[12]
+	mi := &file_tickscale_v1_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1065,7 @@ func (x *ProtectRequest) String() string {
 func (*ProtectRequest) ProtoMessage() {}
 
 func (x *ProtectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[12]
+	mi := &file_tickscale_v1_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1078,7 @@ func (x *ProtectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProtectRequest.ProtoReflect.Descriptor instead.
 func (*ProtectRequest) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{12}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ProtectRequest) GetNodeIds() []string {
@@ -1023,7 +1106,7 @@ type ProtectResponse struct {
 
 func (x *ProtectResponse) Reset() {
 	*x = ProtectResponse{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[13]
+	mi := &file_tickscale_v1_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1118,7 @@ func (x *ProtectResponse) String() string {
 func (*ProtectResponse) ProtoMessage() {}
 
 func (x *ProtectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[13]
+	mi := &file_tickscale_v1_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1131,7 @@ func (x *ProtectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProtectResponse.ProtoReflect.Descriptor instead.
 func (*ProtectResponse) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{13}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ProtectResponse) GetTick() uint64 {
@@ -1072,7 +1155,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[14]
+	mi := &file_tickscale_v1_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1167,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[14]
+	mi := &file_tickscale_v1_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1180,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{14}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RetireRequest) GetNodeIds() []string {
@@ -1127,7 +1210,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tickscale_v1_state_proto_msgTypes[15]
+	mi := &file_tickscale_v1_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1222,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_state_proto_msgTypes[15]
+	mi := &file_tickscale_v1_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1235,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{15}
+	return file_tickscale_v1_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RetireResponse) GetTick() uint64 {
@@ -1173,7 +1256,7 @@ var File_tickscale_v1_state_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x18tickscale/v1/state.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\x1a\x17tickscale/v1/node.proto\x1a\x1btickscale/v1/snapshot.proto\x1a\x17tickscale/v1/work.proto\"\xda\x02\n" +
+	"\x18tickscale/v1/state.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/demand.proto\x1a\x17tickscale/v1/node.proto\x1a\x1btickscale/v1/snapshot.proto\x1a\x17tickscale/v1/work.proto\"\x95\x03\n" +
 	"\rReportRequest\x12\"\n" +
 	"\x06source\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x06source\x120\n" +
@@ -1182,7 +1265,13 @@ const file_tickscale_v1_state_proto_rawDesc = "" +
 	"\rdrain_answers\x18\x04 \x03(\v2\x19.tickscale.v1.DrainAnswerB\n" +
 	"\xbaH\a\x92\x01\x04\x10\xc0\x9a\fR\fdrainAnswers\x125\n" +
 	"\tframework\x18\x05 \x01(\v2\x17.tickscale.v1.FrameworkR\tframework\x12;\n" +
-	"\bwarnings\x18\x06 \x03(\v2\x15.tickscale.v1.WarningB\b\xbaH\x05\x92\x01\x02\x10dR\bwarnings\"\xfd\x01\n" +
+	"\bwarnings\x18\x06 \x03(\v2\x15.tickscale.v1.WarningB\b\xbaH\x05\x92\x01\x02\x10dR\bwarnings\x129\n" +
+	"\vsame_demand\x18\a \x01(\v2\x18.tickscale.v1.SameDemandR\n" +
+	"sameDemand\"`\n" +
+	"\n" +
+	"SameDemand\x12/\n" +
+	"\x05as_of\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\x12!\n" +
+	"\aversion\x18\x02 \x01(\x04B\a\xbaH\x042\x02 \x00R\aversion\"\xfd\x01\n" +
 	"\fNodesSection\x12/\n" +
 	"\x05as_of\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\x12<\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x1a.tickscale.v1.ReportedNodeB\n" +
@@ -1229,7 +1318,7 @@ const file_tickscale_v1_state_proto_rawDesc = "" +
 	"\vUNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05ALIVE\x10\x01\x12\f\n" +
 	"\bDRAINING\x10\x02\x12\b\n" +
-	"\x04DEAD\x10\x03\"\xee\x01\n" +
+	"\x04DEAD\x10\x03\"\x88\x02\n" +
 	"\rDemandSection\x12/\n" +
 	"\x05as_of\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\x129\n" +
 	"\x06demand\x18\x02 \x03(\v2\x15.tickscale.v1.RequestB\n" +
@@ -1237,16 +1326,18 @@ const file_tickscale_v1_state_proto_rawDesc = "" +
 	"\x05gangs\x18\x03 \x03(\v2\x12.tickscale.v1.GangB\n" +
 	"\xbaH\a\x92\x01\x04\x10\xa0\x8d\x06R\x05gangs\x12;\n" +
 	"\aminimum\x18\x04 \x03(\v2\x15.tickscale.v1.RequestB\n" +
-	"\xbaH\a\x92\x01\x04\x10\xa0\x8d\x06R\aminimum\"\x97\x01\n" +
+	"\xbaH\a\x92\x01\x04\x10\xa0\x8d\x06R\aminimum\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\x04R\aversion\"\x97\x01\n" +
 	"\vDrainAnswer\x12#\n" +
 	"\anode_id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x06nodeId\x12%\n" +
 	"\bdrain_id\x18\x02 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\adrainId\x12\x1a\n" +
 	"\baccepted\x18\x03 \x01(\bR\baccepted\x12 \n" +
-	"\x06reason\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80@R\x06reason\"$\n" +
+	"\x06reason\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80@R\x06reason\"G\n" +
 	"\x0eReportResponse\x12\x12\n" +
-	"\x04tick\x18\x01 \x01(\x04R\x04tick\"6\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12!\n" +
+	"\fkeeps_demand\x18\x02 \x01(\bR\vkeepsDemand\"6\n" +
 	"\x12GetSnapshotRequest\x12\x17\n" +
 	"\x04tick\x18\x01 \x01(\x04H\x00R\x04tick\x88\x01\x01B\a\n" +
 	"\x05_tick\"I\n" +
@@ -1295,81 +1386,84 @@ func file_tickscale_v1_state_proto_rawDescGZIP() []byte {
 }
 
 var file_tickscale_v1_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tickscale_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_tickscale_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_tickscale_v1_state_proto_goTypes = []any{
 	(ReportedNode_Status)(0),      // 0: tickscale.v1.ReportedNode.Status
 	(*ReportRequest)(nil),         // 1: tickscale.v1.ReportRequest
-	(*NodesSection)(nil),          // 2: tickscale.v1.NodesSection
-	(*ReportedNode)(nil),          // 3: tickscale.v1.ReportedNode
-	(*DemandSection)(nil),         // 4: tickscale.v1.DemandSection
-	(*DrainAnswer)(nil),           // 5: tickscale.v1.DrainAnswer
-	(*ReportResponse)(nil),        // 6: tickscale.v1.ReportResponse
-	(*GetSnapshotRequest)(nil),    // 7: tickscale.v1.GetSnapshotRequest
-	(*GetSnapshotResponse)(nil),   // 8: tickscale.v1.GetSnapshotResponse
-	(*WatchRequest)(nil),          // 9: tickscale.v1.WatchRequest
-	(*WatchResponse)(nil),         // 10: tickscale.v1.WatchResponse
-	(*PauseRequest)(nil),          // 11: tickscale.v1.PauseRequest
-	(*PauseResponse)(nil),         // 12: tickscale.v1.PauseResponse
-	(*ProtectRequest)(nil),        // 13: tickscale.v1.ProtectRequest
-	(*ProtectResponse)(nil),       // 14: tickscale.v1.ProtectResponse
-	(*RetireRequest)(nil),         // 15: tickscale.v1.RetireRequest
-	(*RetireResponse)(nil),        // 16: tickscale.v1.RetireResponse
-	nil,                           // 17: tickscale.v1.ReportedNode.TotalEntry
-	nil,                           // 18: tickscale.v1.ReportedNode.UsedEntry
-	nil,                           // 19: tickscale.v1.ReportedNode.LabelsEntry
-	(*Framework)(nil),             // 20: tickscale.v1.Framework
-	(*Warning)(nil),               // 21: tickscale.v1.Warning
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*Devices)(nil),               // 23: tickscale.v1.Devices
-	(*Work)(nil),                  // 24: tickscale.v1.Work
-	(*Request)(nil),               // 25: tickscale.v1.Request
-	(*Gang)(nil),                  // 26: tickscale.v1.Gang
-	(*Snapshot)(nil),              // 27: tickscale.v1.Snapshot
-	(*Delta)(nil),                 // 28: tickscale.v1.Delta
-	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(*Node)(nil),                  // 30: tickscale.v1.Node
+	(*SameDemand)(nil),            // 2: tickscale.v1.SameDemand
+	(*NodesSection)(nil),          // 3: tickscale.v1.NodesSection
+	(*ReportedNode)(nil),          // 4: tickscale.v1.ReportedNode
+	(*DemandSection)(nil),         // 5: tickscale.v1.DemandSection
+	(*DrainAnswer)(nil),           // 6: tickscale.v1.DrainAnswer
+	(*ReportResponse)(nil),        // 7: tickscale.v1.ReportResponse
+	(*GetSnapshotRequest)(nil),    // 8: tickscale.v1.GetSnapshotRequest
+	(*GetSnapshotResponse)(nil),   // 9: tickscale.v1.GetSnapshotResponse
+	(*WatchRequest)(nil),          // 10: tickscale.v1.WatchRequest
+	(*WatchResponse)(nil),         // 11: tickscale.v1.WatchResponse
+	(*PauseRequest)(nil),          // 12: tickscale.v1.PauseRequest
+	(*PauseResponse)(nil),         // 13: tickscale.v1.PauseResponse
+	(*ProtectRequest)(nil),        // 14: tickscale.v1.ProtectRequest
+	(*ProtectResponse)(nil),       // 15: tickscale.v1.ProtectResponse
+	(*RetireRequest)(nil),         // 16: tickscale.v1.RetireRequest
+	(*RetireResponse)(nil),        // 17: tickscale.v1.RetireResponse
+	nil,                           // 18: tickscale.v1.ReportedNode.TotalEntry
+	nil,                           // 19: tickscale.v1.ReportedNode.UsedEntry
+	nil,                           // 20: tickscale.v1.ReportedNode.LabelsEntry
+	(*Framework)(nil),             // 21: tickscale.v1.Framework
+	(*Warning)(nil),               // 22: tickscale.v1.Warning
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*Devices)(nil),               // 24: tickscale.v1.Devices
+	(*Work)(nil),                  // 25: tickscale.v1.Work
+	(*Request)(nil),               // 26: tickscale.v1.Request
+	(*Gang)(nil),                  // 27: tickscale.v1.Gang
+	(*Snapshot)(nil),              // 28: tickscale.v1.Snapshot
+	(*Delta)(nil),                 // 29: tickscale.v1.Delta
+	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
+	(*Node)(nil),                  // 31: tickscale.v1.Node
 }
 var file_tickscale_v1_state_proto_depIdxs = []int32{
-	2,  // 0: tickscale.v1.ReportRequest.nodes:type_name -> tickscale.v1.NodesSection
-	4,  // 1: tickscale.v1.ReportRequest.demand:type_name -> tickscale.v1.DemandSection
-	5,  // 2: tickscale.v1.ReportRequest.drain_answers:type_name -> tickscale.v1.DrainAnswer
-	20, // 3: tickscale.v1.ReportRequest.framework:type_name -> tickscale.v1.Framework
-	21, // 4: tickscale.v1.ReportRequest.warnings:type_name -> tickscale.v1.Warning
-	22, // 5: tickscale.v1.NodesSection.as_of:type_name -> google.protobuf.Timestamp
-	3,  // 6: tickscale.v1.NodesSection.nodes:type_name -> tickscale.v1.ReportedNode
-	0,  // 7: tickscale.v1.ReportedNode.status:type_name -> tickscale.v1.ReportedNode.Status
-	17, // 8: tickscale.v1.ReportedNode.total:type_name -> tickscale.v1.ReportedNode.TotalEntry
-	18, // 9: tickscale.v1.ReportedNode.used:type_name -> tickscale.v1.ReportedNode.UsedEntry
-	23, // 10: tickscale.v1.ReportedNode.devices:type_name -> tickscale.v1.Devices
-	19, // 11: tickscale.v1.ReportedNode.labels:type_name -> tickscale.v1.ReportedNode.LabelsEntry
-	22, // 12: tickscale.v1.ReportedNode.idle_since:type_name -> google.protobuf.Timestamp
-	24, // 13: tickscale.v1.ReportedNode.work:type_name -> tickscale.v1.Work
-	22, // 14: tickscale.v1.DemandSection.as_of:type_name -> google.protobuf.Timestamp
-	25, // 15: tickscale.v1.DemandSection.demand:type_name -> tickscale.v1.Request
-	26, // 16: tickscale.v1.DemandSection.gangs:type_name -> tickscale.v1.Gang
-	25, // 17: tickscale.v1.DemandSection.minimum:type_name -> tickscale.v1.Request
-	27, // 18: tickscale.v1.GetSnapshotResponse.snapshot:type_name -> tickscale.v1.Snapshot
-	27, // 19: tickscale.v1.WatchResponse.snapshot:type_name -> tickscale.v1.Snapshot
-	28, // 20: tickscale.v1.WatchResponse.delta:type_name -> tickscale.v1.Delta
-	29, // 21: tickscale.v1.RetireRequest.deadline:type_name -> google.protobuf.Duration
-	30, // 22: tickscale.v1.RetireResponse.nodes:type_name -> tickscale.v1.Node
-	1,  // 23: tickscale.v1.StateService.Report:input_type -> tickscale.v1.ReportRequest
-	7,  // 24: tickscale.v1.StateService.GetSnapshot:input_type -> tickscale.v1.GetSnapshotRequest
-	9,  // 25: tickscale.v1.StateService.Watch:input_type -> tickscale.v1.WatchRequest
-	11, // 26: tickscale.v1.StateService.Pause:input_type -> tickscale.v1.PauseRequest
-	13, // 27: tickscale.v1.StateService.Protect:input_type -> tickscale.v1.ProtectRequest
-	15, // 28: tickscale.v1.StateService.Retire:input_type -> tickscale.v1.RetireRequest
-	6,  // 29: tickscale.v1.StateService.Report:output_type -> tickscale.v1.ReportResponse
-	8,  // 30: tickscale.v1.StateService.GetSnapshot:output_type -> tickscale.v1.GetSnapshotResponse
-	10, // 31: tickscale.v1.StateService.Watch:output_type -> tickscale.v1.WatchResponse
-	12, // 32: tickscale.v1.StateService.Pause:output_type -> tickscale.v1.PauseResponse
-	14, // 33: tickscale.v1.StateService.Protect:output_type -> tickscale.v1.ProtectResponse
-	16, // 34: tickscale.v1.StateService.Retire:output_type -> tickscale.v1.RetireResponse
-	29, // [29:35] is the sub-list for method output_type
-	23, // [23:29] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	3,  // 0: tickscale.v1.ReportRequest.nodes:type_name -> tickscale.v1.NodesSection
+	5,  // 1: tickscale.v1.ReportRequest.demand:type_name -> tickscale.v1.DemandSection
+	6,  // 2: tickscale.v1.ReportRequest.drain_answers:type_name -> tickscale.v1.DrainAnswer
+	21, // 3: tickscale.v1.ReportRequest.framework:type_name -> tickscale.v1.Framework
+	22, // 4: tickscale.v1.ReportRequest.warnings:type_name -> tickscale.v1.Warning
+	2,  // 5: tickscale.v1.ReportRequest.same_demand:type_name -> tickscale.v1.SameDemand
+	23, // 6: tickscale.v1.SameDemand.as_of:type_name -> google.protobuf.Timestamp
+	23, // 7: tickscale.v1.NodesSection.as_of:type_name -> google.protobuf.Timestamp
+	4,  // 8: tickscale.v1.NodesSection.nodes:type_name -> tickscale.v1.ReportedNode
+	0,  // 9: tickscale.v1.ReportedNode.status:type_name -> tickscale.v1.ReportedNode.Status
+	18, // 10: tickscale.v1.ReportedNode.total:type_name -> tickscale.v1.ReportedNode.TotalEntry
+	19, // 11: tickscale.v1.ReportedNode.used:type_name -> tickscale.v1.ReportedNode.UsedEntry
+	24, // 12: tickscale.v1.ReportedNode.devices:type_name -> tickscale.v1.Devices
+	20, // 13: tickscale.v1.ReportedNode.labels:type_name -> tickscale.v1.ReportedNode.LabelsEntry
+	23, // 14: tickscale.v1.ReportedNode.idle_since:type_name -> google.protobuf.Timestamp
+	25, // 15: tickscale.v1.ReportedNode.work:type_name -> tickscale.v1.Work
+	23, // 16: tickscale.v1.DemandSection.as_of:type_name -> google.protobuf.Timestamp
+	26, // 17: tickscale.v1.DemandSection.demand:type_name -> tickscale.v1.Request
+	27, // 18: tickscale.v1.DemandSection.gangs:type_name -> tickscale.v1.Gang
+	26, // 19: tickscale.v1.DemandSection.minimum:type_name -> tickscale.v1.Request
+	28, // 20: tickscale.v1.GetSnapshotResponse.snapshot:type_name -> tickscale.v1.Snapshot
+	28, // 21: tickscale.v1.WatchResponse.snapshot:type_name -> tickscale.v1.Snapshot
+	29, // 22: tickscale.v1.WatchResponse.delta:type_name -> tickscale.v1.Delta
+	30, // 23: tickscale.v1.RetireRequest.deadline:type_name -> google.protobuf.Duration
+	31, // 24: tickscale.v1.RetireResponse.nodes:type_name -> tickscale.v1.Node
+	1,  // 25: tickscale.v1.StateService.Report:input_type -> tickscale.v1.ReportRequest
+	8,  // 26: tickscale.v1.StateService.GetSnapshot:input_type -> tickscale.v1.GetSnapshotRequest
+	10, // 27: tickscale.v1.StateService.Watch:input_type -> tickscale.v1.WatchRequest
+	12, // 28: tickscale.v1.StateService.Pause:input_type -> tickscale.v1.PauseRequest
+	14, // 29: tickscale.v1.StateService.Protect:input_type -> tickscale.v1.ProtectRequest
+	16, // 30: tickscale.v1.StateService.Retire:input_type -> tickscale.v1.RetireRequest
+	7,  // 31: tickscale.v1.StateService.Report:output_type -> tickscale.v1.ReportResponse
+	9,  // 32: tickscale.v1.StateService.GetSnapshot:output_type -> tickscale.v1.GetSnapshotResponse
+	11, // 33: tickscale.v1.StateService.Watch:output_type -> tickscale.v1.WatchResponse
+	13, // 34: tickscale.v1.StateService.Pause:output_type -> tickscale.v1.PauseResponse
+	15, // 35: tickscale.v1.StateService.Protect:output_type -> tickscale.v1.ProtectResponse
+	17, // 36: tickscale.v1.StateService.Retire:output_type -> tickscale.v1.RetireResponse
+	31, // [31:37] is the sub-list for method output_type
+	25, // [25:31] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_state_proto_init() }
@@ -1381,9 +1475,9 @@ func file_tickscale_v1_state_proto_init() {
 	file_tickscale_v1_node_proto_init()
 	file_tickscale_v1_snapshot_proto_init()
 	file_tickscale_v1_work_proto_init()
-	file_tickscale_v1_state_proto_msgTypes[1].OneofWrappers = []any{}
-	file_tickscale_v1_state_proto_msgTypes[6].OneofWrappers = []any{}
-	file_tickscale_v1_state_proto_msgTypes[9].OneofWrappers = []any{
+	file_tickscale_v1_state_proto_msgTypes[2].OneofWrappers = []any{}
+	file_tickscale_v1_state_proto_msgTypes[7].OneofWrappers = []any{}
+	file_tickscale_v1_state_proto_msgTypes[10].OneofWrappers = []any{
 		(*WatchResponse_Snapshot)(nil),
 		(*WatchResponse_Delta)(nil),
 	}
@@ -1393,7 +1487,7 @@ func file_tickscale_v1_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_state_proto_rawDesc), len(file_tickscale_v1_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
