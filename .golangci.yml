@@ -110,6 +110,7 @@ linters:
             - $gostd
             - github.com/robfig/cron
             - github.com/tickscale/tickscale/internal/policy
+            - github.com/tickscale/tickscale/internal/shallow
             - github.com/tickscale/tickscale/pkg/api
             - github.com/tickscale/tickscale/pkg/resources
             - google.golang.org/protobuf

@@ -79,7 +79,7 @@ func (c Consolidation) PinOf(node *apiv1.Node, now time.Time) (Pin, *apiv1.Work)
 		return InGroup, nil
 	case unmovable >= 0:
 		return Unmovable, work[unmovable]
-	case NewestUse(node)[objectStore] > 0:
+	case NewestUse(node)[ObjectStore] > 0:
 		return HoldsObjects, nil
 	case !slices.ContainsFunc(work, (*apiv1.Work).GetMovable) || !workExplainsUse(node):
 		return Unlisted, nil

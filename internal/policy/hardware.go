@@ -12,9 +12,6 @@ import (
 // market. All else comes from the image and the commands, and holds for its whole node type. So one wrong statement
 // costs one machine, and not one for each offering.
 
-// ObjectStore is the resource that Ray's stored objects take up.
-const ObjectStore = "object_store_memory"
-
 // HardwareKey returns the key in a snapshot's type states under which the size of an offering's instance type is kept.
 func (o Offering) HardwareKey(config *apiv1.Config) string {
 	return Offering{o.Type, cmp.Or(o.Listing(config).GetInstanceType(), o.Name)}.String()

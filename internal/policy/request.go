@@ -52,4 +52,4 @@ func EntryName(name string) string {
 }
 
 // Portable says whether work that holds a resource would ask for it again on another node.
-func Portable(resource string) bool { return resource != objectStore && !NamesOneNode(resource) }
+func Portable(resource string) bool { return resource != ObjectStore && !NamesOneNode(resource) }

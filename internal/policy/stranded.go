@@ -2,8 +2,8 @@ package policy
 
 import apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 
-// objectStore is the resource that holds Ray's stored objects. No request asks for it.
-const objectStore = "object_store_memory"
+// ObjectStore is the resource that stored objects take up.
+const ObjectStore = "object_store_memory"
 
 // Fullness is the share in use, from 0 to 1, of whichever of a node's resources is used most.
 func Fullness(total, used map[string]float64) (share float64) {

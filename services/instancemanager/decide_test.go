@@ -39,6 +39,18 @@ func failed(class apiv1.Failure_Class, times int32, rest time.Duration) func(*ap
 	}
 }
 
+// offered has one instance in QUEUED for each letter, which names its offering. Those in capitals are one gang's batch.
+func offered(offerings string) *apiv1.Snapshot {
+	snap := queue(strings.Repeat(".", len(offerings)), 1)
+	snap.Config.NodeTypes["t"].Offerings = map[string]*apiv1.Offering{"a": {}, "b": {}}
+	for i, n := range snap.GetNodes() {
+		if n.Instance.Offering = strings.ToLower(offerings[i : i+1]); n.GetInstance().GetOffering() != offerings[i:i+1] {
+			n.Instance.Batch = "gang"
+		}
+	}
+	return snap
+}
+
 func TestDecideLaunches(t *testing.T) {
 	for _, tc := range []struct {
 		name     string
@@ -60,6 +72,10 @@ func TestDecideLaunches(t *testing.T) {
 		{"one failure is no trial", queue("..", 1), failed(apiv1.Failure_TIMED_OUT, 1, time.Minute), 9, "01"},
 		{"stock-outs are no trial", queue("..", 1), failed(apiv1.Failure_STOCK_OUT, 2, time.Minute), 9, "01"},
 		{"the death of a running node is no trial", queue("..", 1), failed(apiv1.Failure_LOST, 2, 0), 9, "01"},
+		{"a call buys one offering", offered("abab"), nil, 9, "02 13"},
+		{"a gang's batch is one call of its own, and goes first", offered("aAAAa"), nil, 2, "123 04"},
+		{"whatever the upscaling limit", offered("AAAa"), func(s *apiv1.Snapshot) { s.Config.UpscalingSpeed = new(1.0) }, 9, "012"},
+		{"an offering that this copy has not read", offered("ca"), nil, 9, "1"},
 		{"stale", queue(".", 1), func(s *apiv1.Snapshot) { s.Stale = true }, 9, ""},
 		{"paused", queue(".", 1), func(s *apiv1.Snapshot) { s.Paused = true }, 9, ""},
 		{"dry run", queue(".", 1), func(s *apiv1.Snapshot) { s.DryRun = true }, 9, ""},

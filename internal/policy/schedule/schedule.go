@@ -15,9 +15,8 @@ import (
 	_ "time/tzdata" // for hosts without a zone database
 
 	"github.com/robfig/cron/v3"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/tickscale/tickscale/internal/shallow"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -32,11 +31,11 @@ func Apply(config *apiv1.Config, now time.Time) *apiv1.Config {
 			continue
 		}
 		if applied == config {
-			applied = shallowCopy(config)
+			applied = shallow.Copy(config)
 			applied.Schedules = slices.Clone(config.GetSchedules())
 			applied.NodeTypes = maps.Clone(config.GetNodeTypes())
 		}
-		applied.Schedules[i] = shallowCopy(s)
+		applied.Schedules[i] = shallow.Copy(s)
 		applied.Schedules[i].Active = active
 		if active {
 			override(applied, s)
@@ -80,7 +79,7 @@ func isActive(s *apiv1.Schedule, now time.Time) bool {
 func override(config *apiv1.Config, s *apiv1.Schedule) {
 	for name, workers := range s.GetMinWorkers() {
 		if nodeType := config.GetNodeTypes()[name]; nodeType != nil {
-			config.NodeTypes[name] = shallowCopy(nodeType)
+			config.NodeTypes[name] = shallow.Copy(nodeType)
 			config.NodeTypes[name].MinWorkers = new(workers)
 		}
 	}
@@ -119,14 +118,4 @@ func loadZone(name string) (*time.Location, error) {
 	}
 	zones.Store(name, zone)
 	return zone, nil
-}
-
-func shallowCopy[M proto.Message](message M) M {
-	target := message.ProtoReflect().New()
-	message.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		target.Set(field, value)
-		return true
-	})
-	copied, _ := target.Interface().(M)
-	return copied
 }

@@ -70,7 +70,7 @@ func (r *run) noteNodes(a *agenda, workWaits bool) {
 		matters := workWaits || r.boughtForWork(node)
 		switch state := node.GetState(); {
 		case node.GetInstance() == nil:
-		case state == policy.Queued && !policy.OnTrial(r.stepper.Snapshot().GetTypeStates()[node.GetNodeType()]):
+		case state == policy.Queued && !policy.AwaitsTrial(r.stepper.Snapshot(), node):
 			a.note(r.now.Add(time.Second), workWaits) // upscaling_speed holds it, for a few seconds
 		case policy.Booting(state):
 			boot := min(policy.TimeoutsOf(r.config).Join, r.scenario.BootTimeOf(node.GetNodeType()))
