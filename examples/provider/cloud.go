@@ -38,14 +38,15 @@ func newCloud(ctx context.Context, command []string) *cloud {
 	return &cloud{ctx: ctx, command: command, machines: map[string]*machine{}}
 }
 
-func (c *cloud) create(cluster, key, typeName string, nodeType *apiv1.NodeType) (*apiv1.Machine, error) {
+// create needs only the request's resources and labels. A real cloud would also be told what its listing says.
+func (c *cloud) create(key string, req *apiv1.LaunchRequest) (*apiv1.Machine, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	id := "machine-" + key
 	if m := c.machines[id]; m != nil {
 		return m.info, nil
 	}
-	env, err := environment(id, typeName, nodeType)
+	env, err := environment(id, req.GetNodeType(), req.GetType())
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +54,9 @@ func (c *cloud) create(cluster, key, typeName string, nodeType *apiv1.NodeType) 
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(c.ctx)
-	m := &machine{cluster: cluster, stop: stop, info: &apiv1.Machine{Id: id, Key: key, NodeType: typeName, LaunchDigest: nodeType.GetLaunchDigest()}}
+	m := &machine{cluster: req.GetClusterName(), stop: stop, info: &apiv1.Machine{
+		Id: id, Key: key, NodeType: req.GetNodeType(), Offering: req.GetOffering(), LaunchDigest: req.GetType().GetLaunchDigest(),
+	}}
 	c.machines[id] = m
 	delay := max(0, time.Until(c.nextStart))
 	c.nextStart = time.Now().Add(delay + startGap)

@@ -1,7 +1,7 @@
 // Command provider is a small `remote` provider, to copy for another cloud. See docs/providers.md.
 //
-// This file keeps the Provider API's contract, and cloud.go is the part to replace. Its machines are processes
-// that run the command on its own command line:
+// This file keeps the Provider API's contract. The parts to replace are cloud.go and, if you want offerings,
+// catalog.go. Its machines are processes that run the command on its own command line:
 //
 //	go run ./examples/provider sleep 600
 package main
@@ -30,7 +30,7 @@ func (s *server) Launch(_ context.Context, req *apiv1.LaunchRequest) (*apiv1.Lau
 	resp := &apiv1.LaunchResponse{}
 	for _, key := range req.GetKeys() {
 		result := &apiv1.LaunchResult{Key: key}
-		if machine, err := s.cloud.create(req.GetClusterName(), key, req.GetNodeType(), req.GetType()); err == nil {
+		if machine, err := s.cloud.create(key, req); err == nil {
 			result.Outcome = &apiv1.LaunchResult_Machine{Machine: machine}
 		} else {
 			// This cloud's refusals are definite. After a time-out, or any error that leaves doubt, answer UNKNOWN_OUTCOME.
@@ -71,6 +71,7 @@ func main() {
 
 	grpcServer := grpc.NewServer()
 	apiv1.RegisterProviderServiceServer(grpcServer, &server{cloud: cloud})
+	apiv1.RegisterCatalogServiceServer(grpcServer, catalog{})
 	context.AfterFunc(ctx, grpcServer.GracefulStop)
 	log.Print("serving on ", listener.Addr())
 	if err := grpcServer.Serve(listener); err != nil {

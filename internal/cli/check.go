@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/app"
+	"github.com/tickscale/tickscale/internal/catalog"
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/render/display"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
@@ -23,14 +24,16 @@ func newCheckCommand() *cobra.Command {
 		Example: "  tickscale check cluster.yaml\n  kubectl get raycluster NAME -o yaml | tickscale check /dev/stdin --output json",
 		Args:    operands,
 	}
-	output := addOutputFlag(cmd)
+	output, offerings := addOutputFlag(cmd), addOfferingsFlag(cmd)
 	strict := cmd.Flags().Bool("strict", false, "exit with status 2 if there is a warning")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		file, err := config.Load(args[0])
+		file, err := catalog.LoadConfig(args[0], *offerings)
 		if err != nil {
 			return badInput(err)
 		}
-		findings, summary := app.CheckOffline(file), file.Summary()
+		findings := app.CheckOffline(file)
+		file.Warnings = append(file.Warnings, findings.Warnings...)
+		summary := catalog.WithGuessWarnings(file).Summary()
 		if findings.Refusal != nil {
 			return badInput(findings.Refusal)
 		}
@@ -40,8 +43,8 @@ func newCheckCommand() *cobra.Command {
 		} else {
 			_, err = io.WriteString(cmd.OutOrStdout(), describeConfig(file, findings))
 		}
-		printNotes(cmd, file.WarningLines()...)
-		if err == nil && *strict && len(file.Warnings) > 0 {
+		printNotes(cmd, catalog.Notes(file)...)
+		if err == nil && *strict && len(summary.Warnings) > 0 {
 			return badInputf("%s has warnings, and --strict allows none", file.Name)
 		}
 		return err

@@ -24,7 +24,7 @@ func TestCheck(t *testing.T) {
 		status         int
 		stdout, stderr string
 	}{
-		{"text", sound, []string{"--strict"}, exitDone, "gpu 0 3 5m 2 (size) 2 GPU", ""},
+		{"text", sound, []string{"--strict"}, exitDone, "gpu 0 3 5m 2 (size, guessed) 2 GPU", ""},
 		{"a name with an escape", sound + `cluster_name: "a\e[2J"`, nil, exitDone, `Cluster a\x1b[2J`, ""},
 		{"JSON", sound, []string{"-o", "json"}, exitDone, `"gpu": { "resources": { "GPU": 2 }, "labels": {}, "min_workers": 0, "max_workers": 3,`, ""},
 		{"never, in JSON", sound + "idle_timeout_minutes: .inf", []string{"-o", "json"}, exitDone, `"idle_timeout_minutes": "Infinity"`, ""},
@@ -36,6 +36,8 @@ func TestCheck(t *testing.T) {
 		{"AWS with only our own mount", aws + rayUp + "--no-monitor]", nil, exitDone, "by tickscale's own aws provider", ""},
 		{"AWS with long commands", aws + "setup_commands: [" + strings.Repeat("x", 16_000) + "]", nil, exitDone, "EC2 allows 16 KB", ""},
 		{"AWS on request", aws + "metadata: {tickscale: {adapter: true}}", []string{"-o", "json"}, exitDone, `"route": "Ray's own aws`, ""},
+		{"offerings through the adapter", aws + "metadata: {tickscale: {adapter: true, node_types: {ray.worker.default: {offerings: m5.*}}}}", nil, exitDone,
+			"", "launched as written, since Ray's provider knows no offerings"},
 		{"both autoscalers", aws + rayUp + "]", nil, exitDone, "", "add --no-monitor"},
 		{"GCP", gcp + "v5litepod-8}}}", nil, exitDone, "Ray's own gcp provider, through the adapter, since tickscale has none", ""},
 		{"a TPU slice", gcp + "v4-16}}}", nil, exitDone, "For `tickscale up`, node type t is the multi-host TPU slice v4-16", ""},

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickscale/tickscale/internal/app"
+	"github.com/tickscale/tickscale/internal/catalog"
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
 	"github.com/tickscale/tickscale/internal/inspect/status"
@@ -25,6 +26,7 @@ import (
 type planFlags struct {
 	server              *clientFlags
 	config, snapshot    string
+	offerings           *string
 	demand              []string
 	placements, explain bool
 }
@@ -43,7 +45,7 @@ Otherwise it asks the live scheduler. --config replaces the snapshot's own confi
   tickscale plan --config cluster.yaml --demand 'GPU=0.5,memory=16Gi @zone=in(a,b) x100'`,
 		Args: cobra.NoArgs,
 	}
-	f, flags := planFlags{server: addClientFlags(cmd)}, cmd.Flags()
+	f, flags := planFlags{server: addClientFlags(cmd), offerings: addOfferingsFlag(cmd)}, cmd.Flags()
 	output := addOutputFlag(cmd)
 	flags.StringVar(&f.config, "config", "", "cluster config `FILE` to plan with, in place of the snapshot's")
 	flags.StringVar(&f.snapshot, "snapshot", "", "snapshot `FILE` to plan, as \"tickscale snapshot\" writes it")
@@ -66,12 +68,12 @@ Otherwise it asks the live scheduler. --config replaces the snapshot's own confi
 }
 
 func (f *planFlags) answer(cmd *cobra.Command) (*apiv1.PlanResponse, error) {
-	question, err := f.question(cmd)
+	question, file, err := f.question(cmd)
 	if err != nil {
 		return nil, badInput(err)
 	}
 	if f.snapshot == "" && (f.config == "" || cmd.Flags().Changed("address")) {
-		return f.askScheduler(cmd, question)
+		return f.askScheduler(cmd, question, file)
 	}
 	snapshot, notes := &apiv1.Snapshot{}, []string{"planning an empty cluster; give --address or --snapshot for a real one"}
 	if f.snapshot != "" {
@@ -84,13 +86,26 @@ func (f *planFlags) answer(cmd *cobra.Command) (*apiv1.PlanResponse, error) {
 	if snapshot.GetConfig() == nil && question.GetConfig() == nil {
 		return nil, badInputf("%s has no config; give one with --config", f.snapshot)
 	}
-	printNotes(cmd, append(notes, notesOn(snapshot, question)...)...)
+	printNotes(cmd, append(notesOn(snapshot, file), notes...)...)
 	answer, err := whatif.Answer(snapshot, question)
 	return answer, badInput(err)
 }
 
-func notesOn(s *apiv1.Snapshot, question *apiv1.PlanRequest) []string {
-	return append(whatif.Misnamed(s, cmp.Or(question.GetConfig(), s.GetConfig())), banners(s)...)
+// notesOn tells of the config that is planned with: the file's if there is one, and otherwise the snapshot's.
+func notesOn(s *apiv1.Snapshot, file *config.File) (notes []string) {
+	if file == nil {
+		file = &config.File{Config: s.GetConfig()}
+		for _, warning := range catalog.GuessWarnings(file) {
+			notes = append(notes, "warning: "+warning.Message)
+		}
+	} else {
+		file = new(*file)
+		file.Config = catalog.Borrow(file.Config, s.GetConfig())
+		findings := app.CheckOffline(file)
+		file.Warnings = slices.Concat(file.Warnings, findings.Warnings)
+		notes = append(catalog.Notes(file), findings.Unknowns...)
+	}
+	return slices.Concat(notes, whatif.Misnamed(s, file.Config), banners(s))
 }
 
 // banners say why the scheduler does not act on a snapshot's plan.
@@ -100,12 +115,13 @@ func banners(s *apiv1.Snapshot) []string {
 	})
 }
 
-func (f *planFlags) question(cmd *cobra.Command) (*apiv1.PlanRequest, error) {
+// question also returns the config's file, or nil.
+func (f *planFlags) question(cmd *cobra.Command) (*apiv1.PlanRequest, *config.File, error) {
 	question := &apiv1.PlanRequest{Placements: f.placements, Explain: f.explain}
 	for _, text := range f.demand {
 		request, err := parseDemand(text)
 		if err != nil {
-			return nil, fmt.Errorf("--demand %w", err)
+			return nil, nil, fmt.Errorf("--demand %w", err)
 		}
 		for _, name := range slices.Sorted(maps.Keys(request.GetResources())) {
 			if meant := config.MeantResource(name); meant != "" {
@@ -114,18 +130,21 @@ func (f *planFlags) question(cmd *cobra.Command) (*apiv1.PlanRequest, error) {
 		}
 		question.ExtraDemand = append(question.ExtraDemand, request)
 	}
-	if f.config != "" {
-		file, err := config.Load(f.config)
-		if err != nil {
-			return nil, err
-		}
-		printNotes(cmd, append(file.WarningLines(), app.CheckOffline(file).Unknowns...)...)
-		question.Config = file.Config
+	switch {
+	case f.config == "" && *f.offerings != "":
+		return nil, nil, errors.New("--offerings needs --config; a snapshot has its own offerings")
+	case f.config == "":
+		return question, nil, nil
 	}
-	return question, nil
+	file, err := catalog.LoadConfig(f.config, *f.offerings)
+	if err != nil {
+		return nil, nil, err
+	}
+	question.Config = file.Config
+	return question, file, nil
 }
 
-func (f *planFlags) askScheduler(cmd *cobra.Command, question *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
+func (f *planFlags) askScheduler(cmd *cobra.Command, question *apiv1.PlanRequest, file *config.File) (*apiv1.PlanResponse, error) {
 	conn, err := f.server.dial()
 	if err != nil {
 		return nil, err
@@ -140,9 +159,8 @@ func (f *planFlags) askScheduler(cmd *cobra.Command, question *apiv1.PlanRequest
 	// The address may be the scheduler's alone. The plan stands without its banners.
 	ctx, cancel = context.WithTimeout(ctx, operatorTimeout/10)
 	defer cancel()
-	if snapshot, err := fetchSnapshot(ctx, conn, &answer.Tick); err == nil {
-		printNotes(cmd, notesOn(snapshot, question)...)
-	}
+	snapshot, _ := fetchSnapshot(ctx, conn, &answer.Tick)
+	printNotes(cmd, notesOn(snapshot, file)...)
 	return answer, nil
 }
 

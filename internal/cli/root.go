@@ -25,7 +25,7 @@ func commands() []*cobra.Command {
 		// Look back.
 		newCostCommand(), newEventsCommand(), newWorkloadCommand(), newCompareCommand(),
 		// Try something out.
-		newCheckCommand(), newPlanCommand(), newSimulateCommand(), newStepCommand(), newConformanceCommand(),
+		newCheckCommand(), newOfferingsCommand(), newPlanCommand(), newSimulateCommand(), newStepCommand(), newConformanceCommand(),
 		// Change a running cluster.
 		newPauseCommand(), newResumeCommand(), newProtectCommand(), newUnprotectCommand(), newRetireCommand(),
 		// Look after an installation.

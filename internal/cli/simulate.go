@@ -36,11 +36,12 @@ The workload is CSV with a header, such as:
 		"run each config once for each of these idle `TIMES`, in place of its own")
 	flags.StringSliceVar(&in.Consolidation, "consolidation", nil,
 		"run each config once for each of these `MODES`, such as off,move, in place of its own")
+	offerings := addOfferingsFlag(cmd)
 	placement := addChoiceFlag(cmd, "placement", "", "how the framework chooses nodes for work", "ray", "tight")
 	flags.StringSliceVar(&in.BootTimes, "boot-time", nil,
 		"`[TYPE=]TIME` from a launch to the node's join, for all types or one (default 2m)")
 	flags.StringSliceVar(&in.Stock, "stock", nil,
-		"`TYPE=N[@FROM..UNTIL]`: the cloud has only N of a type, always or for a time after the start")
+		"`TYPE=N[@FROM..UNTIL]`: the cloud has only N of a type or of a TYPE@OFFERING, always or for a time after the start")
 	flags.StringVar(&in.Start, "start", "",
 		"`DATE` at which the replay begins, for schedules (default the first arrival's date, or else a Monday at 00:00 UTC)")
 	output := addChoiceFlag(cmd, "output", "o", "format of the output", "text", "json", "html")
@@ -48,7 +49,7 @@ The workload is CSV with a header, such as:
 	_ = errors.Join(cmd.MarkFlagRequired("config"), cmd.MarkFlagRequired("workload"), cmd.MarkFlagFilename("workload", "csv", "tsv"))
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		in.Placement = placement.value
+		in.Placement, in.Offerings = placement.value, *offerings
 		s, err := study.Load(in)
 		if err != nil {
 			return badInput(err)

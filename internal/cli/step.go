@@ -11,7 +11,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/tickscale/tickscale/internal/catalog"
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/rpc/validate"
 	"github.com/tickscale/tickscale/internal/sim/stepper"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -31,13 +33,14 @@ StepInput and StepOutput; docs/simulate.md describes them.`,
 		Args: cobra.NoArgs,
 	}
 	path := cmd.Flags().String("config", "", "the cluster's config `FILE`")
+	offerings := addOfferingsFlag(cmd)
 	_ = cmd.MarkFlagRequired("config") // fails only for a flag that is missing
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		file, err := config.Load(*path)
+		file, err := catalog.LoadConfig(*path, *offerings)
 		if err != nil {
 			return badInput(err)
 		}
-		printNotes(cmd, file.WarningLines()...)
+		printNotes(cmd, catalog.Notes(file)...)
 		done := make(chan error, 1)
 		go func() { done <- runSteps(file, cmd.InOrStdin(), cmd.OutOrStdout()) }()
 		select {
@@ -86,6 +89,7 @@ func step(s *stepper.Stepper, file *config.File, line []byte) ([]byte, error) {
 	out := &apiv1.StepOutput{Launch: did.Launch, Terminate: did.Terminate}
 	for _, launch := range out.GetLaunch() {
 		launch.NodeConfigJson = file.Launch[launch.GetNodeType()].NodeConfigJSON
+		launch.Listing = policy.Offering{Type: launch.GetNodeType(), Name: launch.GetOffering()}.Listing(file.Config)
 	}
 	for _, node := range did.Drain {
 		out.Drain = append(out.Drain, &apiv1.StepDrain{NodeId: node.GetId(), FrameworkId: node.GetFrameworkId(), Drain: node.GetInstance().GetDrain()})

@@ -51,6 +51,8 @@ type File struct {
 	WantsAdapter bool
 	// UnschedulableWait is how long a Pod may wait for a node before its type rests, and QuotaWait how long for quota.
 	UnschedulableWait, QuotaWait time.Duration
+	// Completed is set once saved offerings have filled in what the provider would.
+	Completed bool
 	// Warnings are in the order of their lines.
 	Warnings []Warning
 }
@@ -84,6 +86,14 @@ func (e *Error) Unwrap() error { return e.cause }
 // Errorf returns an *Error for a line of this file.
 func (f *File) Errorf(line int, format string, args ...any) error {
 	return &Error{File: f.Name, Line: line, Message: fmt.Sprintf(format, args...)}
+}
+
+// InstanceType returns the EC2 instance type that a type's node_config names, or "".
+func (f *File) InstanceType(nodeType string) (name string) {
+	if launch := f.Launch[nodeType]; launch != nil {
+		name, _ = launch.NodeConfig["InstanceType"].(string)
+	}
+	return name
 }
 
 // WarningLines returns the warnings as commands print them.

@@ -105,18 +105,27 @@ func (f field) patterns() (patterns []string) {
 	return patterns
 }
 
-func readMarkets(f field) (markets []apiv1.Offering_Market) {
-	known := []apiv1.Offering_Market{apiv1.Offering_RESERVED, apiv1.Offering_SPOT, apiv1.Offering_ON_DEMAND}
+var markets = []apiv1.Offering_Market{apiv1.Offering_RESERVED, apiv1.Offering_SPOT, apiv1.Offering_ON_DEMAND}
+
+func readMarkets(f field) (named []apiv1.Offering_Market) {
 	f.eachName(func(item field, word string) {
-		folded := spelling.Fold(strings.ReplaceAll(word, " ", ""))
-		switch i := slices.IndexFunc(known, func(m apiv1.Offering_Market) bool { return spelling.Fold(m.String()) == folded }); {
-		case i < 0:
-			item.failf("%s is not a market%s", quote(word), suggestion(word, MarketNames(known)))
-		case !slices.Contains(markets, known[i]):
-			markets = append(markets, known[i])
+		if market, known := ParseMarket(word); !known {
+			item.failf("%s is not a market%s", quote(word), suggestion(word, MarketNames(markets)))
+		} else if !slices.Contains(named, market) {
+			named = append(named, market)
 		}
 	})
-	return markets
+	return named
+}
+
+// ParseMarket reads a market's name, in any case and with any mark or none between its words.
+func ParseMarket(word string) (market apiv1.Offering_Market, known bool) {
+	for _, market := range markets {
+		if spelling.Fold(market.String()) == spelling.Fold(strings.ReplaceAll(word, " ", "")) {
+			return market, true
+		}
+	}
+	return apiv1.Offering_UNSPECIFIED, false
 }
 
 // MarketName is a market as a config writes it.

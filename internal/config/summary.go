@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +15,14 @@ import (
 
 // PriceFromSize is the `price_source` of a price that is estimated from a type's resources.
 const PriceFromSize = "size"
+
+// PriceSource says where a type's price came from.
+func PriceSource(nodeType *apiv1.NodeType) string {
+	if nodeType != nil && nodeType.PricePerHour != nil {
+		return cmp.Or(nodeType.GetPriceSource(), PriceFromConfig)
+	}
+	return cmp.Or(nodeType.GetPriceSource(), PriceFromSize)
+}
 
 // Summary is what a file means, under the keys of the cluster YAML and with the defaults filled in.
 // It holds no secret. Its JSON is what `tickscale check` prints; a limit that is null is no limit.
@@ -56,6 +66,23 @@ type TypeSummary struct {
 	Priority     int64    `json:"priority"`
 	GroupSize    int64    `json:"group_size"`
 	LaunchDigest string   `json:"launch_digest"`
+	// PriceGuessed says that the offline commands have no real price for the type, or for one of its offerings.
+	PriceGuessed bool           `json:"price_guessed"`
+	Offerings    *FilterSummary `json:"offerings,omitempty"`
+	// OfferingCount is nil until the provider has listed the type's offerings.
+	OfferingCount *int     `json:"offering_count,omitempty"`
+	MaxSpotShare  *float64 `json:"max_spot_share,omitempty"`
+}
+
+// FilterSummary is which offerings a type accepts.
+type FilterSummary struct {
+	InstanceTypes   []string `json:"instance_types,omitempty"`
+	Markets         []string `json:"markets,omitempty"`
+	Accelerators    []string `json:"accelerators,omitempty"`
+	MinGPUMemory    float64  `json:"min_gpu_memory,omitempty"`
+	MinCPUs         float64  `json:"min_cpus,omitempty"`
+	MaxCPUs         *float64 `json:"max_cpus,omitempty"`
+	MaxPricePerHour *float64 `json:"max_price_per_hour,omitempty"`
 }
 
 // HeadroomSummary is room to keep free.
@@ -112,7 +139,7 @@ func (f *File) Summary() Summary {
 		s.ReplaceDrifted = strings.ToLower(drift.String())
 	}
 	for name, nodeType := range config.GetNodeTypes() {
-		s.NodeTypes[name] = f.summarizeType(nodeType)
+		s.NodeTypes[name] = f.summarizeType(name, nodeType)
 	}
 	for _, schedule := range config.GetSchedules() {
 		summary := ScheduleSummary{
@@ -127,12 +154,23 @@ func (f *File) Summary() Summary {
 	return s
 }
 
-func (f *File) summarizeType(nodeType *apiv1.NodeType) TypeSummary {
+func (f *File) summarizeType(name string, nodeType *apiv1.NodeType) TypeSummary {
 	s := TypeSummary{
 		Resources: nonNil(nodeType.GetResources()), Labels: nonNil(nodeType.GetLabels()),
 		MinWorkers: nodeType.GetMinWorkers(), MaxWorkers: nodeType.MaxWorkers,
 		PricePerHour: new(policy.Price(nodeType)), PriceSource: nodeType.GetPriceSource(),
 		Priority: nodeType.GetPriority(), GroupSize: max(nodeType.GetGroupSize(), 1), LaunchDigest: nodeType.GetLaunchDigest(),
+		PriceGuessed: slices.ContainsFunc(policy.OfferingsOf(f.Config, name), func(o policy.Offering) bool { return o.PriceIsGuessed(f.Config) }),
+		MaxSpotShare: nodeType.MaxSpotShare,
+	}
+	if filter := nodeType.GetAccepts(); filter != nil {
+		s.Offerings = &FilterSummary{
+			InstanceTypes: filter.GetInstanceTypes(), Markets: MarketNames(filter.GetMarkets()), Accelerators: filter.GetAccelerators(),
+			MinGPUMemory: filter.GetMinGpuMemory(), MinCPUs: filter.GetMinCpus(), MaxCPUs: filter.MaxCpus, MaxPricePerHour: filter.MaxPricePerHour,
+		}
+	}
+	if policy.HasOfferings(nodeType) {
+		s.OfferingCount = new(len(nodeType.GetOfferings()))
 	}
 	switch {
 	case nodeType.PricePerHour != nil:

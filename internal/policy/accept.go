@@ -8,6 +8,10 @@ import (
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
+// gbPerGiB lets a GPU pass for the size under which it is sold. A "24 GB" one may have 24 GiB or, as EC2 says of the L4,
+// 22,888 MiB.
+const gbPerGiB = 0.93
+
 // Accepts says whether a type's filter lets an offering through. An empty list of instance types or markets lets any
 // through, since only the provider knows those of the type's node_config.
 func Accepts(nodeType *apiv1.NodeType, listing *apiv1.Offering) bool {
@@ -19,7 +23,7 @@ func Accepts(nodeType *apiv1.NodeType, listing *apiv1.Offering) bool {
 	return MatchesAny(filter.GetInstanceTypes(), listing.GetInstanceType()) &&
 		MatchesAny(filter.GetAccelerators(), listing.GetAccelerator()) &&
 		(len(filter.GetMarkets()) == 0 || slices.Contains(filter.GetMarkets(), MarketOf(listing))) &&
-		listing.GetGpuMemory() >= filter.GetMinGpuMemory() && has["CPU"] >= filter.GetMinCpus() &&
+		listing.GetGpuMemory() >= gbPerGiB*filter.GetMinGpuMemory() && has["CPU"] >= filter.GetMinCpus() &&
 		(filter.MaxCpus == nil || has["CPU"] <= filter.GetMaxCpus()) &&
 		(filter.MaxPricePerHour == nil || price <= filter.GetMaxPricePerHour())
 }

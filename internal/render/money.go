@@ -26,3 +26,11 @@ func ExactMoney(perHour float64) string {
 
 // Total writes a sum over time, such as a replay's cost, with two decimals and commas between the thousands.
 func Total(amount float64) string { return groupThousands(strconv.FormatFloat(amount, 'f', 2, 64)) }
+
+// MoneyRange writes the least and the most of some prices, or one price if they look the same.
+func MoneyRange(least, most float64) string {
+	if Money(least) == Money(most) {
+		return Money(least)
+	}
+	return Money(least) + "-" + Money(most)
+}

@@ -58,6 +58,7 @@ func TestEachMethodNeedsExactlyItsRight(t *testing.T) {
 		"Report":       "report", "Pause": "operate", "Protect": "operate", "Retire": "operate",
 		"SetConfig": "internal", "Commit": "internal", "Transition": "internal", "ReportMachines": "internal",
 		"Backup": "internal", "Restore": "internal", "Launch": "internal", "Terminate": "internal", "List": "internal",
+		"ListOfferings": "internal",
 	}
 	var log logBuffer
 	server := newServer(t, ServerOptions{
@@ -69,6 +70,7 @@ func TestEachMethodNeedsExactlyItsRight(t *testing.T) {
 	apiv1.RegisterHistoryServiceServer(server, apiv1.UnimplementedHistoryServiceServer{})
 	apiv1.RegisterInstanceServiceServer(server, apiv1.UnimplementedInstanceServiceServer{})
 	apiv1.RegisterProviderServiceServer(server, apiv1.UnimplementedProviderServiceServer{})
+	apiv1.RegisterCatalogServiceServer(server, apiv1.UnimplementedCatalogServiceServer{})
 	internalv1.RegisterLedgerServiceServer(server, internalv1.UnimplementedLedgerServiceServer{})
 	address := serveTCP(t, server)
 

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/catalog"
 	"github.com/tickscale/tickscale/internal/config"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
@@ -139,6 +140,9 @@ func warningsOf(file *config.File) []*apiv1.Warning {
 	var list []*apiv1.Warning
 	for _, w := range file.Warnings {
 		list = append(list, &apiv1.Warning{Code: "config", Subject: fmt.Sprintf("%s:%d", file.Name, w.Line), Message: w.Message})
+	}
+	for _, w := range catalog.GuessWarnings(file) {
+		list = append(list, &apiv1.Warning{Code: "price_guessed", Subject: fmt.Sprintf("%s:%d", file.Name, w.Line), Message: w.Message})
 	}
 	return list
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tickscale/tickscale/internal/history/period"
 	"github.com/tickscale/tickscale/internal/inspect/explain"
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 )
 
@@ -88,7 +89,7 @@ func (s *Service) serveNode(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	detail := nodeDetail{Node: explain.OneNode(snapshot, node), Labels: map[string]string{}, Work: describeWork(node)}
-	maps.Copy(detail.Labels, v.snapshot.GetConfig().GetNodeTypes()[node.GetNodeType()].GetLabels())
+	maps.Copy(detail.Labels, policy.OfferingOf(node).Spec(v.snapshot.GetConfig()).GetLabels())
 	maps.Copy(detail.Labels, node.GetLabels())
 	writeJSON(w, detail)
 }

@@ -75,7 +75,7 @@ func matches(config *apiv1.Config, node *apiv1.Node, words []string) bool {
 		return true
 	}
 	instance := node.GetInstance()
-	about := []string{node.GetId(), node.GetNodeType(), node.GetFrameworkId(), instance.GetMachineId(), instance.GetAddress(), look(node), note(node)}
+	about := []string{node.GetId(), policy.OfferingOf(node).String(), node.GetFrameworkId(), instance.GetMachineId(), instance.GetAddress(), look(node), note(node)}
 	about = append(about, stateWords(node)...)
 	for _, piece := range node.GetWork() {
 		owner := piece.GetOwner()
@@ -84,7 +84,7 @@ func matches(config *apiv1.Config, node *apiv1.Node, words []string) bool {
 			about = append(about, key+"="+value)
 		}
 	}
-	for _, labels := range []map[string]string{config.GetNodeTypes()[node.GetNodeType()].GetLabels(), node.GetLabels()} {
+	for _, labels := range []map[string]string{policy.OfferingOf(node).Spec(config).GetLabels(), node.GetLabels()} {
 		for key, value := range labels {
 			about = append(about, key+"="+value)
 		}

@@ -45,7 +45,9 @@ type typeRow struct {
 	Size    string   `json:"size"`
 	Numbers []string `json:"numbers"`
 	Source  string   `json:"source"`
-	Trouble string   `json:"trouble,omitempty"`
+	// Offerings says which ones its workers are.
+	Offerings string `json:"offerings,omitempty"`
+	Trouble   string `json:"trouble,omitempty"`
 }
 
 // entry is an item of a list. Alarm sets its tag in the colour of trouble.
@@ -123,15 +125,21 @@ func waitingFigure(s *apiv1.Status) figure {
 }
 
 func priceFigure(s *apiv1.Status) figure {
-	return figure{"Price per hour", render.Money(s.GetPricePerHour()), display.DescribeIdlePrice(s)}
+	return figure{"Price per hour", display.DescribeTotalPrice(s), display.DescribeIdlePrice(s)}
 }
 
 func typeRows(s *apiv1.Status) (rows []typeRow) {
+	const namedOfferings = 5
 	for _, t := range display.TypesBySize(s) {
 		if numbers, source := display.TypeCells(t); numbers != nil {
-			row := typeRow{Name: display.TypeLabel(t.GetName()), Numbers: numbers, Source: source, Trouble: status.DescribeAvailability(t)}
-			if row.Size = resources.Describe(t.GetResources()); t.GetRemoved() {
+			row := typeRow{
+				Name: display.TypeLabel(t.GetName()), Size: resources.Describe(t.GetResources()), Numbers: numbers, Source: source,
+				Offerings: status.DescribeRunning(t, namedOfferings), Trouble: strings.Join(status.DescribeTrouble(t, namedOfferings), "; "),
+			}
+			if t.GetRemoved() {
 				row.Size = "not in the config"
+			} else if t.OfferingCount != nil {
+				row.Size = render.Plural(t.GetOfferingCount(), "offering")
 			}
 			rows = append(rows, row)
 		}
@@ -152,7 +160,7 @@ func waitingEntries(s *apiv1.Status) (entries []entry) {
 
 func dryRunEntries(s *apiv1.Status) (entries []entry) {
 	for _, launch := range s.GetWouldLaunch() {
-		entries = append(entries, entry{Title: fmt.Sprintf("launch %d %s", launch.GetCount(), launch.GetNodeType()), Lines: []string{launch.GetReason()}})
+		entries = append(entries, entry{Title: fmt.Sprintf("launch %d %s", launch.GetCount(), status.DescribeLaunch(launch)), Lines: []string{launch.GetReason()}})
 	}
 	for _, termination := range s.GetWouldTerminate() {
 		entries = append(entries, entry{Title: "end " + termination.GetId(), Lines: []string{termination.GetReason()}})
@@ -165,7 +173,7 @@ func decisionEntries(s *apiv1.Status) (entries []entry) {
 	for _, decision := range s.GetRecentDecisions() {
 		var lines []string
 		for _, launch := range decision.GetPlan().GetLaunch() {
-			lines = append(lines, launch.GetNodeType()+": "+launch.GetReason())
+			lines = append(lines, status.DescribeLaunch(launch)+": "+launch.GetReason())
 		}
 		if ended := decision.GetPlan().GetTerminate(); len(ended) > 0 {
 			lines = append(lines, ended[0].GetId()+": "+ended[0].GetReason())

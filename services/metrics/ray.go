@@ -32,18 +32,25 @@ func (s scrape) ray(types []*apiv1.TypeStatus) {
 	}
 }
 
-// configuredResources sums the types' resources. A node whose type the config does not size counts with what it reported.
+// configuredResources sums the sizes that the config gives. A node that it does not size counts with what it reported.
 func (s scrape) configuredResources(types []*apiv1.TypeStatus) (active, pending status.Amounts) {
 	active, pending = status.Amounts{}, status.Amounts{}
 	for _, t := range types {
-		active.Add(t.GetResources(), float64(t.GetActive()+t.GetHeads()))
-		pending.Add(t.GetResources(), float64(t.GetPending()))
+		active.Add(t.GetResources(), 0)
 	}
 	config := s.snapshot.GetConfig()
 	for _, node := range s.snapshot.GetNodes() {
-		sized := len(config.GetNodeTypes()[status.TypeName(config, node)].GetResources()) > 0
-		if !sized && status.Active(node) && (node.GetHead() || !node.GetUnmanaged()) {
+		size := status.OfferingOf(config, node).Resources(config)
+		switch {
+		case node.GetUnmanaged() && !node.GetHead():
+		case status.Pending(node):
+			pending.Add(size, 1)
+			active.Add(size, 0)
+		case !status.Active(node):
+		case len(size) == 0:
 			active.Add(node.GetTotal(), 1)
+		default:
+			active.Add(size, 1)
 		}
 	}
 	return active, pending

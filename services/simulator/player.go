@@ -10,10 +10,11 @@ import (
 
 // Scenario is timed work and the cloud's behaviour. The zero value has no work and a faultless cloud.
 type Scenario struct {
-	repeat   time.Duration
-	bootTime time.Duration
-	failures failureRates
-	steps    []step // by time
+	repeat    time.Duration
+	bootTime  time.Duration
+	failures  failureRates
+	steps     []step // by time
+	offerings map[string]*apiv1.Offering
 }
 
 type step struct {

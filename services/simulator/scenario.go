@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v4"
+
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 const maxScenarioBytes = 4 << 20
@@ -43,22 +45,24 @@ func LoadScenario(path string) (*Scenario, error) {
 }
 
 type scenarioFile struct {
-	Repeat   time.Duration  `yaml:"repeat"`
-	BootTime time.Duration  `yaml:"boot_time"`
-	Failures failureRates   `yaml:"failures"`
-	Stock    []stockEntry   `yaml:"stock"`
-	Preempt  []preemptEntry `yaml:"preempt"`
-	Work     []workEntry    `yaml:"work"`
+	Repeat    time.Duration   `yaml:"repeat"`
+	BootTime  time.Duration   `yaml:"boot_time"`
+	Failures  failureRates    `yaml:"failures"`
+	Stock     []stockEntry    `yaml:"stock"`
+	Preempt   []preemptEntry  `yaml:"preempt"`
+	Work      []workEntry     `yaml:"work"`
+	Offerings []offeringEntry `yaml:"offerings"`
 }
 
 // scenarioLines is the same file again, for the line of each part.
 type scenarioLines struct {
-	Repeat   yaml.Node   `yaml:"repeat"`
-	BootTime yaml.Node   `yaml:"boot_time"`
-	Failures yaml.Node   `yaml:"failures"`
-	Stock    []yaml.Node `yaml:"stock"`
-	Preempt  []yaml.Node `yaml:"preempt"`
-	Work     []yaml.Node `yaml:"work"`
+	Repeat    yaml.Node   `yaml:"repeat"`
+	BootTime  yaml.Node   `yaml:"boot_time"`
+	Failures  yaml.Node   `yaml:"failures"`
+	Stock     []yaml.Node `yaml:"stock"`
+	Preempt   []yaml.Node `yaml:"preempt"`
+	Work      []yaml.Node `yaml:"work"`
+	Offerings []yaml.Node `yaml:"offerings"`
 }
 
 type failureRates struct {
@@ -99,7 +103,12 @@ func parseScenario(data []byte) (*Scenario, error) {
 	if err := file.check(&lines); err != nil {
 		return nil, err
 	}
-	s := &Scenario{repeat: file.Repeat, bootTime: file.BootTime, failures: file.Failures}
+	s := &Scenario{repeat: file.Repeat, bootTime: file.BootTime, failures: file.Failures, offerings: map[string]*apiv1.Offering{}}
+	for i, entry := range file.Offerings {
+		if err := s.addOffering(entry); err != nil {
+			return nil, fmt.Errorf("line %d: %w", lines.Offerings[i].Line, err)
+		}
+	}
 	err := cmp.Or(addSteps(s, file.Stock, lines.Stock), addSteps(s, file.Preempt, lines.Preempt), addSteps(s, file.Work, lines.Work))
 	slices.SortStableFunc(s.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	return s, err

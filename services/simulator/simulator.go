@@ -73,9 +73,10 @@ func New(opts Options) (*Service, error) {
 	return s, nil
 }
 
-// Register serves ProviderService.
+// Register serves ProviderService and CatalogService.
 func (s *Service) Register(server grpc.ServiceRegistrar) {
 	apiv1.RegisterProviderServiceServer(server, cloud{service: s})
+	apiv1.RegisterCatalogServiceServer(server, shop{scenario: s.opts.Scenario})
 }
 
 // Submit adds work.

@@ -1,7 +1,6 @@
 package bill
 
 import (
-	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -22,7 +21,7 @@ func Rates(snapshot *apiv1.Snapshot, node *apiv1.Node) (rates []Rate) {
 	if !policy.IsWorker(node) || !policy.HasMachine(state) {
 		return nil
 	}
-	price, estimated := policy.NodePrice(cluster, node), isEstimate(cluster.GetNodeTypes()[node.GetNodeType()])
+	price, estimated := policy.NodePrice(cluster, node), policy.OfferingOf(node).PriceIsGuessed(cluster)
 	add := func(use Use, payer Payer, share float64) {
 		if share > 0 {
 			rates = append(rates, Rate{Line{node.GetNodeType(), use, estimated, payer}, price * share})
@@ -78,10 +77,4 @@ func Unlisted(node *apiv1.Node) map[string]float64 {
 		}
 	}
 	return rest
-}
-
-// isEstimate says whether a type's price is other than one that the config states. That of a removed type may be.
-func isEstimate(nodeType *apiv1.NodeType) bool {
-	source := nodeType.GetPriceSource()
-	return nodeType == nil || nodeType.PricePerHour == nil || source != "" && source != config.PriceFromConfig
 }

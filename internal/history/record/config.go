@@ -9,6 +9,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	configfile "github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/render"
+	"github.com/tickscale/tickscale/internal/shallow"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -29,11 +32,39 @@ func configChanges(old, config *apiv1.Config) (changes, types []string) {
 		case proto.Equal(was, is):
 			continue
 		default:
-			changes = append(changes, fieldChanges(name+" ", was.ProtoReflect(), is.ProtoReflect())...)
+			own := append(fieldChanges(name+" ", withoutQuotes(was, is).ProtoReflect(), withoutQuotes(is, was).ProtoReflect()), offeringChanges(name, was, is)...)
+			if len(own) == 0 {
+				continue
+			}
+			changes = append(changes, own...)
 		}
 		types = append(types, name)
 	}
 	return changes, types
+}
+
+// withoutQuotes leaves out of a type what moves with the market: its offerings, and a price that the provider gave
+// both to it and to its other version.
+func withoutQuotes(nodeType, other *apiv1.NodeType) *apiv1.NodeType {
+	nodeType = shallow.Copy(nodeType)
+	nodeType.Offerings = nil
+	if source := configfile.PriceSource(nodeType); source != configfile.PriceFromConfig && source == configfile.PriceSource(other) {
+		nodeType.PricePerHour = nil
+	}
+	return nodeType
+}
+
+// offeringChanges names the offerings that have come or gone.
+func offeringChanges(name string, was, is *apiv1.NodeType) (changes []string) {
+	tell := func(verb string, these, but map[string]*apiv1.Offering) {
+		names := slices.DeleteFunc(slices.Sorted(maps.Keys(these)), func(offering string) bool { return but[offering] != nil })
+		if len(names) > 0 {
+			changes = append(changes, fmt.Sprintf("%s %s %s (%s)", name, verb, render.Plural(len(names), "offering"), render.List(names, 3)))
+		}
+	}
+	tell("gained", is.GetOfferings(), was.GetOfferings())
+	tell("lost", was.GetOfferings(), is.GetOfferings())
+	return changes
 }
 
 // fieldChanges goes by reflection, so that a new setting is told without a word here.

@@ -26,7 +26,7 @@ func (r *Recorder) noteDecisions(snapshot *apiv1.Snapshot) (ticks []uint64) {
 		var names, reasons []string
 		for _, launch := range decision.GetPlan().GetLaunch() {
 			names = append(names, launch.GetNodeType())
-			reasons = append(reasons, strings.TrimSuffix(launch.GetNodeType()+": "+launch.GetReason()+"; "+launch.GetComparison(), "; "))
+			reasons = append(reasons, strings.TrimSuffix(policy.OfferingIn(launch).String()+": "+launch.GetReason()+"; "+launch.GetComparison(), "; "))
 		}
 		for _, termination := range decision.GetPlan().GetTerminate() {
 			names, reasons = append(names, termination.GetId()), append(reasons, termination.GetId()+": "+termination.GetReason())

@@ -30,7 +30,9 @@ type rival struct {
 	wanted, bought  map[string]int64
 	began, lastStir time.Time
 	planned         map[string]int64 // by the last plan
-	dueToEnd        map[string]overdue
+	// prices has, for a type with offerings, the mean price of its nodes in the last plan that had any.
+	prices   map[string]float64
+	dueToEnd map[string]overdue
 }
 
 type overdue struct {
@@ -44,6 +46,7 @@ func (r *Recorder) noteRival(snapshot *apiv1.Snapshot, added []*apiv1.Node, cont
 		return
 	}
 	r.rival.follow(r.now, snapshot.GetLastDecision().GetPlan(), added)
+	r.rival.notePrices(snapshot.GetConfig(), snapshot.GetLastDecision().GetPlan())
 	r.closeRound(snapshot.GetConfig())
 	r.noteOverdue(snapshot)
 }
@@ -76,6 +79,22 @@ func (v *rival) follow(now time.Time, plan *apiv1.Plan, added []*apiv1.Node) {
 	v.planned = planned
 }
 
+// notePrices keeps what tickscale would pay. The other autoscaler buys each type as written.
+func (v *rival) notePrices(config *apiv1.Config, plan *apiv1.Plan) {
+	means := map[string]float64{}
+	for _, launch := range plan.GetLaunch() {
+		if name := launch.GetNodeType(); launch.GetOffering() != "" && launch.GetCount() > 0 {
+			means[name] += policy.OfferingIn(launch).Price(config) * float64(launch.GetCount()) / float64(v.planned[name])
+		}
+	}
+	if len(v.bought) > 0 { // the plan is now only the rest of what was wanted
+		maps.Copy(means, v.prices)
+	}
+	if len(means) > 0 {
+		v.prices = means
+	}
+}
+
 func sum(counts map[string]int64) (n int64) {
 	for _, count := range counts {
 		n += count
@@ -92,15 +111,15 @@ func (r *Recorder) closeRound(config *apiv1.Config) {
 	if v.wanted == nil || !over {
 		return
 	}
-	if !maps.Equal(v.wanted, v.bought) {
+	bought, wanted := describePurchase(config, v.bought, nil), describePurchase(config, v.wanted, v.prices)
+	if bought != wanted {
 		names := slices.Concat(slices.Sorted(maps.Keys(v.bought)), slices.Sorted(maps.Keys(v.wanted)))
-		r.emit(apiv1.Event_DIFFERENCE, names, "the other autoscaler bought %s, where tickscale wanted %s",
-			describePurchase(config, v.bought), describePurchase(config, v.wanted))
+		r.emit(apiv1.Event_DIFFERENCE, names, "the other autoscaler bought %s, where tickscale wanted %s", bought, wanted)
 	}
-	v.wanted, v.bought, v.planned = nil, nil, nil
+	v.wanted, v.bought, v.planned, v.prices = nil, nil, nil, nil
 }
 
-func describePurchase(config *apiv1.Config, counts map[string]int64) string {
+func describePurchase(config *apiv1.Config, counts map[string]int64, prices map[string]float64) string {
 	if len(counts) == 0 {
 		return "nothing"
 	}
@@ -108,7 +127,11 @@ func describePurchase(config *apiv1.Config, counts map[string]int64) string {
 	var price float64
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%d %s", counts[name], name))
-		price += float64(counts[name]) * policy.Price(config.GetNodeTypes()[name])
+		each, offered := prices[name]
+		if !offered {
+			each = policy.Price(config.GetNodeTypes()[name])
+		}
+		price += float64(counts[name]) * each
 	}
 	return fmt.Sprintf("%s at %s an hour", strings.Join(parts, " and "), render.Money(price))
 }

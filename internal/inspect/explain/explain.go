@@ -96,11 +96,11 @@ func (e *explainer) everything(report *Report) {
 		report.Requests = append(report.Requests, e.request(wait))
 	}
 	for _, t := range e.summary.GetNodeTypes() {
-		if t.GetAvailability() < 1 {
+		if t.GetAvailability() < 1 || t.GetRestingOfferings() > 0 {
 			report.Types = append(report.Types, e.nodeType(t))
 		}
 	}
-	e.addLaunches(report, func(uint64, string) bool { return true })
+	e.addLaunches(report, func(uint64, policy.Offering) bool { return true })
 	e.addNodes(report, func(node *apiv1.Node) bool { return !status.Ended(node) })
 }
 
@@ -114,18 +114,18 @@ func (e *explainer) named(report *Report, name string) (found bool) {
 	found = e.addWork(report, name) || found
 	if node := status.FindNode(e.snapshot, name); node != nil {
 		report.Nodes, found = append(report.Nodes, e.node(node)), true
-		e.addLaunches(report, func(tick uint64, nodeType string) bool {
-			return node.GetInstance() != nil && tick == node.GetInstance().GetDecisionTick() && nodeType == node.GetNodeType()
+		e.addLaunches(report, func(tick uint64, bought policy.Offering) bool {
+			return node.GetInstance() != nil && tick == node.GetInstance().GetDecisionTick() && bought == policy.OfferingOf(node)
 		})
 	}
 	for _, t := range e.summary.GetNodeTypes() {
 		if t.GetName() == name {
 			report.Types, found = append(report.Types, e.nodeType(t)), true
-			e.addLaunches(report, func(_ uint64, nodeType string) bool { return nodeType == name })
+			e.addLaunches(report, func(_ uint64, bought policy.Offering) bool { return bought.Type == name })
 			e.addNodes(report, func(node *apiv1.Node) bool { return node.GetNodeType() == name && !status.Ended(node) })
 		}
 	}
-	return found
+	return e.addOffering(report, name) || found
 }
 
 func hasID(wait *status.Wait, id string) bool {

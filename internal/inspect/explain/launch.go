@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tickscale/tickscale/internal/inspect/status"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/resources"
@@ -13,8 +14,13 @@ import (
 // Launch says what new nodes were bought for, and why their type beat the next best.
 type Launch struct {
 	// Tick is the one that was planned: the report's own for a launch that is yet to be applied.
-	Tick       uint64 `json:"tick,string"`
-	NodeType   string `json:"node_type"`
+	Tick         uint64 `json:"tick,string"`
+	NodeType     string `json:"node_type"`
+	Offering     string `json:"offering,omitempty"`
+	AllOrNothing bool   `json:"all_or_nothing,omitempty"`
+	PriceGuessed bool   `json:"price_guessed,omitempty"`
+	// Title names what is bought, with its marks.
+	Title      string `json:"-"`
 	Count      int64  `json:"count,string"`
 	Reason     string `json:"reason"`
 	Comparison string `json:"comparison,omitempty"`
@@ -27,16 +33,18 @@ type Type struct {
 }
 
 // addLaunches adds the wanted launches of the present plan and of the recent decisions.
-func (e *explainer) addLaunches(report *Report, wanted func(tick uint64, nodeType string) bool) {
+func (e *explainer) addLaunches(report *Report, wanted func(tick uint64, bought policy.Offering) bool) {
 	present := &apiv1.Decision{Tick: e.snapshot.GetTick(), Plan: e.plan}
 	for _, decision := range append([]*apiv1.Decision{present}, e.snapshot.GetRecentDecisions()...) {
-		tick := decision.GetTick()
+		tick, known := decision.GetTick(), report.Launches // two gangs of one plan may have equal rows
 		for _, launch := range decision.GetPlan().GetLaunch() {
-			known := func(l Launch) bool { return l.Tick == tick && l.NodeType == launch.GetNodeType() }
-			if wanted(tick, launch.GetNodeType()) && !slices.ContainsFunc(report.Launches, known) {
-				report.Launches = append(report.Launches, Launch{
-					Tick: tick, NodeType: launch.GetNodeType(), Count: launch.GetCount(), Reason: launch.GetReason(), Comparison: launch.GetComparison(),
-				})
+			row := Launch{
+				Tick: tick, NodeType: launch.GetNodeType(), Offering: launch.GetOffering(), Title: status.DescribeLaunch(launch),
+				AllOrNothing: launch.GetAllOrNothing(), PriceGuessed: launch.GetPriceGuessed(),
+				Count: launch.GetCount(), Reason: launch.GetReason(), Comparison: launch.GetComparison(),
+			}
+			if wanted(tick, policy.OfferingIn(launch)) && !slices.Contains(known, row) {
+				report.Launches = append(report.Launches, row)
 			}
 		}
 	}
@@ -51,16 +59,31 @@ func (e *explainer) nodeType(t *apiv1.TypeStatus) Type {
 		if t.MaxWorkers != nil {
 			limit = fmt.Sprintf("at most %d", t.GetMaxWorkers())
 		}
-		facts = append(facts,
-			fmt.Sprintf("offers %s for %s an hour (priced by %s)", resources.Describe(t.GetResources()), render.Money(t.GetNodePricePerHour()), t.GetPriceSource()),
+		facts = append(facts, describeOffer(t),
 			fmt.Sprintf("has %d active and %d pending workers; at least %d, %s", t.GetActive(), t.GetPending(), t.GetMinWorkers(), limit))
 	}
 	if t.GetPriority() != 0 {
 		facts = append(facts, fmt.Sprintf("has priority %d, which counts ahead of price", t.GetPriority()))
 	}
-	facts = append(facts, e.lessons(t.GetName())...)
-	if text := status.DescribeAvailability(t); text != "" {
-		facts = append(facts, text)
+	if text := status.DescribeRunning(t, mostListed); text != "" {
+		facts = append(facts, "runs "+text)
 	}
-	return Type{Name: t.GetName(), Facts: facts}
+	return Type{Name: t.GetName(), Facts: slices.Concat(facts, e.lessons(t.GetName()), e.hardwareLessons(t.GetName()), status.DescribeTrouble(t, mostListed))}
+}
+
+func describeOffer(t *apiv1.TypeStatus) string {
+	offer := "offers " + resources.Describe(t.GetResources())
+	if t.OfferingCount != nil && t.GetOfferingCount() == 0 {
+		return "has no offerings, so it is never launched"
+	} else if t.OfferingCount != nil {
+		offer = "has " + render.Plural(t.GetOfferingCount(), "offering")
+	}
+	return fmt.Sprintf("%s for %s an hour (%s)", offer, status.DescribePrice(t), pricedBy(t.GetPriceSource(), t.GetPriceGuessed()))
+}
+
+func pricedBy(source string, guessed bool) string {
+	if guessed {
+		return "a guess, priced by " + source
+	}
+	return "priced by " + source
 }

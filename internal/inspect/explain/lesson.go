@@ -11,9 +11,11 @@ import (
 	"github.com/tickscale/tickscale/pkg/resources"
 )
 
+// mostListed bounds the names in one fact.
+const mostListed = 8
+
 // lessons says what a type's own nodes have shown it to be.
 func (e *explainer) lessons(name string) (facts []string) {
-	const mostListed = 8
 	state := policy.TypeStates(e.snapshot)(name)
 	lesson := state.GetLesson()
 	if observed := state.GetObservedResources(); len(observed) > 0 {
@@ -37,6 +39,20 @@ func (e *explainer) lessons(name string) (facts []string) {
 	}
 	if misses := e.snapshot.GetTotals().GetTypes()[name].GetMisses(); misses > 0 {
 		facts = append(facts, fmt.Sprintf("has had %s lost young or passed over by waiting work", render.Plural(int(misses), "node")))
+	}
+	return facts
+}
+
+// hardwareLessons says what the nodes of a type's offerings have shown of their instance types.
+func (e *explainer) hardwareLessons(name string) (facts []string) {
+	keys := map[string]bool{}
+	for offering := range e.snapshot.GetConfig().GetNodeTypes()[name].GetOfferings() {
+		keys[policy.Offering{Type: name, Name: offering}.HardwareKey(e.snapshot.GetConfig())] = true
+	}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if observed := e.snapshot.GetTypeStates()[key].GetObservedResources(); len(observed) > 0 && len(facts) < mostListed {
+			facts = append(facts, fmt.Sprintf("plans %s with %s, since its nodes joined with less than was listed", key, resources.Describe(observed)))
+		}
 	}
 	return facts
 }

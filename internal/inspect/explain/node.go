@@ -19,6 +19,7 @@ import (
 type Node struct {
 	ID       string   `json:"id"`
 	NodeType string   `json:"node_type"`
+	Offering string   `json:"offering,omitempty"`
 	State    string   `json:"state"`
 	Reason   string   `json:"reason"`
 	Facts    []string `json:"facts"`
@@ -49,7 +50,8 @@ func (e *explainer) addNodes(report *Report, wanted func(*apiv1.Node) bool) {
 func (e *explainer) node(node *apiv1.Node) Node {
 	return Node{
 		ID: node.GetId(), NodeType: status.TypeName(e.snapshot.GetConfig(), node), State: policy.StateOf(node).String(),
-		Reason: e.fate(node), Facts: slices.Concat([]string{}, e.usage(node), workFacts(node), e.record(node)),
+		Offering: node.GetInstance().GetOffering(),
+		Reason:   e.fate(node), Facts: slices.Concat([]string{}, e.usage(node), workFacts(node), e.record(node)),
 	}
 }
 
@@ -158,6 +160,7 @@ func (e *explainer) record(node *apiv1.Node) (facts []string) {
 		}
 		facts = append(facts, strings.TrimSuffix(origin+": "+strings.TrimPrefix(instance.GetReason(), "adopted: "), ": "))
 	}
+	facts = append(facts, e.choice(node)...)
 	if failure := instance.GetFailure(); failure != nil {
 		facts = append(facts, fmt.Sprintf("met %s: %s", failure.GetClass(), failure.GetMessage()))
 	}

@@ -76,6 +76,12 @@ func validateOwnRules(snapshot *apiv1.Snapshot) error {
 		if err := resources.ValidateTotal(types[name].GetResources()); err != nil {
 			return invalidAt(err, "config", "node_types", name, "resources")
 		}
+		offerings := types[name].GetOfferings()
+		for _, offering := range slices.Sorted(maps.Keys(offerings)) {
+			if err := resources.ValidateTotal(offerings[offering].GetResources()); err != nil {
+				return invalidAt(err, "config", "node_types", name, "offerings", offering, "resources")
+			}
+		}
 	}
 	errs := []error{
 		validateNodes(snapshot.GetNodes()),

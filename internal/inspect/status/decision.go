@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -44,7 +45,7 @@ func Warnings(snapshot *apiv1.Snapshot) []*apiv1.Warning {
 func DescribeActions(decision *apiv1.Decision) string {
 	var actions, launches, causes []string
 	for _, launch := range decision.GetPlan().GetLaunch() {
-		launches = append(launches, fmt.Sprintf("%d %s", launch.GetCount(), launch.GetNodeType()))
+		launches = append(launches, fmt.Sprintf("%d %s", launch.GetCount(), policy.OfferingIn(launch)))
 	}
 	if len(launches) > 0 {
 		actions = append(actions, "launch "+render.List(launches, 4))

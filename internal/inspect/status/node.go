@@ -36,7 +36,12 @@ func Total(config *apiv1.Config, node *apiv1.Node) map[string]float64 {
 	if len(node.GetTotal()) > 0 {
 		return node.GetTotal()
 	}
-	return config.GetNodeTypes()[TypeName(config, node)].GetResources()
+	return OfferingOf(config, node).Resources(config)
+}
+
+// OfferingOf is policy.OfferingOf, with TypeName's rule for a head.
+func OfferingOf(config *apiv1.Config, node *apiv1.Node) policy.Offering {
+	return policy.Offering{Type: TypeName(config, node), Name: node.GetInstance().GetOffering()}
 }
 
 // Used returns a node's usage in the newest report.

@@ -32,6 +32,9 @@ func Resources(snapshot *apiv1.Snapshot) []*apiv1.ResourceStatus {
 	}
 	for _, nodeType := range config.GetNodeTypes() {
 		total.Add(nodeType.GetResources(), 0)
+		for _, listing := range nodeType.GetOfferings() {
+			total.Add(listing.GetResources(), 0)
+		}
 	}
 	total.Add(pending, 0)
 	total.Add(waiting, 0)

@@ -4,8 +4,11 @@
 package status
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -33,6 +36,9 @@ func Summarize(snapshot *apiv1.Snapshot) *apiv1.Status {
 	}
 	price, idle := PricePerHour(status.NodeTypes)
 	status.PricePerHour, status.IdlePricePerHour = &price, &idle
+	status.PriceGuessed = slices.ContainsFunc(snapshot.GetNodes(), func(node *apiv1.Node) bool {
+		return policy.IsWorker(node) && !Ended(node) && policy.OfferingOf(node).PriceIsGuessed(snapshot.GetConfig())
+	})
 	addConsolidation(status, snapshot)
 	status.Waiting, status.WaitingOmitted = waiting(snapshot)
 	status.Warnings, status.WarningsOmitted = listed(Warnings(snapshot))

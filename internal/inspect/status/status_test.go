@@ -69,7 +69,7 @@ const busyCluster = `
 // The last decision names its requests as they were a tick ago, so each reason must find its request by shape.
 func TestText(t *testing.T) {
 	const want = `research · aws · tick 90 · 2030-01-01 12:00:00 UTC
-3 active workers, 1 pending (max 20) · 7.70 an hour, 4.80 of it idle or pending
+3 active workers, 1 pending (max 20) · ~7.70 an hour, 4.80 of it idle or pending
 
 Warnings
   config_rejected: cluster.yaml:3: no such key
@@ -77,7 +77,7 @@ Warnings
 TYPE  ACTIVE  IDLE  PENDING  MIN-MAX  PER HOUR  EACH  PRICED BY
 gpu        2     1        1      1-4      7.20  2.40  config
 old        1     0        0        -      0.50     -  at launch
-head       0     0        0      0-0      0.00  0.08  size
+head       0     0        0      0-0      0.00  0.08  size (guessed)
 spot       0     0        0     0-20      0.00  0.90  spot price history
   gpu: 1 allocated, 1 protected, 1 drifted, 1 unmanaged
   old: 1 stopping, type not in the config

@@ -5,11 +5,11 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -22,16 +22,24 @@ func Types(snapshot *apiv1.Snapshot) []*apiv1.TypeStatus {
 	for name := range config.GetNodeTypes() {
 		byName[name] = emptyType(snapshot, name)
 	}
+	workers := map[string]map[string]int64{} // by type and offering
 	for _, node := range snapshot.GetNodes() {
 		name := TypeName(config, node)
 		if byName[name] == nil {
 			byName[name] = emptyType(snapshot, name)
 		}
 		countNode(byName[name], config, node)
+		if offering := node.GetInstance().GetOffering(); offering != "" && !Ended(node) {
+			if workers[name] == nil {
+				workers[name] = map[string]int64{}
+			}
+			workers[name][offering]++
+		}
 	}
 	types := make([]*apiv1.TypeStatus, 0, len(byName))
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		t := byName[name]
+		describeOfferings(t, snapshot, workers[name])
 		*t.PricePerHour, *t.IdlePricePerHour = roundPrice(*t.PricePerHour), roundPrice(*t.IdlePricePerHour)
 		types = append(types, t)
 	}
@@ -59,46 +67,36 @@ func emptyType(snapshot *apiv1.Snapshot, name string) *apiv1.TypeStatus {
 		Missing: new(int64), Heads: new(int64), Unmanaged: new(int64),
 		PricePerHour: new(float64), IdlePricePerHour: new(float64),
 	}
-	describeAvailability(t, snapshot)
-	config := snapshot.GetConfig()
-	nodeType, ok := config.GetNodeTypes()[name]
+	t.Availability = new(float64)
+	*t.Availability, t.Failure, t.RestRemaining = availabilityOf(snapshot, name)
+	cluster := snapshot.GetConfig()
+	nodeType, ok := cluster.GetNodeTypes()[name]
 	if !ok {
 		t.Removed = true
 		return t
 	}
 	t.Resources = nodeType.GetResources()
 	t.MinWorkers = proto.Int64(nodeType.GetMinWorkers())
-	if limit := policy.MaxWorkers(config, name); limit < math.MaxInt32 {
+	if limit := policy.MaxWorkers(cluster, name); limit < math.MaxInt32 {
 		t.MaxWorkers = &limit
 	}
 	t.Priority = nodeType.GetPriority()
 	t.NodePricePerHour = proto.Float64(roundPrice(policy.Price(nodeType)))
-	t.PriceSource = priceSource(nodeType)
+	t.PriceSource, t.PriceGuessed = config.PriceSource(nodeType), policy.PriceIsGuessed(nodeType)
 	return t
 }
 
-func priceSource(nodeType *apiv1.NodeType) string {
-	switch {
-	case nodeType.GetPriceSource() != "":
-		return nodeType.GetPriceSource()
-	case nodeType != nil && nodeType.PricePerHour != nil:
-		return "config"
-	default:
-		return "size"
-	}
-}
-
-func describeAvailability(t *apiv1.TypeStatus, snapshot *apiv1.Snapshot) {
-	score, ok := snapshot.GetAvailability()[t.Name]
+// availabilityOf takes the name of a type, or TYPE@OFFERING.
+func availabilityOf(snapshot *apiv1.Snapshot, name string) (score float64, failure *apiv1.Failure, restRemaining *durationpb.Duration) {
+	score, ok := snapshot.GetAvailability()[name]
 	if !ok {
 		score = 1
 	}
-	t.Availability = &score
-	state := snapshot.GetTypeStates()[t.Name]
-	t.Failure = state.GetFailure()
+	state := snapshot.GetTypeStates()[name]
 	if next := policy.NextTry(state); score == 0 && next != nil {
-		t.RestRemaining = durationpb.New(max(0, next.AsTime().Sub(snapshot.GetTime().AsTime())))
+		restRemaining = durationpb.New(max(0, next.AsTime().Sub(snapshot.GetTime().AsTime())))
 	}
+	return score, state.GetFailure(), restRemaining
 }
 
 func countNode(t *apiv1.TypeStatus, config *apiv1.Config, node *apiv1.Node) {
@@ -119,7 +117,7 @@ func countNode(t *apiv1.TypeStatus, config *apiv1.Config, node *apiv1.Node) {
 	countIf(t.Drifted, node.GetDrifted())
 	countIf(t.Missing, node.GetMissing())
 	price := t.GetNodePricePerHour()
-	if t.Removed {
+	if t.Removed || node.GetInstance().GetOffering() != "" {
 		price = policy.NodePrice(config, node)
 	}
 	*t.PricePerHour += price
@@ -147,8 +145,16 @@ func DescribeAvailability(t *apiv1.TypeStatus) string {
 	default:
 		text = "rests"
 	}
-	if failure := t.GetFailure(); failure != nil {
-		text += strings.TrimSuffix(fmt.Sprintf(", after %s: %s", failure.GetClass(), failure.GetMessage()), ": ")
+	return text + after(t.GetFailure())
+}
+
+// DescribeTrouble says which of a type's offerings rest, naming so many, or else how available the type is.
+func DescribeTrouble(t *apiv1.TypeStatus, most int) []string {
+	if t.GetRestingOfferings() > 0 {
+		return describeResting(t, most)
 	}
-	return text
+	if text := DescribeAvailability(t); text != "" {
+		return []string{text}
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/catalog"
 	"github.com/tickscale/tickscale/internal/inspect/snapshotfile"
 	"github.com/tickscale/tickscale/internal/policy/schedule"
 	"github.com/tickscale/tickscale/internal/shallow"
@@ -25,7 +26,7 @@ func timed(snapshot *apiv1.Snapshot, options plan.Options) *apiv1.Plan {
 }
 
 // Answer plans a snapshot, which it leaves unchanged, with a question's config and extra demand.
-// That config's schedules are applied at the snapshot's time, or now if it has none. Every error is the asker's.
+// That config's types borrow the snapshot's offerings where they can. Its schedules are applied at the snapshot's time, or now if it has none. Every error is the asker's.
 func Answer(snapshot *apiv1.Snapshot, question *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
 	snapshot = shallow.Copy(snapshot)
 	if config := question.GetConfig(); config != nil {
@@ -36,7 +37,7 @@ func Answer(snapshot *apiv1.Snapshot, question *apiv1.PlanRequest) (*apiv1.PlanR
 		if snapshot.GetTime() != nil {
 			at = snapshot.GetTime().AsTime()
 		}
-		snapshot.Config = schedule.Apply(config, at)
+		snapshot.Config = schedule.Apply(catalog.Borrow(config, snapshot.GetConfig()), at)
 	}
 	if snapshot.GetConfig() == nil {
 		return nil, errors.New("the snapshot has no config, and none is given")

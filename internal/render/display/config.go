@@ -58,6 +58,13 @@ func settingRows(s config.Summary) [][]string {
 	if s.ReplaceDrifted != "never" {
 		add("Replace drifted", s.ReplaceDrifted)
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.NodeTypes)) {
+		if t := s.NodeTypes[name]; t.Offerings != nil && t.MaxSpotShare != nil {
+			add("Offerings of "+name, fmt.Sprintf("%s; at most %.4g%% spot", describeFilter(t.Offerings), 100**t.MaxSpotShare))
+		} else if t.Offerings != nil {
+			add("Offerings of "+name, describeFilter(t.Offerings))
+		}
+	}
 	add("Time-outs", describePairs(s.Timeouts, " "))
 	for _, schedule := range s.Schedules {
 		add(strings.TrimSpace("Schedule "+schedule.Name), describeSchedule(schedule))
@@ -72,13 +79,51 @@ func typeRows(f *config.File, s config.Summary) (rows [][]string) {
 		if name == s.HeadNodeType {
 			title += " (head)"
 		}
-		if t.PricePerHour != nil {
+		switch {
+		case t.OfferingCount != nil:
+			price = describeOfferingPrices(f.Config, name)
+		case t.PricePerHour != nil:
 			price = fmt.Sprintf("%s (%s)", render.Number(math.Round(*t.PricePerHour*1e4)/1e4), t.PriceSource)
 		}
+		if t.PriceGuessed && (t.PricePerHour != nil || t.OfferingCount != nil) {
+			price = strings.TrimSuffix(price, ")") + ", guessed)"
+		}
+		unasked := f.Provider.Catalog
+		if f.Completed && t.PriceSource != unasked {
+			unasked = ""
+		}
 		idle := describeIdle(policy.IdleTimeout(f.Config, name))
-		rows = append(rows, []string{title, fmt.Sprint(t.MinWorkers), describeLimit(t.MaxWorkers), idle, price, describeOffer(t, f.Provider.Catalog)})
+		rows = append(rows, []string{title, fmt.Sprint(t.MinWorkers), describeLimit(t.MaxWorkers), idle, price, describeOffer(t, unasked)})
 	}
 	return rows
+}
+
+func describeOfferingPrices(cluster *apiv1.Config, name string) string {
+	var prices []float64
+	for _, offering := range policy.OfferingsOf(cluster, name) {
+		prices = append(prices, offering.Price(cluster))
+	}
+	if len(prices) == 0 {
+		return "- (no offerings)"
+	}
+	return fmt.Sprintf("%s (%s)", render.MoneyRange(slices.Min(prices), slices.Max(prices)), render.Plural(len(prices), "offering"))
+}
+
+func describeFilter(f *config.FilterSummary) string {
+	var parts []string
+	add := func(applies bool, text string) {
+		if applies {
+			parts = append(parts, text)
+		}
+	}
+	for _, names := range [][]string{f.InstanceTypes, f.Markets, f.Accelerators} {
+		add(len(names) > 0, strings.Join(names, " or "))
+	}
+	add(f.MinGPUMemory > 0, "at least "+resources.FormatQuantity("memory", f.MinGPUMemory)+" a GPU")
+	add(f.MinCPUs > 0, "at least "+render.Number(f.MinCPUs)+" CPU")
+	add(f.MaxCPUs != nil, "at most "+describeLimit(f.MaxCPUs)+" CPU")
+	add(f.MaxPricePerHour != nil, "at most "+describeLimit(f.MaxPricePerHour)+" an hour")
+	return cmp.Or(strings.Join(parts, ", "), "as in node_config")
 }
 
 func describeOffer(t config.TypeSummary, catalog string) string {

@@ -46,7 +46,7 @@ func Explanation(report *explain.Report, columns, entries int) string {
 		if l.Tick == report.Tick {
 			when = "planned now,"
 		}
-		page.Text(1, "%d %s, %s on tick %d: %s", l.Count, l.NodeType, when, l.Tick, l.Reason)
+		page.Text(1, "%d %s, %s on tick %d: %s", l.Count, l.Title, when, l.Tick, l.Reason)
 		if l.Comparison != "" {
 			page.Text(2, "%s", l.Comparison)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/inspect/whatif"
 	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -61,8 +62,12 @@ func (p planPage) more(rows int) {
 func (p planPage) launches(decided *apiv1.Plan) {
 	for i, launch := range decided.GetLaunch() {
 		p.begin(i, "Launch, at %s an hour:", render.ExactMoney(decided.GetLaunchPricePerHour()))
-		p.Text(1, "%d x %s: %s", launch.GetCount(), launch.GetNodeType(), launch.GetReason())
-		p.Text(2, "why this type: %s", launch.GetComparison())
+		p.Text(1, "%d x %s: %s", launch.GetCount(), status.DescribeLaunch(launch), launch.GetReason())
+		chosen := "type"
+		if launch.GetOffering() != "" {
+			chosen = "offering"
+		}
+		p.Text(2, "why this %s: %s", chosen, launch.GetComparison())
 	}
 }
 
@@ -102,6 +107,11 @@ func (p planPage) extra(extra whatif.Extra) {
 	var changes []string
 	for _, name := range slices.Sorted(maps.Keys(extra.Launch)) {
 		changes = append(changes, fmt.Sprintf("%+d %s", extra.Launch[name], name))
+	}
+	if len(changes) == 0 { // a larger offering may take the place of a smaller one of the same type
+		for _, name := range slices.Sorted(maps.Keys(extra.Offerings)) {
+			changes = append(changes, fmt.Sprintf("%+d %s", extra.Offerings[name], name))
+		}
 	}
 	if len(changes) == 0 {
 		p.Heading("The extra demand launches nothing more.")

@@ -115,10 +115,18 @@ func (p statusPage) header() {
 		limit = fmt.Sprintf(" (max %d)", c.GetMaxWorkers())
 	}
 	p.Text(0, "%s, %d pending%s · %s an hour, %s",
-		render.Plural(active, "active worker"), pending, limit, render.Money(s.GetPricePerHour()), DescribeIdlePrice(s))
+		render.Plural(active, "active worker"), pending, limit, DescribeTotalPrice(s), DescribeIdlePrice(s))
 	for _, line := range status.Banners(s) {
 		p.Text(0, "%s", render.Shorten(line, p.longest))
 	}
+}
+
+// DescribeTotalPrice writes the price of all workers, after a tilde if it rests on a guess.
+func DescribeTotalPrice(s *apiv1.Status) string {
+	if s.GetPriceGuessed() {
+		return "~" + render.Money(s.GetPricePerHour())
+	}
+	return render.Money(s.GetPricePerHour())
 }
 
 // DescribeIdlePrice says what part of the price buys no work.
@@ -222,7 +230,7 @@ func DescribeWaiting(w *apiv1.Waiting) string {
 func (p statusPage) dryRun() {
 	var launches, terminations []string
 	for _, launch := range p.status.GetWouldLaunch() {
-		launches = append(launches, fmt.Sprintf("%d %s: %s", launch.GetCount(), launch.GetNodeType(), launch.GetReason()))
+		launches = append(launches, fmt.Sprintf("%d %s: %s", launch.GetCount(), status.DescribeLaunch(launch), launch.GetReason()))
 	}
 	for _, termination := range p.status.GetWouldTerminate() {
 		terminations = append(terminations, termination.GetId()+": "+termination.GetReason())

@@ -12,6 +12,9 @@ import (
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
+// namedOfferings is how many resting offerings a line names.
+const namedOfferings = 3
+
 // types prints the table of node types, the largest first, and under it what does not fit a column.
 func (p statusPage) types() {
 	var rows [][]string
@@ -20,8 +23,11 @@ func (p statusPage) types() {
 		if numbers, source := TypeCells(t); numbers != nil {
 			rows = append(rows, slices.Concat([]string{TypeLabel(t.GetName())}, numbers, []string{source}))
 		}
-		if text := status.DescribeAvailability(t); text != "" {
+		for _, text := range status.DescribeTrouble(t, namedOfferings) {
 			resting = append(resting, t.GetName()+" "+text)
+		}
+		if text := status.DescribeRunning(t, max(1, p.entries/2)); text != "" {
+			notes = append(notes, t.GetName()+": "+text)
 		}
 		if text := DescribeNodes(t); text != "" {
 			notes = append(notes, TypeLabel(t.GetName())+": "+text)
@@ -51,7 +57,7 @@ func TypeCells(t *apiv1.TypeStatus) (numbers []string, source string) {
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	limits, each, source := "-", "-", "at launch"
 	if !t.GetRemoved() {
-		limits, each, source = count(t.GetMinWorkers())+"-", render.Money(t.GetNodePricePerHour()), t.GetPriceSource()
+		limits, each, source = count(t.GetMinWorkers())+"-", status.DescribePrice(t), status.DescribePriceSource(t.GetPriceSource(), t.GetPriceGuessed())
 		if t.MaxWorkers != nil {
 			limits += count(t.GetMaxWorkers())
 		} else {

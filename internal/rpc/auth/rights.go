@@ -41,6 +41,7 @@ var needs = map[string]Rights{
 	"/tickscale.v1.StateService/Retire":  Operate,
 
 	"tickscale.internal.v1.LedgerService": Internal,
+	"tickscale.v1.CatalogService":         Internal,
 	"tickscale.v1.ProviderService":        Internal,
 }
 

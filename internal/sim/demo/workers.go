@@ -41,7 +41,7 @@ func describeWorkers(s *apiv1.Snapshot) (line string, workers int) {
 		if p, exists := phaseOf(node); exists {
 			counts[p]++
 			workers++
-			price += policy.Price(s.GetConfig().GetNodeTypes()[node.GetNodeType()])
+			price += policy.NodePrice(s.GetConfig(), node)
 		}
 	}
 	var bar string

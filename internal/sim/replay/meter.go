@@ -15,10 +15,11 @@ type meter struct {
 	start, now time.Time
 	progressAt time.Time // when work last arrived, started or ended
 
-	types    map[string]*typeMeter
-	order    []*typeMeter // sums of floats need a fixed order
-	machines map[*simworld.Machine]*machineMeter
-	waiting  int64
+	types     map[string]*typeMeter
+	offerings map[policy.Offering]*offeringMeter
+	order     []*offeringMeter // sums of floats need a fixed order
+	machines  map[*simworld.Machine]*machineMeter
+	waiting   int64
 
 	started, finished, moved int64
 	waits                    map[time.Duration]int64
@@ -41,22 +42,30 @@ type machineMeter struct {
 	stranded resources.Amount // the unused share, if it is busy
 }
 
+// typeMeter counts what does not add up over a type's offerings.
 type typeMeter struct {
-	name        string
+	existing, peak int
+	stockOuts      int64
+}
+
+type offeringMeter struct {
+	policy.Offering
 	price, gpus float64 // of one machine
 
 	machines  [activities]int
 	gpusInUse resources.Amount
 	stranded  resources.Amount // in machines
 
-	hours               [activities]float64
-	gpuHoursUsed        float64
-	strandedHours       float64
-	launches, stockOuts int64
-	peak                int
+	hours         [activities]float64
+	gpuHoursUsed  float64
+	strandedHours float64
+	launches      int64
+	peak          int
 }
 
-func (t *typeMeter) existing() int { return t.machines[booting] + t.machines[idle] + t.machines[busy] }
+func (t *offeringMeter) existing() int {
+	return t.machines[booting] + t.machines[idle] + t.machines[busy]
+}
 
 // level is the state of the cluster from the level before it until a time.
 type level struct {
@@ -67,7 +76,8 @@ type level struct {
 func newMeter(config *apiv1.Config, start time.Time) *meter {
 	return &meter{
 		config: config, start: start, now: start, progressAt: start,
-		types: map[string]*typeMeter{}, machines: map[*simworld.Machine]*machineMeter{}, waits: map[time.Duration]int64{},
+		types: map[string]*typeMeter{}, offerings: map[policy.Offering]*offeringMeter{},
+		machines: map[*simworld.Machine]*machineMeter{}, waits: map[time.Duration]int64{},
 	}
 }
 
@@ -95,7 +105,9 @@ func (m *meter) observe(e simworld.Event) {
 	case simworld.Refused:
 		m.typeOf(e.NodeType).stockOuts++
 	case simworld.Launched:
-		t := m.typeOf(e.NodeType)
+		t, ofType := m.offeringOf(e.Machine), m.typeOf(e.NodeType)
+		ofType.existing++
+		ofType.peak = max(ofType.peak, ofType.existing)
 		m.machines[e.Machine] = &machineMeter{}
 		t.machines[booting]++
 		t.launches++
@@ -103,7 +115,8 @@ func (m *meter) observe(e simworld.Event) {
 	case simworld.Joined:
 		m.load(e, 0)
 	case simworld.Gone:
-		m.typeOf(e.NodeType).machines[m.machines[e.Machine].activity]--
+		m.typeOf(e.NodeType).existing--
+		m.offeringOf(e.Machine).machines[m.machines[e.Machine].activity]--
 		delete(m.machines, e.Machine)
 	case simworld.Started:
 		m.started, m.progressAt = m.started+e.Count, e.Time
@@ -133,7 +146,7 @@ func (m *meter) load(e simworld.Event, pieces int64) {
 	if machine == nil {
 		return
 	}
-	t := m.typeOf(e.NodeType)
+	t := m.offeringOf(e.Machine)
 	t.gpusInUse += resources.FromFloat(e.Resources["GPU"]) * resources.Amount(pieces)
 	t.machines[machine.activity]--
 	t.stranded -= machine.stranded
@@ -148,9 +161,16 @@ func (m *meter) load(e simworld.Event, pieces int64) {
 
 func (m *meter) typeOf(name string) *typeMeter {
 	if m.types[name] == nil {
-		nodeType := m.config.GetNodeTypes()[name]
-		m.types[name] = &typeMeter{name: name, price: policy.Price(nodeType), gpus: nodeType.GetResources()["GPU"]}
-		m.order = append(m.order, m.types[name])
+		m.types[name] = &typeMeter{}
 	}
 	return m.types[name]
+}
+
+func (m *meter) offeringOf(machine *simworld.Machine) *offeringMeter {
+	o := machine.BoughtAs()
+	if m.offerings[o] == nil {
+		m.offerings[o] = &offeringMeter{Offering: o, price: o.Price(m.config), gpus: o.Resources(m.config)["GPU"]}
+		m.order = append(m.order, m.offerings[o])
+	}
+	return m.offerings[o]
 }

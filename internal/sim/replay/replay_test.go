@@ -68,6 +68,7 @@ func TestWorkedOnPaper(t *testing.T) {
 		},
 		GPUUtilization: new(0.3333),
 		Wait:           &replay.Wait{Mean: 100, P50: 120, P95: 120, Max: 120},
+		Offerings:      map[string]replay.Usage{},
 		NodeTypes: map[string]replay.Usage{
 			"cpu": {Cost: 42 * 0.02, IdleCost: 12 * 0.02, BootCost: 4 * 0.02, NodeHours: 0.7, Launches: 2, PeakNodes: 2},
 			"gpu": {Cost: 5.4, IdleCost: 1, BootCost: 0.4, StrandedCost: 2.2, NodeHours: 0.9, GPUHours: 1.8, GPUHoursUsed: 0.6, Launches: 2, PeakNodes: 2},

@@ -30,6 +30,8 @@ type Result struct {
 	Moved     int64            `json:"moved"`
 	Unmet     []Unmet          `json:"unmet"`
 	NodeTypes map[string]Usage `json:"node_types"`
+	// Offerings divides the types that have any by TYPE@OFFERING. Stock-outs are counted by type only.
+	Offerings map[string]Usage `json:"offerings,omitempty"`
 	// BilledCost is the part of Cost that falls in the scenario's Billed times.
 	BilledCost float64 `json:"-"`
 	// Timeline divides the span into equal parts.
@@ -83,13 +85,21 @@ func (r *run) result(name string) Result {
 	m := r.meter
 	out := Result{
 		Name: name, Seconds: round(m.now.Sub(m.start).Seconds()), Finished: m.finished, Unserved: r.world.Counts().Waiting + r.misfits.pieces,
-		Unmet: []Unmet{}, NodeTypes: map[string]Usage{}, Timeline: m.timeline(), Moved: m.moved,
+		Unmet: []Unmet{}, NodeTypes: map[string]Usage{}, Offerings: map[string]Usage{}, Timeline: m.timeline(), Moved: m.moved,
 		BilledCost: m.costWithin(r.scenario.Billed),
 	}
 	for _, t := range m.order {
-		usage := t.usage()
+		usage, ofType := t.usage(), out.NodeTypes[t.Type]
 		out.add(usage)
-		out.NodeTypes[t.name] = usage.rounded()
+		ofType.add(usage)
+		if out.NodeTypes[t.Type] = ofType; t.Name != "" {
+			out.Offerings[t.String()] = usage.rounded()
+		}
+	}
+	for name, t := range m.types {
+		usage := out.NodeTypes[name]
+		usage.StockOuts, usage.PeakNodes = t.stockOuts, t.peak
+		out.NodeTypes[name], out.StockOuts = usage.rounded(), out.StockOuts+t.stockOuts
 	}
 	if out.GPUHours > 0 {
 		out.GPUUtilization = new(round(out.GPUHoursUsed / out.GPUHours))
@@ -116,12 +126,12 @@ func isWork(unmet *apiv1.Unmet) bool {
 	return !policy.ListOf(unmet.GetRequest()).Standing()
 }
 
-func (t *typeMeter) usage() Usage {
+func (t *offeringMeter) usage() Usage {
 	hours := t.hours[booting] + t.hours[idle] + t.hours[busy]
 	return Usage{
 		Cost: hours * t.price, IdleCost: t.hours[idle] * t.price, BootCost: t.hours[booting] * t.price,
 		StrandedCost: t.strandedHours * t.price, NodeHours: hours, GPUHours: hours * t.gpus, GPUHoursUsed: t.gpuHoursUsed,
-		Launches: t.launches, StockOuts: t.stockOuts, PeakNodes: t.peak,
+		Launches: t.launches, PeakNodes: t.peak,
 	}
 }
 
@@ -133,7 +143,7 @@ func (u *Usage) add(other Usage) {
 	for i, amount := range other.amounts() {
 		*u.amounts()[i] += *amount
 	}
-	u.Launches, u.StockOuts = u.Launches+other.Launches, u.StockOuts+other.StockOuts
+	u.Launches += other.Launches
 }
 
 func (u *Usage) rounded() Usage {

@@ -44,9 +44,13 @@ func newRun(scenario Scenario, config *apiv1.Config) *run {
 	}
 	r := &run{scenario: scenario, config: config, now: scenario.Start, meter: newMeter(config, scenario.Start), stepper: stepper.New(config)}
 	r.misfits = misfits{config: config, byShape: map[string]*Unmet{}}
+	boots := map[string]time.Duration{}
+	for _, offering := range policy.Offerings(config) {
+		boots[offering.String()] = scenario.BootTimeOf(offering.Type)
+	}
 	r.world = simworld.New(simworld.Options{
 		Placement: scenario.Placement, ListsWork: settings.Moves, RestartTime: settings.RestartTime,
-		Fate: func(nodeType string) simworld.Fate { return simworld.Fate{Boot: scenario.BootTimeOf(nodeType)} },
+		Fate: func(name string) simworld.Fate { return simworld.Fate{Boot: boots[name]} },
 		Observe: func(event simworld.Event) {
 			r.listed = r.listed && event.Kind != simworld.Launched && event.Kind != simworld.Gone
 			r.meter.observe(event)

@@ -42,7 +42,9 @@ type LaunchRequest struct {
 	// The name of the offering to buy, if the type has offerings. `type` then has that offering's resources and labels.
 	Offering string `protobuf:"bytes,8,opt,name=offering,proto3" json:"offering,omitempty"`
 	// The machines are for one gang: start all of them in one zone, or none.
-	AllOrNothing  bool `protobuf:"varint,9,opt,name=all_or_nothing,json=allOrNothing,proto3" json:"all_or_nothing,omitempty"`
+	AllOrNothing bool `protobuf:"varint,9,opt,name=all_or_nothing,json=allOrNothing,proto3" json:"all_or_nothing,omitempty"`
+	// The instance type, market, zone and parameters with which that offering was listed.
+	Listing       *Offering `protobuf:"bytes,90,opt,name=listing,proto3" json:"listing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +140,13 @@ func (x *LaunchRequest) GetAllOrNothing() bool {
 		return x.AllOrNothing
 	}
 	return false
+}
+
+func (x *LaunchRequest) GetListing() *Offering {
+	if x != nil {
+		return x.Listing
+	}
+	return nil
 }
 
 // LaunchResponse answers each key.
@@ -489,7 +498,7 @@ var File_tickscale_v1_provider_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_provider_proto_rawDesc = "" +
 	"\n" +
-	"\x1btickscale/v1/provider.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19tickscale/v1/config.proto\x1a\x1atickscale/v1/machine.proto\"\xd5\x03\n" +
+	"\x1btickscale/v1/provider.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19tickscale/v1/config.proto\x1a\x1atickscale/v1/machine.proto\x1a\x1btickscale/v1/offering.proto\"\x87\x04\n" +
 	"\rLaunchRequest\x12+\n" +
 	"\fcluster_name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\vclusterName\x12'\n" +
 	"\tlaunch_id\x18\x02 \x01(\tB\n" +
@@ -504,7 +513,8 @@ const file_tickscale_v1_provider_proto_rawDesc = "" +
 	"parameters\x18\a \x03(\v2+.tickscale.v1.LaunchRequest.ParametersEntryR\n" +
 	"parameters\x12\x1a\n" +
 	"\boffering\x18\b \x01(\tR\boffering\x12$\n" +
-	"\x0eall_or_nothing\x18\t \x01(\bR\fallOrNothing\x1a=\n" +
+	"\x0eall_or_nothing\x18\t \x01(\bR\fallOrNothing\x120\n" +
+	"\alisting\x18Z \x01(\v2\x16.tickscale.v1.OfferingR\alisting\x1a=\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe8\x01\n" +
@@ -565,29 +575,31 @@ var file_tickscale_v1_provider_proto_goTypes = []any{
 	nil,                       // 8: tickscale.v1.LaunchResponse.RetryParametersEntry
 	nil,                       // 9: tickscale.v1.TerminateResponse.ErrorsEntry
 	(*NodeType)(nil),          // 10: tickscale.v1.NodeType
-	(*Machine)(nil),           // 11: tickscale.v1.Machine
-	(*Failure)(nil),           // 12: tickscale.v1.Failure
+	(*Offering)(nil),          // 11: tickscale.v1.Offering
+	(*Machine)(nil),           // 12: tickscale.v1.Machine
+	(*Failure)(nil),           // 13: tickscale.v1.Failure
 }
 var file_tickscale_v1_provider_proto_depIdxs = []int32{
 	10, // 0: tickscale.v1.LaunchRequest.type:type_name -> tickscale.v1.NodeType
 	7,  // 1: tickscale.v1.LaunchRequest.parameters:type_name -> tickscale.v1.LaunchRequest.ParametersEntry
-	2,  // 2: tickscale.v1.LaunchResponse.results:type_name -> tickscale.v1.LaunchResult
-	8,  // 3: tickscale.v1.LaunchResponse.retry_parameters:type_name -> tickscale.v1.LaunchResponse.RetryParametersEntry
-	11, // 4: tickscale.v1.LaunchResult.machine:type_name -> tickscale.v1.Machine
-	12, // 5: tickscale.v1.LaunchResult.failure:type_name -> tickscale.v1.Failure
-	9,  // 6: tickscale.v1.TerminateResponse.errors:type_name -> tickscale.v1.TerminateResponse.ErrorsEntry
-	11, // 7: tickscale.v1.ListResponse.machines:type_name -> tickscale.v1.Machine
-	0,  // 8: tickscale.v1.ProviderService.Launch:input_type -> tickscale.v1.LaunchRequest
-	3,  // 9: tickscale.v1.ProviderService.Terminate:input_type -> tickscale.v1.TerminateRequest
-	5,  // 10: tickscale.v1.ProviderService.List:input_type -> tickscale.v1.ListRequest
-	1,  // 11: tickscale.v1.ProviderService.Launch:output_type -> tickscale.v1.LaunchResponse
-	4,  // 12: tickscale.v1.ProviderService.Terminate:output_type -> tickscale.v1.TerminateResponse
-	6,  // 13: tickscale.v1.ProviderService.List:output_type -> tickscale.v1.ListResponse
-	11, // [11:14] is the sub-list for method output_type
-	8,  // [8:11] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	11, // 2: tickscale.v1.LaunchRequest.listing:type_name -> tickscale.v1.Offering
+	2,  // 3: tickscale.v1.LaunchResponse.results:type_name -> tickscale.v1.LaunchResult
+	8,  // 4: tickscale.v1.LaunchResponse.retry_parameters:type_name -> tickscale.v1.LaunchResponse.RetryParametersEntry
+	12, // 5: tickscale.v1.LaunchResult.machine:type_name -> tickscale.v1.Machine
+	13, // 6: tickscale.v1.LaunchResult.failure:type_name -> tickscale.v1.Failure
+	9,  // 7: tickscale.v1.TerminateResponse.errors:type_name -> tickscale.v1.TerminateResponse.ErrorsEntry
+	12, // 8: tickscale.v1.ListResponse.machines:type_name -> tickscale.v1.Machine
+	0,  // 9: tickscale.v1.ProviderService.Launch:input_type -> tickscale.v1.LaunchRequest
+	3,  // 10: tickscale.v1.ProviderService.Terminate:input_type -> tickscale.v1.TerminateRequest
+	5,  // 11: tickscale.v1.ProviderService.List:input_type -> tickscale.v1.ListRequest
+	1,  // 12: tickscale.v1.ProviderService.Launch:output_type -> tickscale.v1.LaunchResponse
+	4,  // 13: tickscale.v1.ProviderService.Terminate:output_type -> tickscale.v1.TerminateResponse
+	6,  // 14: tickscale.v1.ProviderService.List:output_type -> tickscale.v1.ListResponse
+	12, // [12:15] is the sub-list for method output_type
+	9,  // [9:12] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_provider_proto_init() }
@@ -597,6 +609,7 @@ func file_tickscale_v1_provider_proto_init() {
 	}
 	file_tickscale_v1_config_proto_init()
 	file_tickscale_v1_machine_proto_init()
+	file_tickscale_v1_offering_proto_init()
 	file_tickscale_v1_provider_proto_msgTypes[2].OneofWrappers = []any{
 		(*LaunchResult_Machine)(nil),
 		(*LaunchResult_Failure)(nil),

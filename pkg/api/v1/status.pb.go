@@ -163,6 +163,8 @@ type Status struct {
 	SavingsPerHour *float64 `protobuf:"fixed64,71,opt,name=savings_per_hour,json=savingsPerHour,proto3,oneof" json:"savings_per_hour,omitempty"`
 	// Those moves, and what keeps them from being made, as sentences.
 	Consolidation []string `protobuf:"bytes,72,rep,name=consolidation,proto3" json:"consolidation,omitempty"`
+	// The price of some worker is a guess, and so `price_per_hour` is one.
+	PriceGuessed  bool `protobuf:"varint,90,opt,name=price_guessed,json=priceGuessed,proto3" json:"price_guessed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -386,6 +388,13 @@ func (x *Status) GetConsolidation() []string {
 	return nil
 }
 
+func (x *Status) GetPriceGuessed() bool {
+	if x != nil {
+		return x.PriceGuessed
+	}
+	return false
+}
+
 // TypeStatus is one node type and its nodes.
 type TypeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -419,7 +428,7 @@ type TypeStatus struct {
 	MaxWorkers *int64 `protobuf:"varint,14,opt,name=max_workers,json=maxWorkers,proto3,oneof" json:"max_workers,omitempty"`
 	// Types of higher priority are launched first.
 	Priority int64 `protobuf:"varint,15,opt,name=priority,proto3" json:"priority,omitempty"`
-	// The price of one node. Absent if the type is not in the config.
+	// The price of one node, or of its cheapest offering. Absent if the type is not in the config, or nothing is offered.
 	NodePricePerHour *float64 `protobuf:"fixed64,16,opt,name=node_price_per_hour,json=nodePricePerHour,proto3,oneof" json:"node_price_per_hour,omitempty"`
 	// Where that price came from.
 	PriceSource string `protobuf:"bytes,17,opt,name=price_source,json=priceSource,proto3" json:"price_source,omitempty"`
@@ -432,9 +441,21 @@ type TypeStatus struct {
 	// While the type rests, how long until it may be launched again.
 	RestRemaining *durationpb.Duration `protobuf:"bytes,21,opt,name=rest_remaining,json=restRemaining,proto3" json:"rest_remaining,omitempty"`
 	// The newest failure, while it still lowers the availability.
-	Failure       *Failure `protobuf:"bytes,22,opt,name=failure,proto3" json:"failure,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Failure *Failure `protobuf:"bytes,22,opt,name=failure,proto3" json:"failure,omitempty"`
+	// Its price, or that of one of its offerings, is a guess.
+	PriceGuessed bool `protobuf:"varint,90,opt,name=price_guessed,json=priceGuessed,proto3" json:"price_guessed,omitempty"`
+	// How many offerings it has. Absent if it is launched as written.
+	OfferingCount *int64 `protobuf:"varint,91,opt,name=offering_count,json=offeringCount,proto3,oneof" json:"offering_count,omitempty"`
+	// The price of its dearest offering.
+	MaxNodePricePerHour *float64 `protobuf:"fixed64,92,opt,name=max_node_price_per_hour,json=maxNodePricePerHour,proto3,oneof" json:"max_node_price_per_hour,omitempty"`
+	// Up to 100 of the offerings that have workers or have failed lately, those with the most workers first.
+	Offerings []*OfferingStatus `protobuf:"bytes,93,rep,name=offerings,proto3" json:"offerings,omitempty"`
+	// How many entries were left out of `offerings`.
+	OfferingsOmitted *int64 `protobuf:"varint,94,opt,name=offerings_omitted,json=offeringsOmitted,proto3,oneof" json:"offerings_omitted,omitempty"`
+	// How many of its offerings rest.
+	RestingOfferings int64 `protobuf:"varint,95,opt,name=resting_offerings,json=restingOfferings,proto3" json:"resting_offerings,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *TypeStatus) Reset() {
@@ -621,6 +642,148 @@ func (x *TypeStatus) GetFailure() *Failure {
 	return nil
 }
 
+func (x *TypeStatus) GetPriceGuessed() bool {
+	if x != nil {
+		return x.PriceGuessed
+	}
+	return false
+}
+
+func (x *TypeStatus) GetOfferingCount() int64 {
+	if x != nil && x.OfferingCount != nil {
+		return *x.OfferingCount
+	}
+	return 0
+}
+
+func (x *TypeStatus) GetMaxNodePricePerHour() float64 {
+	if x != nil && x.MaxNodePricePerHour != nil {
+		return *x.MaxNodePricePerHour
+	}
+	return 0
+}
+
+func (x *TypeStatus) GetOfferings() []*OfferingStatus {
+	if x != nil {
+		return x.Offerings
+	}
+	return nil
+}
+
+func (x *TypeStatus) GetOfferingsOmitted() int64 {
+	if x != nil && x.OfferingsOmitted != nil {
+		return *x.OfferingsOmitted
+	}
+	return 0
+}
+
+func (x *TypeStatus) GetRestingOfferings() int64 {
+	if x != nil {
+		return x.RestingOfferings
+	}
+	return 0
+}
+
+// OfferingStatus is one offering of a node type.
+type OfferingStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The offering's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its workers that still exist.
+	Workers *int64 `protobuf:"varint,2,opt,name=workers,proto3,oneof" json:"workers,omitempty"`
+	// The price of one node. Absent if it is no longer offered.
+	NodePricePerHour *float64 `protobuf:"fixed64,3,opt,name=node_price_per_hour,json=nodePricePerHour,proto3,oneof" json:"node_price_per_hour,omitempty"`
+	// That price is a guess.
+	PriceGuessed bool `protobuf:"varint,4,opt,name=price_guessed,json=priceGuessed,proto3" json:"price_guessed,omitempty"`
+	// From 0 (resting) to 1.
+	Availability *float64 `protobuf:"fixed64,5,opt,name=availability,proto3,oneof" json:"availability,omitempty"`
+	// While it rests, how long until it may be launched again.
+	RestRemaining *durationpb.Duration `protobuf:"bytes,6,opt,name=rest_remaining,json=restRemaining,proto3" json:"rest_remaining,omitempty"`
+	// The newest failure, while it still lowers the availability.
+	Failure       *Failure `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OfferingStatus) Reset() {
+	*x = OfferingStatus{}
+	mi := &file_tickscale_v1_status_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OfferingStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OfferingStatus) ProtoMessage() {}
+
+func (x *OfferingStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_tickscale_v1_status_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OfferingStatus.ProtoReflect.Descriptor instead.
+func (*OfferingStatus) Descriptor() ([]byte, []int) {
+	return file_tickscale_v1_status_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *OfferingStatus) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *OfferingStatus) GetWorkers() int64 {
+	if x != nil && x.Workers != nil {
+		return *x.Workers
+	}
+	return 0
+}
+
+func (x *OfferingStatus) GetNodePricePerHour() float64 {
+	if x != nil && x.NodePricePerHour != nil {
+		return *x.NodePricePerHour
+	}
+	return 0
+}
+
+func (x *OfferingStatus) GetPriceGuessed() bool {
+	if x != nil {
+		return x.PriceGuessed
+	}
+	return false
+}
+
+func (x *OfferingStatus) GetAvailability() float64 {
+	if x != nil && x.Availability != nil {
+		return *x.Availability
+	}
+	return 0
+}
+
+func (x *OfferingStatus) GetRestRemaining() *durationpb.Duration {
+	if x != nil {
+		return x.RestRemaining
+	}
+	return nil
+}
+
+func (x *OfferingStatus) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
 // ResourceStatus is one resource over the whole cluster. Memory is in bytes.
 type ResourceStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -640,7 +803,7 @@ type ResourceStatus struct {
 
 func (x *ResourceStatus) Reset() {
 	*x = ResourceStatus{}
-	mi := &file_tickscale_v1_status_proto_msgTypes[4]
+	mi := &file_tickscale_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +815,7 @@ func (x *ResourceStatus) String() string {
 func (*ResourceStatus) ProtoMessage() {}
 
 func (x *ResourceStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_status_proto_msgTypes[4]
+	mi := &file_tickscale_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +828,7 @@ func (x *ResourceStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceStatus.ProtoReflect.Descriptor instead.
 func (*ResourceStatus) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_tickscale_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ResourceStatus) GetName() string {
@@ -730,7 +893,7 @@ type Waiting struct {
 
 func (x *Waiting) Reset() {
 	*x = Waiting{}
-	mi := &file_tickscale_v1_status_proto_msgTypes[5]
+	mi := &file_tickscale_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +905,7 @@ func (x *Waiting) String() string {
 func (*Waiting) ProtoMessage() {}
 
 func (x *Waiting) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_status_proto_msgTypes[5]
+	mi := &file_tickscale_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +918,7 @@ func (x *Waiting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Waiting.ProtoReflect.Descriptor instead.
 func (*Waiting) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_tickscale_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Waiting) GetName() string {
@@ -846,7 +1009,7 @@ type Controls struct {
 
 func (x *Controls) Reset() {
 	*x = Controls{}
-	mi := &file_tickscale_v1_status_proto_msgTypes[6]
+	mi := &file_tickscale_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -858,7 +1021,7 @@ func (x *Controls) String() string {
 func (*Controls) ProtoMessage() {}
 
 func (x *Controls) ProtoReflect() protoreflect.Message {
-	mi := &file_tickscale_v1_status_proto_msgTypes[6]
+	mi := &file_tickscale_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -871,7 +1034,7 @@ func (x *Controls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Controls.ProtoReflect.Descriptor instead.
 func (*Controls) Descriptor() ([]byte, []int) {
-	return file_tickscale_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_tickscale_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Controls) GetMaxWorkers() int64 {
@@ -937,7 +1100,7 @@ const file_tickscale_v1_status_proto_rawDesc = "" +
 	"\x19tickscale/v1/status.proto\x12\ftickscale.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19tickscale/v1/config.proto\x1a\x19tickscale/v1/demand.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\x1a\x1btickscale/v1/snapshot.proto\"\x12\n" +
 	"\x10GetStatusRequest\"A\n" +
 	"\x11GetStatusResponse\x12,\n" +
-	"\x06status\x18\x01 \x01(\v2\x14.tickscale.v1.StatusR\x06status\"\x84\v\n" +
+	"\x06status\x18\x01 \x01(\v2\x14.tickscale.v1.StatusR\x06status\"\xa9\v\n" +
 	"\x06Status\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12!\n" +
@@ -967,7 +1130,8 @@ const file_tickscale_v1_status_proto_rawDesc = "" +
 	"\x17would_terminate_omitted\x18\x18 \x01(\x03H\x05R\x15wouldTerminateOmitted\x88\x01\x01\x12:\n" +
 	"\x17stranded_price_per_hour\x18F \x01(\x01H\x06R\x14strandedPricePerHour\x88\x01\x01\x12-\n" +
 	"\x10savings_per_hour\x18G \x01(\x01H\aR\x0esavingsPerHour\x88\x01\x01\x12$\n" +
-	"\rconsolidation\x18H \x03(\tR\rconsolidationB\x12\n" +
+	"\rconsolidation\x18H \x03(\tR\rconsolidation\x12#\n" +
+	"\rprice_guessed\x18Z \x01(\bR\fpriceGuessedB\x12\n" +
 	"\x10_waiting_omittedB\x10\n" +
 	"\x0e_waiting_countB\x11\n" +
 	"\x0f_price_per_hourB\x16\n" +
@@ -975,7 +1139,7 @@ const file_tickscale_v1_status_proto_rawDesc = "" +
 	"\x11_warnings_omittedB\x1a\n" +
 	"\x18_would_terminate_omittedB\x1a\n" +
 	"\x18_stranded_price_per_hourB\x13\n" +
-	"\x11_savings_per_hour\"\xb8\t\n" +
+	"\x11_savings_per_hour\"\xa4\f\n" +
 	"\n" +
 	"TypeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -1003,7 +1167,13 @@ const file_tickscale_v1_status_proto_rawDesc = "" +
 	"\x13idle_price_per_hour\x18\x13 \x01(\x01H\fR\x10idlePricePerHour\x88\x01\x01\x12'\n" +
 	"\favailability\x18\x14 \x01(\x01H\rR\favailability\x88\x01\x01\x12@\n" +
 	"\x0erest_remaining\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\rrestRemaining\x12/\n" +
-	"\afailure\x18\x16 \x01(\v2\x15.tickscale.v1.FailureR\afailure\x1a<\n" +
+	"\afailure\x18\x16 \x01(\v2\x15.tickscale.v1.FailureR\afailure\x12#\n" +
+	"\rprice_guessed\x18Z \x01(\bR\fpriceGuessed\x12*\n" +
+	"\x0eoffering_count\x18[ \x01(\x03H\x0eR\rofferingCount\x88\x01\x01\x129\n" +
+	"\x17max_node_price_per_hour\x18\\ \x01(\x01H\x0fR\x13maxNodePricePerHour\x88\x01\x01\x12:\n" +
+	"\tofferings\x18] \x03(\v2\x1c.tickscale.v1.OfferingStatusR\tofferings\x120\n" +
+	"\x11offerings_omitted\x18^ \x01(\x03H\x10R\x10offeringsOmitted\x88\x01\x01\x12+\n" +
+	"\x11resting_offerings\x18_ \x01(\x03R\x10restingOfferings\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a9\n" +
@@ -1028,6 +1198,21 @@ const file_tickscale_v1_status_proto_rawDesc = "" +
 	"\x14_node_price_per_hourB\x11\n" +
 	"\x0f_price_per_hourB\x16\n" +
 	"\x14_idle_price_per_hourB\x0f\n" +
+	"\r_availabilityB\x11\n" +
+	"\x0f_offering_countB\x1a\n" +
+	"\x18_max_node_price_per_hourB\x14\n" +
+	"\x12_offerings_omitted\"\xed\x02\n" +
+	"\x0eOfferingStatus\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\aworkers\x18\x02 \x01(\x03H\x00R\aworkers\x88\x01\x01\x122\n" +
+	"\x13node_price_per_hour\x18\x03 \x01(\x01H\x01R\x10nodePricePerHour\x88\x01\x01\x12#\n" +
+	"\rprice_guessed\x18\x04 \x01(\bR\fpriceGuessed\x12'\n" +
+	"\favailability\x18\x05 \x01(\x01H\x02R\favailability\x88\x01\x01\x12@\n" +
+	"\x0erest_remaining\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\rrestRemaining\x12/\n" +
+	"\afailure\x18\a \x01(\v2\x15.tickscale.v1.FailureR\afailureB\n" +
+	"\n" +
+	"\b_workersB\x16\n" +
+	"\x14_node_price_per_hourB\x0f\n" +
 	"\r_availability\"\xc1\x01\n" +
 	"\x0eResourceStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
@@ -1082,60 +1267,64 @@ func file_tickscale_v1_status_proto_rawDescGZIP() []byte {
 	return file_tickscale_v1_status_proto_rawDescData
 }
 
-var file_tickscale_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_tickscale_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_tickscale_v1_status_proto_goTypes = []any{
 	(*GetStatusRequest)(nil),      // 0: tickscale.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),     // 1: tickscale.v1.GetStatusResponse
 	(*Status)(nil),                // 2: tickscale.v1.Status
 	(*TypeStatus)(nil),            // 3: tickscale.v1.TypeStatus
-	(*ResourceStatus)(nil),        // 4: tickscale.v1.ResourceStatus
-	(*Waiting)(nil),               // 5: tickscale.v1.Waiting
-	(*Controls)(nil),              // 6: tickscale.v1.Controls
-	nil,                           // 7: tickscale.v1.TypeStatus.ResourcesEntry
-	nil,                           // 8: tickscale.v1.TypeStatus.StatesEntry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*Framework)(nil),             // 10: tickscale.v1.Framework
-	(*Warning)(nil),               // 11: tickscale.v1.Warning
-	(*Decision)(nil),              // 12: tickscale.v1.Decision
-	(*Launch)(nil),                // 13: tickscale.v1.Launch
-	(*Termination)(nil),           // 14: tickscale.v1.Termination
-	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
-	(*Failure)(nil),               // 16: tickscale.v1.Failure
-	(Unmet_Cause)(0),              // 17: tickscale.v1.Unmet.Cause
-	(*Owner)(nil),                 // 18: tickscale.v1.Owner
-	(*Request)(nil),               // 19: tickscale.v1.Request
-	(*Schedule)(nil),              // 20: tickscale.v1.Schedule
-	(Config_Drift)(0),             // 21: tickscale.v1.Config.Drift
+	(*OfferingStatus)(nil),        // 4: tickscale.v1.OfferingStatus
+	(*ResourceStatus)(nil),        // 5: tickscale.v1.ResourceStatus
+	(*Waiting)(nil),               // 6: tickscale.v1.Waiting
+	(*Controls)(nil),              // 7: tickscale.v1.Controls
+	nil,                           // 8: tickscale.v1.TypeStatus.ResourcesEntry
+	nil,                           // 9: tickscale.v1.TypeStatus.StatesEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Framework)(nil),             // 11: tickscale.v1.Framework
+	(*Warning)(nil),               // 12: tickscale.v1.Warning
+	(*Decision)(nil),              // 13: tickscale.v1.Decision
+	(*Launch)(nil),                // 14: tickscale.v1.Launch
+	(*Termination)(nil),           // 15: tickscale.v1.Termination
+	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
+	(*Failure)(nil),               // 17: tickscale.v1.Failure
+	(Unmet_Cause)(0),              // 18: tickscale.v1.Unmet.Cause
+	(*Owner)(nil),                 // 19: tickscale.v1.Owner
+	(*Request)(nil),               // 20: tickscale.v1.Request
+	(*Schedule)(nil),              // 21: tickscale.v1.Schedule
+	(Config_Drift)(0),             // 22: tickscale.v1.Config.Drift
 }
 var file_tickscale_v1_status_proto_depIdxs = []int32{
 	2,  // 0: tickscale.v1.GetStatusResponse.status:type_name -> tickscale.v1.Status
-	9,  // 1: tickscale.v1.Status.time:type_name -> google.protobuf.Timestamp
-	10, // 2: tickscale.v1.Status.framework:type_name -> tickscale.v1.Framework
+	10, // 1: tickscale.v1.Status.time:type_name -> google.protobuf.Timestamp
+	11, // 2: tickscale.v1.Status.framework:type_name -> tickscale.v1.Framework
 	3,  // 3: tickscale.v1.Status.node_types:type_name -> tickscale.v1.TypeStatus
-	4,  // 4: tickscale.v1.Status.resources:type_name -> tickscale.v1.ResourceStatus
-	5,  // 5: tickscale.v1.Status.waiting:type_name -> tickscale.v1.Waiting
-	6,  // 6: tickscale.v1.Status.controls:type_name -> tickscale.v1.Controls
-	11, // 7: tickscale.v1.Status.warnings:type_name -> tickscale.v1.Warning
-	12, // 8: tickscale.v1.Status.recent_decisions:type_name -> tickscale.v1.Decision
-	13, // 9: tickscale.v1.Status.would_launch:type_name -> tickscale.v1.Launch
-	14, // 10: tickscale.v1.Status.would_terminate:type_name -> tickscale.v1.Termination
-	7,  // 11: tickscale.v1.TypeStatus.resources:type_name -> tickscale.v1.TypeStatus.ResourcesEntry
-	8,  // 12: tickscale.v1.TypeStatus.states:type_name -> tickscale.v1.TypeStatus.StatesEntry
-	15, // 13: tickscale.v1.TypeStatus.rest_remaining:type_name -> google.protobuf.Duration
-	16, // 14: tickscale.v1.TypeStatus.failure:type_name -> tickscale.v1.Failure
-	17, // 15: tickscale.v1.Waiting.cause:type_name -> tickscale.v1.Unmet.Cause
-	18, // 16: tickscale.v1.Waiting.owner:type_name -> tickscale.v1.Owner
-	19, // 17: tickscale.v1.Controls.headroom:type_name -> tickscale.v1.Request
-	19, // 18: tickscale.v1.Controls.minimum:type_name -> tickscale.v1.Request
-	20, // 19: tickscale.v1.Controls.schedules:type_name -> tickscale.v1.Schedule
-	21, // 20: tickscale.v1.Controls.replace_drifted:type_name -> tickscale.v1.Config.Drift
-	0,  // 21: tickscale.v1.MetricsService.GetStatus:input_type -> tickscale.v1.GetStatusRequest
-	1,  // 22: tickscale.v1.MetricsService.GetStatus:output_type -> tickscale.v1.GetStatusResponse
-	22, // [22:23] is the sub-list for method output_type
-	21, // [21:22] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	5,  // 4: tickscale.v1.Status.resources:type_name -> tickscale.v1.ResourceStatus
+	6,  // 5: tickscale.v1.Status.waiting:type_name -> tickscale.v1.Waiting
+	7,  // 6: tickscale.v1.Status.controls:type_name -> tickscale.v1.Controls
+	12, // 7: tickscale.v1.Status.warnings:type_name -> tickscale.v1.Warning
+	13, // 8: tickscale.v1.Status.recent_decisions:type_name -> tickscale.v1.Decision
+	14, // 9: tickscale.v1.Status.would_launch:type_name -> tickscale.v1.Launch
+	15, // 10: tickscale.v1.Status.would_terminate:type_name -> tickscale.v1.Termination
+	8,  // 11: tickscale.v1.TypeStatus.resources:type_name -> tickscale.v1.TypeStatus.ResourcesEntry
+	9,  // 12: tickscale.v1.TypeStatus.states:type_name -> tickscale.v1.TypeStatus.StatesEntry
+	16, // 13: tickscale.v1.TypeStatus.rest_remaining:type_name -> google.protobuf.Duration
+	17, // 14: tickscale.v1.TypeStatus.failure:type_name -> tickscale.v1.Failure
+	4,  // 15: tickscale.v1.TypeStatus.offerings:type_name -> tickscale.v1.OfferingStatus
+	16, // 16: tickscale.v1.OfferingStatus.rest_remaining:type_name -> google.protobuf.Duration
+	17, // 17: tickscale.v1.OfferingStatus.failure:type_name -> tickscale.v1.Failure
+	18, // 18: tickscale.v1.Waiting.cause:type_name -> tickscale.v1.Unmet.Cause
+	19, // 19: tickscale.v1.Waiting.owner:type_name -> tickscale.v1.Owner
+	20, // 20: tickscale.v1.Controls.headroom:type_name -> tickscale.v1.Request
+	20, // 21: tickscale.v1.Controls.minimum:type_name -> tickscale.v1.Request
+	21, // 22: tickscale.v1.Controls.schedules:type_name -> tickscale.v1.Schedule
+	22, // 23: tickscale.v1.Controls.replace_drifted:type_name -> tickscale.v1.Config.Drift
+	0,  // 24: tickscale.v1.MetricsService.GetStatus:input_type -> tickscale.v1.GetStatusRequest
+	1,  // 25: tickscale.v1.MetricsService.GetStatus:output_type -> tickscale.v1.GetStatusResponse
+	25, // [25:26] is the sub-list for method output_type
+	24, // [24:25] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_status_proto_init() }
@@ -1153,13 +1342,14 @@ func file_tickscale_v1_status_proto_init() {
 	file_tickscale_v1_status_proto_msgTypes[4].OneofWrappers = []any{}
 	file_tickscale_v1_status_proto_msgTypes[5].OneofWrappers = []any{}
 	file_tickscale_v1_status_proto_msgTypes[6].OneofWrappers = []any{}
+	file_tickscale_v1_status_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickscale_v1_status_proto_rawDesc), len(file_tickscale_v1_status_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

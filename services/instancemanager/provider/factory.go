@@ -36,6 +36,8 @@ type Findings struct {
 	Obstacle error
 	// Route says what launches the workers, and why, where there is a choice.
 	Route string
+	// Warnings tell of what the file asks for and this provider goes without.
+	Warnings []config.Warning
 	// Unknowns name what only the cloud can say, and an offline plan therefore lacks.
 	Unknowns []string
 }

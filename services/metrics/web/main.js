@@ -7,7 +7,7 @@ import { explainOnClick, showNodes } from "./nodes.js";
 
 /**
  * @typedef {{title: string, tag?: string, alarm?: boolean, lines?: string[]}} Entry
- * @typedef {{name: string, size: string, numbers: string[], source: string, trouble?: string}} TypeRow
+ * @typedef {{name: string, size: string, numbers: string[], source: string, offerings?: string, trouble?: string}} TypeRow
  * @typedef {import("./chart.js").Series} Series
  * @typedef {{
  *   name: string, about: string, tick: string, stale?: boolean, banners?: string[], figures: {title: string, value: string, note: string}[],
@@ -62,10 +62,11 @@ function showEntries(list, entries) {
 }
 
 /** @param {TypeRow} type */
-function drawType({ name, size, numbers, source, trouble }) {
+function drawType({ name, size, numbers, source, offerings, trouble }) {
   const headings = [...document.querySelectorAll("thead th")].map((heading) => heading.textContent ?? "");
   const row = element("tr", "",
-    element("td", "", element("b", "", name), " ", element("span", "quiet", size), trouble ? element("p", "trouble", trouble) : ""),
+    element("td", "", element("b", "", name), " ", element("span", "quiet", size),
+      offerings ? element("p", "quiet", offerings) : "", trouble ? element("p", "trouble", trouble) : ""),
     ...numbers.map((number) => element("td", "", number)), element("td", "quiet", source));
   // A narrow screen has no room for columns, so each cell then shows its own heading.
   [...row.children].forEach((cell, i) => i > 0 && cell.setAttribute("data-heading", headings[i]));

@@ -41,6 +41,18 @@ func (s *Study) checkType(name string) error {
 	return nil
 }
 
+// checkStocked accepts a type, or TYPE@OFFERING.
+func (s *Study) checkStocked(name string) error {
+	nodeType, offering, _ := strings.Cut(name, "@")
+	switch {
+	case s.offerings[name] || s.nodeTypes[name]:
+		return nil
+	case s.nodeTypes[nodeType]:
+		return fmt.Errorf("%s has no offering %q; `tickscale offerings --all` has the names, and --offerings brings them here", nodeType, offering)
+	}
+	return s.checkType(name)
+}
+
 func (s *Study) setBootTimes(in Input) error {
 	s.Scenario.BootTime, s.Scenario.BootTimes = defaultBootTime, map[string]time.Duration{}
 	for _, text := range in.BootTimes {
@@ -91,7 +103,7 @@ func (s *Study) setStock(in Input) error {
 	for _, text := range in.Stock {
 		stock, err := parseStock(text)
 		if err == nil {
-			err = s.checkType(stock.NodeType)
+			err = s.checkStocked(stock.NodeType)
 		}
 		if err != nil {
 			return fmt.Errorf("--stock %s: %w", text, err)

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tickscale/tickscale/internal/catalog"
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
@@ -31,6 +32,7 @@ const maxSetups = 32
 // Input is the flags as they were given.
 type Input struct {
 	Configs       []string
+	Offerings     string
 	Workload      string
 	IdleTimeouts  []string
 	Consolidation []string
@@ -48,7 +50,7 @@ type Study struct {
 	// Warnings are the config files', each with its file and line.
 	Warnings []string
 
-	nodeTypes, resources map[string]bool // of all configs
+	nodeTypes, offerings, resources map[string]bool // of all configs
 }
 
 // Load reads the files and checks the flags.
@@ -56,7 +58,7 @@ func Load(in Input) (*Study, error) {
 	if n := len(in.Configs) * max(1, len(in.IdleTimeouts)) * max(1, len(in.Consolidation)); n == 0 || n > maxSetups {
 		return nil, fmt.Errorf("--config, --idle-timeout and --consolidation ask for %d replays; give 1 to %d", n, maxSetups)
 	}
-	s := &Study{nodeTypes: map[string]bool{}, resources: map[string]bool{}}
+	s := &Study{nodeTypes: map[string]bool{}, offerings: map[string]bool{}, resources: map[string]bool{}}
 	for _, load := range []func(Input) error{s.loadConfigs, s.varyIdleTimeout, s.varyConsolidation, s.loadWorkload, s.setPlacement, s.setStart, s.setBootTimes, s.setStock} {
 		if err := load(in); err != nil {
 			return nil, err
@@ -71,11 +73,11 @@ func (s *Study) note(format string, args ...any) {
 
 func (s *Study) loadConfigs(in Input) error {
 	for _, path := range in.Configs {
-		file, err := config.Load(path)
+		file, err := catalog.LoadConfig(path, in.Offerings)
 		if err != nil {
 			return err
 		}
-		s.Warnings = append(s.Warnings, file.WarningLines()...)
+		s.Warnings = append(s.Warnings, catalog.Notes(file)...)
 		name := filepath.Base(path)
 		if slices.ContainsFunc(in.Configs, func(other string) bool { return other != path && filepath.Base(other) == name }) {
 			name = path
@@ -89,21 +91,28 @@ func (s *Study) loadConfigs(in Input) error {
 // learnTypes also notes what the file leaves for a cloud to say, since none is asked.
 func (s *Study) learnTypes(name string, file *config.File) {
 	var unpriced, unsized []string
-	for _, typeName := range slices.Sorted(maps.Keys(file.Config.GetNodeTypes())) {
-		nodeType := file.Config.GetNodeTypes()[typeName]
+	for typeName := range file.Config.GetNodeTypes() {
 		s.nodeTypes[typeName] = true
-		for resource := range nodeType.GetResources() {
+	}
+	for _, offering := range policy.Offerings(file.Config) {
+		size := offering.Resources(file.Config)
+		s.offerings[offering.String()] = true
+		for resource := range size {
 			s.resources[resource] = true
 		}
-		if typeName == file.Config.GetHeadNodeType() && nodeType.GetMaxWorkers() == 0 {
+		if offering.Type == file.Config.GetHeadNodeType() && policy.MaxWorkers(file.Config, offering.Type) == 0 {
 			continue
 		}
-		if _, sized := nodeType.GetResources()["CPU"]; !sized {
-			unsized = append(unsized, typeName)
+		if _, sized := size["CPU"]; !sized {
+			unsized = append(unsized, offering.Type)
 		}
-		if nodeType.GetPriceSource() != config.PriceFromConfig {
-			unpriced = append(unpriced, typeName)
+		if offering.PriceIsGuessed(file.Config) {
+			unpriced = append(unpriced, offering.Type)
 		}
+	}
+	unpriced, unsized = slices.Compact(unpriced), slices.Compact(unsized)
+	if asWritten := catalog.AsWritten(file.Config); len(asWritten) > 0 {
+		s.note("%s is replayed with %s as written, and not with its offerings.", name, render.List(asWritten, 5))
 	}
 	if len(unpriced) > 0 {
 		s.note("%s has no price_per_hour for %s, so that is estimated from the size.", name, render.List(unpriced, 5))

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/tickscale/tickscale/internal/config"
@@ -61,6 +62,12 @@ func (aws AWS) check(file *config.File) provider.Findings {
 	}
 	findings.Route = fmt.Sprintf("Ray's own %s provider, through the adapter, since %s", file.Provider.Type, aws.reason(file))
 	findings.Obstacle = refusal(file)
+	for _, name := range slices.Sorted(maps.Keys(file.Config.GetNodeTypes())) {
+		if file.Config.GetNodeTypes()[name].GetAccepts() != nil {
+			findings.Warnings = append(findings.Warnings, config.Warning{Line: file.Launch[name].Line, Message: fmt.Sprintf(
+				"node type %s is launched as written, since Ray's provider knows no offerings, and is used because %s", name, aws.reason(file))})
+		}
+	}
 	return findings
 }
 

@@ -129,6 +129,9 @@ func checkMachines(
 		if m.GetNodeType() != call.NodeType {
 			errs = append(errs, fmt.Errorf("machine %s has node type %q, want %q", m.GetId(), m.GetNodeType(), call.NodeType))
 		}
+		if call.Offering != "" && m.GetOffering() != call.Offering {
+			errs = append(errs, fmt.Errorf("machine %s has offering %q, want %q", m.GetId(), m.GetOffering(), call.Offering))
+		}
 		if keys[m.GetKey()]++; m.GetKey() != "" && (keys[m.GetKey()] > 1 || !slices.Contains(call.Keys, m.GetKey())) {
 			errs = append(errs, fmt.Errorf("machine %s has key %q, which is another's or was not asked for", m.GetId(), m.GetKey()))
 		}

@@ -20,7 +20,8 @@ import (
 type Subject struct {
 	// Open returns the provider as a new process would have it: on the same machines, and with no memory.
 	Open func() (provider.Provider, error)
-	// File is the config, and NodeType a type in it with capacity for the suite.
+	// File is the config, and NodeType a type in it with capacity for the suite. If the type has offerings, the cheapest
+	// that is in stock is launched.
 	File     *config.File
 	NodeType string
 	// Patience is how long a machine may take to show or to go. Zero means a minute.
@@ -49,6 +50,9 @@ func Run(ctx context.Context, subject Subject, report func(Result)) error {
 	}
 	defer func() { s.stop() }()
 	if err := provider.CheckCapabilities(s.provider); err != nil {
+		return err
+	}
+	if err := s.listOfferings(ctx); err != nil {
 		return err
 	}
 	if machines, err := s.list(ctx); err != nil {

@@ -24,6 +24,8 @@ type session struct {
 	provider provider.Provider
 	stop     func()
 	ledger   provider.Ledger
+	// offerings are those of the type that have not been refused, the cheapest first.
+	offerings []string
 }
 
 func newSession(subject Subject) *session {
@@ -62,10 +64,17 @@ func (s *session) cluster() provider.Cluster {
 }
 
 func (s *session) newCall(groups int, parameters map[string]string) provider.Call {
-	if p, ok := s.provider.(provider.Preparer); ok && parameters == nil {
+	var offering string
+	if len(s.offerings) > 0 {
+		offering = s.offerings[0]
+	}
+	if p, ok := s.provider.(provider.OfferingPreparer); ok && parameters == nil && offering != "" {
+		parameters = p.PrepareOffering(s.cluster(), s.NodeType, offering)
+	} else if p, ok := s.provider.(provider.Preparer); ok && parameters == nil {
 		parameters = p.Prepare(s.cluster(), s.NodeType)
 	}
 	call := provider.NewCall("check"+strings.ToLower(rand.Text()[:16]), s.NodeType, groups*s.groupSize(), parameters)
+	call.Offering, call.AllOrNothing = offering, groups > 1 && s.File.Config.GetNodeTypes()[s.NodeType].GetAllOrNothing()
 	s.ledger.Tick++
 	s.ledger.Requested[s.NodeType] = nil
 	for _, key := range call.Keys {
@@ -119,8 +128,14 @@ func (s *session) launch(ctx context.Context, groups int) ([]string, provider.Ca
 
 func (s *session) complete(ctx context.Context, call provider.Call) ([]string, provider.Call, error) {
 	outcome, err := s.call(ctx, call)
-	for zones := 0; err == nil && len(outcome.RetryParameters) > 0 && !slices.ContainsFunc(outcome.Results, succeeded) && zones < 32; zones++ {
-		call = s.newCall(len(call.Keys)/s.groupSize(), outcome.RetryParameters)
+	for tries := 0; err == nil && !slices.ContainsFunc(outcome.Results, succeeded) && tries < 32; tries++ {
+		parameters := outcome.RetryParameters
+		if len(parameters) == 0 && len(s.offerings) < 2 {
+			break
+		} else if len(parameters) == 0 {
+			s.offerings, parameters = s.offerings[1:], nil
+		}
+		call = s.newCall(len(call.Keys)/s.groupSize(), parameters)
 		outcome, err = s.call(ctx, call)
 	}
 	if err != nil {

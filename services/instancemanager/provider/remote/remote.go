@@ -1,4 +1,5 @@
-// Package remote is the provider that calls another program's tickscale.v1.ProviderService.
+// Package remote is the provider that calls another program's tickscale.v1.ProviderService, and its
+// CatalogService for the types that have offerings.
 //
 // It adds nothing to that contract: keeping a key to one machine is the server's duty.
 package remote
@@ -13,6 +14,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
@@ -21,29 +24,41 @@ import (
 var largeMessages = []grpc.CallOption{grpc.MaxCallRecvMsgSize(client.MaxMessageSize), grpc.MaxCallSendMsgSize(client.MaxMessageSize)}
 
 // Provider is a provider.Provider over gRPC.
-type Provider struct{ rpc apiv1.ProviderServiceClient }
+type Provider struct {
+	rpc     apiv1.ProviderServiceClient
+	catalog apiv1.CatalogServiceClient
+	last    lastLists
+}
 
 // New returns a provider on a connection that stays the caller's.
 func New(conn grpc.ClientConnInterface) *Provider {
-	return &Provider{rpc: apiv1.NewProviderServiceClient(conn)}
+	return &Provider{rpc: apiv1.NewProviderServiceClient(conn), catalog: apiv1.NewCatalogServiceClient(conn)}
 }
 
-// Launch sends only what the launch digest covers, so that a repeat is identical even if a limit or price has changed.
+// Launch sends only launch settings, so that a repeat is identical even if a limit or price has changed.
 func (p *Provider) Launch(ctx context.Context, cluster provider.Cluster, call provider.Call) (provider.Outcome, error) {
-	nodeConfig := "{}"
-	if launch := cluster.File.Launch[call.NodeType]; launch != nil {
-		nodeConfig = cmp.Or(launch.NodeConfigJSON, nodeConfig)
-	}
-	t := cluster.File.Config.GetNodeTypes()[call.NodeType]
+	offering := policy.Offering{Type: call.NodeType, Name: call.Offering}
+	resp, err := p.rpc.Launch(ctx, &apiv1.LaunchRequest{
+		ClusterName: cluster.Name(), LaunchId: call.ID, Keys: call.Keys, NodeType: call.NodeType,
+		Type: launchSettings(call.Spec(cluster)), NodeConfigJson: nodeConfigOf(cluster.File, call.NodeType), Parameters: call.Parameters,
+		Offering: call.Offering, Listing: whatToBuy(offering.Listing(cluster.File.Config)), AllOrNothing: call.AllOrNothing,
+	}, largeMessages...)
+	return provider.Outcome{Results: resp.GetResults(), RetryParameters: resp.GetRetryParameters()}, explain(err)
+}
+
+func launchSettings(t *apiv1.NodeType) *apiv1.NodeType {
 	sent := &apiv1.NodeType{Resources: t.GetResources(), Labels: t.GetLabels(), LaunchDigest: t.GetLaunchDigest()}
 	if t.GetGroupSize() > 1 {
 		sent.GroupSize = new(t.GetGroupSize())
 	}
-	resp, err := p.rpc.Launch(ctx, &apiv1.LaunchRequest{
-		ClusterName: cluster.Name(), LaunchId: call.ID, Keys: call.Keys, NodeType: call.NodeType,
-		Type: sent, NodeConfigJson: nodeConfig, Parameters: call.Parameters,
-	}, largeMessages...)
-	return provider.Outcome{Results: resp.GetResults(), RetryParameters: resp.GetRetryParameters()}, explain(err)
+	return sent
+}
+
+func nodeConfigOf(file *config.File, nodeType string) string {
+	if launch := file.Launch[nodeType]; launch != nil {
+		return cmp.Or(launch.NodeConfigJSON, "{}")
+	}
+	return "{}"
 }
 
 // Terminate ends machines.

@@ -22,6 +22,7 @@ import (
 // server keeps the contract but for its one flaw.
 type server struct {
 	apiv1.UnimplementedProviderServiceServer
+	apiv1.UnimplementedCatalogServiceServer
 	flaw string
 
 	mu      sync.Mutex
@@ -29,6 +30,8 @@ type server struct {
 	cluster map[*apiv1.Machine]string // of each machine that exists
 	count   int
 	last    *apiv1.LaunchRequest
+	// wholeBatches counts the calls for all or nothing.
+	wholeBatches int
 }
 
 func (s *server) Launch(_ context.Context, req *apiv1.LaunchRequest) (*apiv1.LaunchResponse, error) {
@@ -38,6 +41,12 @@ func (s *server) Launch(_ context.Context, req *apiv1.LaunchRequest) (*apiv1.Lau
 	if s.flaw == "is throttled" {
 		return nil, status.Error(codes.ResourceExhausted, "slow down")
 	}
+	if req.GetOffering() == "sold-out" {
+		return &apiv1.LaunchResponse{Results: provider.Call{Keys: req.GetKeys()}.Refuse(apiv1.Failure_STOCK_OUT, "").Results}, nil
+	}
+	if req.GetAllOrNothing() {
+		s.wholeBatches++
+	}
 	resp := &apiv1.LaunchResponse{}
 	for _, key := range req.GetKeys() {
 		m := s.byKey[key]
@@ -46,6 +55,9 @@ func (s *server) Launch(_ context.Context, req *apiv1.LaunchRequest) (*apiv1.Lau
 			m = &apiv1.Machine{Id: fmt.Sprint("m", s.count), Key: key, NodeType: req.GetNodeType()}
 			if s.flaw == "loses the type" {
 				m.NodeType = ""
+			}
+			if s.flaw != "loses the offering" {
+				m.Offering = req.GetOffering()
 			}
 			s.byKey[key], s.cluster[m] = m, req.GetClusterName()
 		}
@@ -105,6 +117,7 @@ available_node_types:
 	}
 	s := &server{flaw: flaw, byKey: map[string]*apiv1.Machine{}, cluster: map[*apiv1.Machine]string{}}
 	apiv1.RegisterProviderServiceServer(grpcServer, s)
+	apiv1.RegisterCatalogServiceServer(grpcServer, s)
 	go func() { _ = grpcServer.Serve(t.Context()) }() // synctest waits for it
 	conn := grpcServer.Local()
 	t.Cleanup(func() { conn.Close() })

@@ -35,20 +35,28 @@ func ClusterConfig(snapshot *apiv1.Snapshot, r *Reading) *ray.ClusterConfig {
 		out.NodeGroupConfigs = append(out.NodeGroupConfigs, group)
 	}
 	for _, name := range slices.Sorted(maps.Keys(config.GetNodeTypes())) {
-		spec, state := config.GetNodeTypes()[name], snapshot.GetTypeStates()[name]
-		most := min(policy.MaxWorkers(config, name), policy.ClusterMaxWorkers(config))
-		if most == 0 {
+		most, offerings := min(policy.MaxWorkers(config, name), policy.ClusterMaxWorkers(config)), policy.OfferingsOf(config, name)
+		if most == 0 || len(offerings) == 0 {
 			continue
 		}
-		picture := policy.Stated(name, spec).Corrected(state)
-		if _, sized := picture.Resources["CPU"]; !sized && state.GetLesson() == nil {
-			return &ray.ClusterConfig{}
+		sizes, largest := map[policy.Offering]map[string]float64{}, map[string]float64{}
+		for _, offering := range offerings {
+			size, known := sizeOf(snapshot, offering)
+			if !known {
+				return &ray.ClusterConfig{}
+			}
+			if sizes[offering] = size; size["memory"] == 0 {
+				uncounted.Resources["memory"] = 1
+			}
+			for resource, amount := range size {
+				largest[resource] = max(largest[resource], amount)
+			}
 		}
-		if picture.Resources["memory"] == 0 {
-			uncounted.Resources["memory"] = 1
+		usual := sizes[usualOffering(config, offerings)]
+		add(name, policy.MinWorkers(config, name), most, usual)
+		for _, more := range surplusOver(usual, largest, most) {
+			add(name+"-more-"+more.name, 0, more.count, more.resources)
 		}
-		picture, _ = picture.FirstHost(spec)
-		add(name, policy.MinWorkers(config, name), most, picture.Resources)
 	}
 	for _, node := range snapshot.GetNodes() {
 		if total := node.GetTotal(); !policy.IsWorker(node) && total["CPU"]+total["GPU"] > 0 {
@@ -72,4 +80,14 @@ func ClusterConfig(snapshot *apiv1.Snapshot, r *Reading) *ray.ClusterConfig {
 		out.NodeGroupConfigs = append(out.NodeGroupConfigs, uncounted)
 	}
 	return out
+}
+
+// sizeOf returns what a new node of an offering has or, in a type with groups, what its first host has.
+func sizeOf(snapshot *apiv1.Snapshot, offering policy.Offering) (size map[string]float64, known bool) {
+	spec := offering.Spec(snapshot.GetConfig())
+	state := offering.Learnt(snapshot.GetConfig(), func(key string) *apiv1.TypeState { return snapshot.GetTypeStates()[key] })
+	picture := policy.Stated(offering.Type, spec).Corrected(state)
+	_, sized := picture.Resources["CPU"]
+	picture, _ = picture.FirstHost(spec)
+	return picture.Resources, sized || state.GetLesson() != nil
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -78,9 +79,10 @@ func (h *Herald) decisions(snapshot *apiv1.Snapshot) {
 		if h.now.Sub(d.GetTime().AsTime()) > newsLasts {
 			continue
 		}
-		for _, launch := range d.GetPlan().GetLaunch() {
-			text := fmt.Sprintf("Adding %d node(s) of type %s: %s.", launch.GetCount(), launch.GetNodeType(), launch.GetReason())
-			h.add(0, text, "launch", snapshot.GetLedgerId(), d.GetTick(), launch.GetNodeType())
+		launches := d.GetPlan().GetLaunch()
+		for i, launch := range launches[:min(len(launches), mostOfAKind)] {
+			text := fmt.Sprintf("Adding %d node(s) of type %s: %s.", launch.GetCount(), policy.OfferingIn(launch), launch.GetReason())
+			h.add(0, text, "launch", snapshot.GetLedgerId(), d.GetTick(), i)
 		}
 		if rows := d.GetPlan().GetTerminate(); d.GetTerminated() > 0 && len(rows) > 0 {
 			text := fmt.Sprintf("Removing %d node(s), among them %s: %s.", d.GetTerminated(), rows[0].GetId(), rows[0].GetReason())
@@ -92,12 +94,19 @@ func (h *Herald) decisions(snapshot *apiv1.Snapshot) {
 	}
 }
 
+// failures tells of a type's offerings once for each class of failure, since hundreds may fail together.
 func (h *Herald) failures(snapshot *apiv1.Snapshot) {
+	typeOf := map[string]string{}
+	for name, nodeType := range snapshot.GetConfig().GetNodeTypes() {
+		for offering := range nodeType.GetOfferings() {
+			typeOf[policy.Offering{Type: name, Name: offering}.String()] = name
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(snapshot.GetTypeStates())) {
 		if state := snapshot.GetTypeStates()[name]; policy.Unproven(state) {
 			failure := state.GetFailure()
 			h.add(0, fmt.Sprintf("Cannot get nodes of type %s (%s): %s.", name, render.Words(failure.GetClass()), failure.GetMessage()),
-				"failure", name, failure.GetClass())
+				"failure", cmp.Or(typeOf[name], name), failure.GetClass())
 		}
 	}
 }

@@ -1,0 +1,54 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/render"
+)
+
+// GuessWarnings warns of each decision that rests on a guessed price. They are not among File.Warnings, since a
+// provider may yet quote the prices: ask once the config is complete.
+func GuessWarnings(f *config.File) (warnings []config.Warning) {
+	const mostNames = 5
+	family := func(nodeType string) string { // on EC2, all the sizes of a family have the same accelerator
+		name, _, _ := strings.Cut(f.InstanceType(nodeType), ".")
+		return name
+	}
+	for _, guess := range policy.Guesses(f.Config, family) {
+		decides := fmt.Sprintf("is held against %s max_price_per_hour", guess.Limit)
+		if guess.Limit == "" {
+			decides = fmt.Sprintf("chooses between the %ss of %s, as if all cost the same", guess.Device, render.List(guess.Models, mostNames))
+		}
+		warning := config.Warning{Message: fmt.Sprintf("the price of %s is a guess, and %s: %s", render.List(guess.Types, mostNames), decides, priceAdvice(f, guess))}
+		if launch := f.Launch[guess.Types[0]]; launch != nil {
+			warning.Line = launch.Line
+		}
+		warnings = append(warnings, warning)
+	}
+	return warnings
+}
+
+// WithGuessWarnings returns a copy of the file that has its GuessWarnings too.
+func WithGuessWarnings(f *config.File) *config.File {
+	warned := new(*f)
+	warned.Warnings = slices.Concat(f.Warnings, GuessWarnings(f))
+	return warned
+}
+
+func priceAdvice(f *config.File, guess policy.Guess) string {
+	const write = "write price_per_hour for each type"
+	switch nodeType := f.Config.GetNodeTypes()[guess.Types[0]]; {
+	case policy.HasOfferings(nodeType):
+		return "let the provider quote its prices (docs/offerings.md)"
+	case nodeType.PricePerHour == nil && (f.Provider.Catalog != "" || nodeType.GetAccepts() != nil):
+		return write + ", or use the provider's with `tickscale offerings --save` and --offerings"
+	case guess.Limit == "":
+		return write + ", or rank them by priority"
+	default:
+		return write
+	}
+}
