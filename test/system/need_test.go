@@ -216,8 +216,8 @@ func (j *judge) wantsMore(m moment, r rules, supply []supplier, candidate suppli
 	for _, piece := range m.demand.GetMinimum() {
 		minimum = append(minimum, want{Request: piece})
 	}
-	return slices.ContainsFunc(j.wants(m, r), func(wants []want) bool { return packingOf(nodes...).leavesOut(wants, candidate) }) ||
-		packingOf(whole...).leavesOut(minimum, candidate)
+	return slices.ContainsFunc(j.wants(m, r), func(wants []want) bool { return leavesOut(nodes, wants, candidate) }) ||
+		leavesOut(whole, minimum, candidate)
 }
 
 // want is pieces that need room.
@@ -341,24 +341,43 @@ func (p *packing) place(w want) (placed int64) {
 	return placed
 }
 
-// leavesOut places the wants, and says whether any that the candidate could hold is left over.
-func (p *packing) leavesOut(wants []want, candidate supplier) bool {
+// leavesOut places the wants on some nodes, and says whether any that the candidate could hold is left over.
+func leavesOut(nodes []*apiv1.ReportedNode, wants []want, candidate supplier) bool {
 	wants = slices.Clone(wants)
 	slices.SortStableFunc(wants, func(a, b want) int { return cmp.Compare(b.GetResources()["CPU"], a.GetResources()["CPU"]) })
-	var suited []want
-	for _, w := range wants {
-		if w.each(candidate.total, candidate.labels) > 0 {
-			suited = append(suited, w)
-			continue
+	isSuited := func(w want) bool { return w.each(candidate.total, candidate.labels) > 0 }
+	others := slices.DeleteFunc(slices.Clone(wants), isSuited)
+	p, left := packFirst(nodes, others)
+	if left > 0 { // room must not be saved by serving less, so work with little choice gets a chance to go first
+		slices.SortStableFunc(others, func(a, b want) int { return cmp.Compare(len(a.suits(nodes)), len(b.suits(nodes))) })
+		if again, fewer := packFirst(nodes, others); fewer < left {
+			p = again
 		}
-		// Work that is left over has a claim to every node that suits it, which a tighter packing might fill.
+	}
+	return slices.ContainsFunc(wants, func(w want) bool { return isSuited(w) && p.place(w) < w.GetCount() })
+}
+
+// packFirst places work in the given order, and counts the wants that it does not serve in full. Each of those has a claim
+// to every node that suits it, which a tighter packing might fill.
+func packFirst(nodes []*apiv1.ReportedNode, wants []want) (p *packing, left int) {
+	p = packingOf(nodes...)
+	for _, w := range wants {
 		if p.place(w) < w.GetCount() {
-			for i, n := range p.nodes {
-				if w.each(n.GetTotal(), n.GetLabels()) > 0 {
-					p.rooms[i] = resources.Room{}
-				}
+			left++
+			for _, i := range w.suits(nodes) {
+				p.rooms[i] = resources.Room{}
 			}
 		}
 	}
-	return slices.ContainsFunc(suited, func(w want) bool { return p.place(w) < w.GetCount() })
+	return p, left
+}
+
+// suits returns the places in a list of the nodes that would hold a piece if they were empty.
+func (w want) suits(nodes []*apiv1.ReportedNode) (places []int) {
+	for i, n := range nodes {
+		if w.each(n.GetTotal(), n.GetLabels()) > 0 {
+			places = append(places, i)
+		}
+	}
+	return places
 }
