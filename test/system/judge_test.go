@@ -86,8 +86,9 @@ type record struct {
 	countedAt time.Time
 	// askedAt is when it last stood in STOP_REQUESTED.
 	askedAt time.Time
-	// forcedAt is when each forced drain of it began.
-	forcedAt []time.Time
+	// forcedAt is when each forced drain of it began, and calledOffAt when one was last given up.
+	forcedAt    []time.Time
+	calledOffAt time.Time
 	// givenUp is how it stood when the ledger last gave up its machine, and endClaimedAt when a call to end that was first claimed.
 	givenUp      *apiv1.Instance
 	endClaimedAt time.Time
@@ -241,6 +242,9 @@ func (j *judge) put(node *apiv1.Node) transition {
 	}
 	if t.was.GetState() == apiv1.Node_REQUESTED {
 		in.answeredAt = time.Now()
+	}
+	if t.was.GetInstance().GetDrain().GetForce() && !info.GetDrain().GetForce() {
+		in.calledOffAt = time.Now()
 	}
 	in.interrupted = in.interrupted || info.GetFailure().GetClass() == apiv1.Failure_INTERRUPTED
 	if t.was.GetState() == apiv1.Node_STOP_REQUESTED || node.GetState() == apiv1.Node_STOP_REQUESTED {

@@ -200,7 +200,7 @@ func (j *judge) mayBeMistaken(s supplier) bool {
 }
 
 // wantsMore says whether, at a moment, the supply leaves out something that the candidate could hold.
-func (j *judge) wantsMore(m moment, r rules, supply []supplier, candidate supplier) bool {
+func (p purchase) wantsMore(m moment, r rules, supply []supplier, candidate supplier) bool {
 	var nodes, whole []*apiv1.ReportedNode
 	for _, s := range supply {
 		i := slices.IndexFunc(m.nodes, func(n *apiv1.ReportedNode) bool { return n.GetMachineId() == s.machine })
@@ -216,7 +216,7 @@ func (j *judge) wantsMore(m moment, r rules, supply []supplier, candidate suppli
 	for _, piece := range m.demand.GetMinimum() {
 		minimum = append(minimum, want{Request: piece})
 	}
-	return slices.ContainsFunc(j.wants(m, r), func(wants []want) bool { return leavesOut(nodes, wants, candidate) }) ||
+	return slices.ContainsFunc(p.wants(m, r), func(wants []want) bool { return leavesOut(nodes, wants, candidate) }) ||
 		leavesOut(whole, minimum, candidate)
 }
 
@@ -228,7 +228,7 @@ type want struct {
 }
 
 // wants lists all that needs free room at a moment, once for each way in which that may be asked for.
-func (j *judge) wants(m moment, r rules) (ways [][]want) {
+func (p purchase) wants(m moment, r rules) (ways [][]want) {
 	wants := []want{{Request: request(r.headroom()+m.queued, amounts{"CPU": headroomCPUs}, "")}}
 	for _, waiting := range m.demand.GetDemand() {
 		wants = append(wants, want{Request: waiting})
@@ -239,9 +239,10 @@ func (j *judge) wants(m moment, r rules) (ways [][]want) {
 	var pieces []*apiv1.Work
 	var lumps []*apiv1.ReportedNode
 	for _, n := range m.nodes {
-		in := j.byMachine[n.GetMachineId()]
+		in := p.byMachine[n.GetMachineId()]
+		forced := in != nil && (in.GetInstance().GetDrain().GetForce() || time.Since(in.calledOffAt) < p.span)
 		interrupted := in != nil && in.interrupted && n.GetStatus() == apiv1.ReportedNode_DRAINING
-		if leaving := in != nil && (interrupted || in.GetInstance().GetDrain().GetForce()); leaving && len(n.GetWork()) > 0 {
+		if (interrupted || forced) && len(n.GetWork()) > 0 {
 			pieces = append(pieces, n.GetWork()...)
 		} else if interrupted && len(n.GetUsed()) > 0 {
 			lumps = append(lumps, n)
@@ -250,7 +251,7 @@ func (j *judge) wants(m moment, r rules) (ways [][]want) {
 	ways = [][]want{append(wants, wantsOfPieces(pieces)...)}
 	for _, n := range lumps {
 		var longer [][]want
-		for _, lump := range j.waysToReplace(n) {
+		for _, lump := range p.waysToReplace(n) {
 			for _, way := range ways {
 				longer = append(longer, append(slices.Clip(way), lump))
 			}
