@@ -15,7 +15,7 @@ import (
 // not happened. If nothing else has changed, that gives the very plan that bought them, and its packing is kept.
 func Steadily(world *input.World, means Means) *Layout {
 	direct := arrange(world, means)
-	if len(world.Shapes) == 0 || !direct.launchesAny() && !direct.withdrawsAny() && direct.servesAll() {
+	if len(world.Shapes) == 0 || !direct.launchesAny() && !direct.withdrawsAny() && (direct.servesAll() || direct.hostsFallShort()) {
 		return direct
 	}
 	for _, cohort := range cohorts(world) {
@@ -136,6 +136,24 @@ func (l *Layout) servesAll() bool {
 		}
 	}
 	return true
+}
+
+// hostsFallShort says whether no packing of the hosts alone could serve all: they would not hold one shape by itself.
+func (l *Layout) hostsFallShort() bool {
+	for i, count := range l.served() {
+		s := l.world.Shapes[i]
+		if count >= s.Total || !l.anyHolds(&s.Piece) {
+			continue
+		}
+		left := s.Total
+		for at := 0; at < len(l.world.Rooms) && left > 0; at++ {
+			left -= l.world.Rooms[at].Room.Fit(&s.Piece, left)
+		}
+		if left > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *Layout) anyHolds(s *pack.Shape) bool {
