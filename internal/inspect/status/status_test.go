@@ -77,7 +77,7 @@ Warnings
 TYPE  ACTIVE  IDLE  PENDING  MIN-MAX  PER HOUR  EACH  PRICED BY
 gpu        2     1        1      1-4      7.20  2.40  config
 old        1     0        0        -      0.50     -  at launch
-head       0     0        0      0-0      0.00  0.08  size (guessed)
+head       0     0        0      0-0      0.00  0.08  size
 spot       0     0        0     0-20      0.00  0.90  spot price history
   gpu: 1 allocated, 1 protected, 1 drifted, 1 unmanaged
   old: 1 stopping, type not in the config

@@ -85,7 +85,7 @@ func typeRows(f *config.File, s config.Summary) (rows [][]string) {
 		case t.PricePerHour != nil:
 			price = fmt.Sprintf("%s (%s)", render.Number(math.Round(*t.PricePerHour*1e4)/1e4), t.PriceSource)
 		}
-		if t.PriceGuessed && (t.PricePerHour != nil || t.OfferingCount != nil) {
+		if t.PriceGuessed && policy.MaxWorkers(f.Config, name) > 0 && (t.PricePerHour != nil || t.OfferingCount != nil) {
 			price = strings.TrimSuffix(price, ")") + ", guessed)"
 		}
 		unasked := f.Provider.Catalog

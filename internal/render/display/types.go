@@ -57,7 +57,8 @@ func TypeCells(t *apiv1.TypeStatus) (numbers []string, source string) {
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	limits, each, source := "-", "-", "at launch"
 	if !t.GetRemoved() {
-		limits, each, source = count(t.GetMinWorkers())+"-", status.DescribePrice(t), status.DescribePriceSource(t.GetPriceSource(), t.GetPriceGuessed())
+		paid := workers(t) > 0 || t.MaxWorkers == nil || t.GetMaxWorkers() > 0 // the head's price decides nothing
+		limits, each, source = count(t.GetMinWorkers())+"-", status.DescribePrice(t), status.DescribePriceSource(t.GetPriceSource(), paid && t.GetPriceGuessed())
 		if t.MaxWorkers != nil {
 			limits += count(t.GetMaxWorkers())
 		} else {

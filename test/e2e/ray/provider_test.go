@@ -25,7 +25,10 @@ func TestProviders(t *testing.T) {
 	head := raytest.StartHead(t, raytest.HeadOptions{})
 	example := harness.Root(t, "examples", "provider")
 	t.Run("process passes the conformance suite", func(t *testing.T) { checkProcessProvider(t, head, example) })
-	t.Run("the example passes it and runs a task", func(t *testing.T) { checkExampleProvider(t, head, example) })
+	binary := filepath.Join(t.TempDir(), "provider")
+	harness.Run(t, harness.Command(nil, "go", "build", "-C", example, "-o", binary, "."))
+	t.Run("the example passes it and runs a task", func(t *testing.T) { checkExampleProvider(t, head, binary) })
+	t.Run("the example sells offerings", func(t *testing.T) { checkExampleOfferings(t, head, binary) })
 }
 
 func checkProcessProvider(t *testing.T, head *raytest.Head, example string) {
@@ -66,15 +69,41 @@ func checkProcessProvider(t *testing.T, head *raytest.Head, example string) {
 	}
 }
 
-func checkExampleProvider(t *testing.T, head *raytest.Head, example string) {
-	binary, address := filepath.Join(t.TempDir(), "provider"), harness.FreeAddress(t)
-	harness.Run(t, harness.Command(nil, "go", "build", "-C", example, "-o", binary, "."))
-	text, err := os.ReadFile(filepath.Join(example, "cluster.yaml"))
+// exampleConfig returns one of the example's configs with a free address, and a short idle time-out.
+func exampleConfig(t *testing.T, name string) (config, address string) {
+	text, err := os.ReadFile(harness.Root(t, "examples", "provider", name))
 	if err != nil {
 		t.Fatal(err)
 	}
-	cluster := strings.NewReplacer("127.0.0.1:7440", address, "0.25", "0.02").Replace(string(text))
+	address = harness.FreeAddress(t)
+	return strings.NewReplacer("127.0.0.1:7440", address, "0.25", "0.02").Replace(string(text)), address
+}
 
+func startExampleWithRay(t *testing.T, head *raytest.Head, binary, address string) {
+	harness.Start(t, "the example with Ray", harness.Command(head.Env, binary, "-listen", address,
+		"ray", "start", "--block", "--address="+head.Address, "--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0",
+	)).AwaitPort(address)
+}
+
+func checkExampleOfferings(t *testing.T, head *raytest.Head, binary string) {
+	cluster, address := exampleConfig(t, "offerings.yaml")
+	startExampleWithRay(t, head, binary, address)
+	ts, driver := head.StartTickscale(t, cluster), head.StartDriver(t)
+	// The T4 is cheaper and has too little memory, and zone a is cheaper and is not selected.
+	selector := map[string]string{"ray.io/availability-zone": "b", "ray.io/node-group": "gpu"}
+	driver.Tasks(t, "work", 1, raytest.Options{"num_gpus": 1, "label_selector": selector})
+	machine := driver.AwaitStarted(t, 1, "work")[0]
+	ts.AwaitWorkers(t, raytest.Counts{"gpu": 1})
+	told := ts.Run(t, "explain", machine)
+	if !strings.Contains(told, "is the offering l4.small/spot/b") || !strings.Contains(told, "why this offering") {
+		t.Errorf("explain printed:\n%s", told)
+	}
+	driver.Finish(t, "work")
+	ts.AwaitWorkers(t, raytest.Counts{})
+}
+
+func checkExampleProvider(t *testing.T, head *raytest.Head, binary string) {
+	cluster, address := exampleConfig(t, "cluster.yaml")
 	server := harness.Start(t, "the example", harness.Command(nil, binary, "-listen", address, "sleep", "600"))
 	server.AwaitPort(address)
 	out := harness.Run(t, harness.Tickscale(t, "conformance", "--config", harness.WriteFile(t, "cluster.yaml", cluster), "--node-type=small", "--poll=20ms"))
@@ -83,9 +112,7 @@ func checkExampleProvider(t *testing.T, head *raytest.Head, example string) {
 	}
 	server.Stop()
 
-	harness.Start(t, "the example with Ray", harness.Command(head.Env, binary, "-listen", address,
-		"ray", "start", "--block", "--address="+head.Address, "--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0",
-	)).AwaitPort(address)
+	startExampleWithRay(t, head, binary, address)
 	ts, driver := head.StartTickscale(t, cluster), head.StartDriver(t)
 	driver.Tasks(t, "work", 2, raytest.Options{"num_cpus": 1, "label_selector": map[string]string{"size": "small"}})
 	machines := driver.AwaitStarted(t, 2, "work")
