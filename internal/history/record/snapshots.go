@@ -7,7 +7,8 @@ import (
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
-// Storing a snapshot takes time in proportion to its size, which is counted in entries: nodes, requests, and work.
+// Storing a snapshot takes time in proportion to its size, which is counted in entries: nodes, requests, offerings
+// and work.
 const (
 	piecesPerEntry = 8
 	// timePerEntry spaces the snapshots that follow events: 10 seconds apart at 200 entries, and at least a second.
@@ -35,6 +36,9 @@ func (k *snapshotKeeper) observe(batch *Batch, before, snapshot *apiv1.Snapshot,
 		pieces += len(node.GetWork())
 	}
 	size += pieces / piecesPerEntry
+	for _, nodeType := range snapshot.GetConfig().GetNodeTypes() {
+		size += len(nodeType.GetOfferings())
+	}
 	k.spent = max(0, k.spent-entriesPerSecond*now.Sub(before.GetTime().AsTime()).Abs().Seconds())
 	for _, tick := range decided {
 		if k.spent > mostEntries {

@@ -44,5 +44,5 @@ func leftToEC2(file *config.File) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s leaves the resources or the price of %s to EC2, which plan does not ask: "+
-		"write resources and price_per_hour there", file.Name, render.List(incomplete, 5))}
+		"give --offerings, from `tickscale offerings --save`, or write resources and price_per_hour there", file.Name, render.List(incomplete, 5))}
 }
