@@ -314,6 +314,10 @@ func (c *census) lacking(without *simworld.Machine) (headroom, minimum int) {
 		minimum += int(r.GetCount())
 	}
 	for _, n := range c.world.Nodes() {
+		in := c.byMachine[n.GetMachineId()]
+		if in != nil && isGivenUp(in.GetState()) { // its machine cannot be ended, or it would be gone
+			continue
+		}
 		if n.GetStatus() == apiv1.ReportedNode_ALIVE && (without == nil || n.GetMachineId() != without.ID) {
 			headroom -= int((n.GetTotal()["CPU"] - n.GetUsed()["CPU"]) / headroomCPUs)
 			minimum -= int(n.GetTotal()["CPU"] / minimumCPUs)

@@ -89,8 +89,19 @@ func (j *judge) checkNeed(nodeType string, bought []*record) {
 			return
 		}
 	}
-	j.note("it was bought %s", bought[0].GetInstance().GetReason())
+	j.noteSupply(j.supply(nil))
 	j.fail(launchesOnce, "%d %s were bought, and fewer would have done for %v", len(bought), nodeType, j.world.Demand())
+}
+
+// noteSupply puts into the history what the judge has counted as room.
+func (j *judge) noteSupply(supply []supplier) {
+	for _, s := range supply {
+		if i := slices.IndexFunc(j.world.Nodes(), func(n *apiv1.ReportedNode) bool { return n.GetMachineId() == s.machine }); i >= 0 {
+			j.note("room: %s has %v, and uses %v", s.machine, j.world.Nodes()[i].GetTotal(), j.world.Nodes()[i].GetUsed())
+		} else if s.in != nil {
+			j.note("room: %s is %v %s, bought %s", s.in.GetId(), s.in.GetState(), s.machine, s.in.GetInstance().GetReason())
+		}
+	}
 }
 
 // purchase is a type that was just bought, and what its plan may have seen.
