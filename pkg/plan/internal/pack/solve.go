@@ -92,7 +92,7 @@ func Solve(problem Problem) (batches []Batch, spent int64) {
 	s.complete(best, s.plainGuide())
 	best = s.priceSlots(start, best)
 	if s.worthSearching(start, best) {
-		best = s.search(start, best)
+		best = s.shed(start, s.search(start, best))
 	}
 	return append(batches, best.batches...), s.spent
 }
