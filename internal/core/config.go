@@ -24,12 +24,25 @@ func (req SetConfig) apply(c *Core, reply *Reply) error {
 }
 
 func (c *Core) useConfig(config *apiv1.Config) {
+	c.keepListings(config)
 	if beyondPrices := c.settings.Replace(config); beyondPrices {
 		c.gangs.Retry()
 	}
 	c.decisions.VoidPlans()
 	for machine := range c.reports.Unclaimed() {
 		c.reports.Touch(machine) // a dry run mirrors the nodes of known types
+	}
+}
+
+// keepListings lets the instances of an offering that a new config drops keep their market and their size.
+func (c *Core) keepListings(next *apiv1.Config) {
+	for _, in := range c.ledger.All() {
+		switch last := in.Offering().Listing(c.settings.Config()); {
+		case last != nil && in.Offering().Listing(next) == nil:
+			c.ledger.Edit(in).Delisted = last
+		case last == nil && in.Info().GetDelisted() != nil && in.Offering().Listing(next) != nil:
+			c.ledger.Edit(in).Delisted = nil
+		}
 	}
 }
 

@@ -61,7 +61,7 @@ func (c *Core) withdrawQueued(cause *apiv1.Failure) {
 		}
 		for _, queued := range c.ledger.All() {
 			if queued.State() == policy.Queued && queued.Offering() == offering {
-				c.withdraw(queued, apiv1.Termination_UNNEEDED, "its type is resting: "+cause.GetMessage())
+				c.withdraw(queued, apiv1.Termination_UNNEEDED, offering.String()+" is resting: "+cause.GetMessage())
 			}
 		}
 	}
@@ -75,4 +75,6 @@ func (c *Core) interrupt(in *instance, cause *apiv1.Failure) {
 }
 
 // isSpot says whether an instance's loss is likely the cloud's doing, even with no notice.
-func (c *Core) isSpot(in *instance) bool { return policy.IsSpot(in.Offering().Listing(c.settings.Config())) }
+func (c *Core) isSpot(in *instance) bool {
+	return policy.IsSpot(in.Offering().Listing(c.settings.Config()))
+}

@@ -88,6 +88,8 @@ func render(in *instance, derived ledger.Derived) *apiv1.Node {
 		out.Missing, out.Busy = false, true
 	case derived.EarlyNode != nil:
 		derived.EarlyNode.Fill(out)
+	case policy.Pending(in.State()): // the config no longer tells the size of a delisted offering
+		out.Total = in.Info().GetDelisted().GetResources()
 	}
 	return out
 }

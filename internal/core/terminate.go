@@ -61,6 +61,8 @@ func (c *Core) causeStands(tick uint64, cause apiv1.Termination_Cause, unit []*i
 	switch cause {
 	case apiv1.Termination_IDLE, apiv1.Termination_UNNEEDED:
 		return live-int64(len(unit)) >= policy.MinWorkers(config, name)
+	case apiv1.Termination_UNSUITED:
+		return policy.HasOfferings(c.settings.Type(name)) // min_workers buys another in its place
 	case apiv1.Termination_TYPE_LIMIT:
 		return live > policy.MaxWorkers(config, name)
 	case apiv1.Termination_CLUSTER_LIMIT:

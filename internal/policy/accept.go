@@ -19,7 +19,7 @@ func Accepts(nodeType *apiv1.NodeType, listing *apiv1.Offering) bool {
 	if filter == nil {
 		return true
 	}
-	price := Price(&apiv1.NodeType{Resources: has, PricePerHour: listing.PricePerHour, HostsPerNode: nodeType.GetHostsPerNode()})
+	price := Price(&apiv1.NodeType{Resources: has, PricePerHour: statedPrice(listing), HostsPerNode: nodeType.GetHostsPerNode()})
 	return MatchesAny(filter.GetInstanceTypes(), listing.GetInstanceType()) &&
 		MatchesAny(filter.GetAccelerators(), listing.GetAccelerator()) &&
 		(len(filter.GetMarkets()) == 0 || slices.Contains(filter.GetMarkets(), MarketOf(listing))) &&

@@ -141,16 +141,15 @@ func NewUsage(config *apiv1.Config) *Usage {
 
 // Add counts so many workers that are like node in offering, state and price. A negative count takes them off.
 func (u *Usage) Add(node *apiv1.Node, count int64) {
-	u.add(OfferingOf(node), StateOf(node), NodePrice(u.config, node), count)
+	u.add(OfferingOf(node), ListingOf(u.config, node), StateOf(node), NodePrice(u.config, node), count)
 }
 
 // AddOffering is Add for workers of an offering that the config prices.
 func (u *Usage) AddOffering(offering Offering, state State, count int64) {
-	u.add(offering, state, offering.Price(u.config), count)
+	u.add(offering, offering.Listing(u.config), state, offering.Price(u.config), count)
 }
 
-func (u *Usage) add(offering Offering, state State, price float64, count int64) {
-	listing := offering.Listing(u.config)
+func (u *Usage) add(offering Offering, listing *apiv1.Offering, state State, price float64, count int64) {
 	if Exists(state) {
 		u.price += float64(float64(count) * price)
 		if listing != nil && listing.MaxWorkers != nil { // a place in a reservation is free only once its machine is gone

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -62,6 +63,11 @@ func (o Offering) Listing(config *apiv1.Config) *apiv1.Offering {
 	return config.GetNodeTypes()[o.Type].GetOfferings()[o.Name]
 }
 
+// ListingOf returns what the config says, or last said, of a node's offering, or nil.
+func ListingOf(config *apiv1.Config, node *apiv1.Node) *apiv1.Offering {
+	return cmp.Or(OfferingOf(node).Listing(config), node.GetInstance().GetDelisted())
+}
+
 // OnSale says whether a config allows the offering to be launched.
 func (o Offering) OnSale(config *apiv1.Config) bool {
 	nodeType, known := config.GetNodeTypes()[o.Type]
@@ -78,7 +84,7 @@ func (o Offering) Spec(config *apiv1.Config) *apiv1.NodeType {
 	}
 	return &apiv1.NodeType{
 		Resources: resourcesOf(t, listing), Labels: overlay(t.GetLabels(), listing.GetLabels()),
-		PricePerHour: listing.PricePerHour, PriceSource: listing.GetPriceSource(), PriceGuessed: listing.GetPriceGuessed(),
+		PricePerHour: statedPrice(listing), PriceSource: listing.GetPriceSource(), PriceGuessed: listing.GetPriceGuessed(),
 		MinWorkers: t.MinWorkers, MaxWorkers: t.MaxWorkers, IdleTimeout: t.GetIdleTimeout(), Priority: t.GetPriority(),
 		GroupSize: t.GroupSize, LaunchDigest: t.GetLaunchDigest(), HostsPerNode: t.GetHostsPerNode(),
 		MaxSpotShare: t.MaxSpotShare, AllOrNothing: t.GetAllOrNothing(),

@@ -25,16 +25,19 @@ type typeQueue struct {
 func Sendable(snapshot *apiv1.Snapshot) map[string][][]*apiv1.Node {
 	sendable := map[string][][]*apiv1.Node{}
 	for name, q := range queuesOf(snapshot) {
-		room := upscalingLimit(snapshot.GetConfig(), q.running) - q.launched
+		// A batch may be refused again and again for its size, so it takes no room from the rest of the queue.
+		limit := upscalingLimit(snapshot.GetConfig(), q.running) - q.launched
+		room := map[bool]int{false: limit, true: limit}
 		for _, unit := range unitsOf(q.queued, int(GroupSize(snapshot.GetConfig().GetNodeTypes()[name]))) {
+			isBatch := unit[0].GetInstance().GetBatch() != ""
 			if AwaitsTrial(snapshot, unit[0]) {
 				if q.onTheWay > 0 {
 					continue
 				}
-			} else if room <= 0 {
+			} else if room[isBatch] <= 0 {
 				continue
 			}
-			room -= len(unit) // a unit may overshoot, or one larger than the limit would never start
+			room[isBatch] -= len(unit) // a unit may overshoot, or one larger than the limit would never start
 			q.onTheWay += len(unit)
 			sendable[name] = append(sendable[name], unit)
 		}
@@ -112,7 +115,7 @@ func unitsOf(queued []*apiv1.Node, groupSize int) (units [][]*apiv1.Node) {
 	slices.SortStableFunc(queued, func(a, b *apiv1.Node) int {
 		return cmp.Or(
 			cmp.Compare(a.GetInstance().GetDecisionTick(), b.GetInstance().GetDecisionTick()),
-			cmp.Compare(b.GetInstance().GetBatch(), a.GetInstance().GetBatch()), // gangs are served first
+			cmp.Compare(a.GetInstance().GetBatch(), b.GetInstance().GetBatch()),
 			cmp.Compare(a.GetGroup(), b.GetGroup()),
 		)
 	})

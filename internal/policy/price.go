@@ -18,6 +18,14 @@ func PriceIsGuessed(nodeType *apiv1.NodeType) bool {
 	return nodeType == nil || nodeType.PricePerHour == nil || nodeType.GetPriceGuessed()
 }
 
+// statedPrice is nil if an offering's price follows from its size.
+func statedPrice(listing *apiv1.Offering) *float64 {
+	if listing.PricePerHour == nil && IsReserved(listing) {
+		return new(0.0)
+	}
+	return listing.PricePerHour
+}
+
 // Price returns the price per hour of one node of the offering.
 func (o Offering) Price(config *apiv1.Config) float64 {
 	if listing := o.Listing(config); listing != nil && listing.PricePerHour != nil {

@@ -84,8 +84,13 @@ func TestWhichOfferingIsBought(t *testing.T) {
 		{"min_workers is the type's", "type g | min_workers:4; " + od + paid + "node x g@o/b | idle_seconds:900", "1 g@o/a; 2 g@r/b", "min_workers"},
 		{"and is met by the work's nodes", "type g | min_workers:2 max_workers:2; " + od + large + "demand 1 GPU=4", "1 g@o/a; 1 g@o8/a", ""},
 		{"even if that is its only slot", "type g | min_workers:1 max_workers:1; " + od + large + "demand 1 GPU=4", "1 g@o8/a", ""},
+		{"it keeps the cheapest idle node", "type g | min_workers:1; " + od + large + "node x g@o/a | idle_seconds:9000; node y g@o8/a | idle_seconds:400", "end y IDLE", ""},
+		{"a dear one gets a cheap successor", "type g | min_workers:1; " + od + large + "node y g@o8/a | idle_seconds:400", "1 g@o/a", "until a cheaper node has joined"},
+		{"and stays until that has joined", "type g | min_workers:1; " + od + large + "node x g@o/a | state:QUEUED; node y g@o8/a | idle_seconds:400", "", ""},
+		{"one that holds the only slot makes way", "type g | min_workers:2 max_workers:2; " + od + large + "node x g@o/a | idle_seconds:900; node y g@o/b | idle_seconds:900; demand 1 GPU=4", "end y UNSUITED; unmet 1 demand/0 LIMIT", ""},
 		{"a node that is no longer offered stays", "type g GPU=1; " + od + "node x g@gone GPU=1; demand 1 GPU=1", "1 g@o/a", ""},
 		{"a reservation goes first", "type g; " + od + spot + paid + "demand 3 GPU=1", "2 g@r/b; 1 g@s/a", ""},
+		{"even with no price", "type g; " + spot + "type g@r/a GPU=1; demand 1 GPU=1", "1 g@r/a", ""},
 		{"as far as it has room", "type g; " + od + paid + "node x g@r/b GPU=1; demand 2 GPU=1", "1 g@o/a; 1 g@r/b", "g@r/b can supply only 2 workers"},
 		{"and past the price cap", "type g; " + od + paid + "demand 3 GPU=1; config | max_price_per_hour:0", "2 g@r/b; unmet 1 demand/0 PRICE_CAP", ""},
 		{"the first spot node is the cheapest", "type g; " + od + pools + "demand 1 GPU=1", "1 g@s/a", ""},
@@ -114,6 +119,8 @@ func TestWhichOfferingIsBought(t *testing.T) {
 		{"work returns to spot", "type g; " + od + spot + "node x g@o/a GPU=1" + moving, "1 g@s/a", "as a replacement"},
 		{"and to a reservation", "type g; " + od + spot + paid + "node x g@s/a GPU=1" + moving, "1 g@r/b", ""},
 		{"within the share of spot", "type g | max_spot_share:0.5; " + od + spot + "node x g@o/a GPU=1; node y g@o/a GPU=1" + moving, "1 g@s/a", ""},
+		{"also that of min_workers", "type g | min_workers:1; " + od + spot + "node x g@o/a GPU=1" + moving, "1 g@s/a", ""},
+		{"which never falls short", "type g | min_workers:2; " + od + "node x g@o/a GPU=0.25; node y g@o/a GPU=0.25" + moving, "", ""},
 		{"a move does not undo the spreading", "type g; " + pools + "node x g@s/c GPU=1" + moving, "", ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -243,7 +250,7 @@ func flattened(t *testing.T, s *apiv1.Snapshot, p *apiv1.Plan) (*apiv1.Snapshot,
 			own.Offerings, own.Resources, own.PricePerHour = nil, o.GetResources(), o.PricePerHour
 			own.MaxWorkers, own.MinWorkers = new(slots[key]+bought[key]+more), nil
 			switch least := spec.GetMinWorkers() + max(1, spec.GetGroupSize()) - 1; {
-			case staying <= least:
+			case staying <= least, staying == least+1 && len(s.GetDemand())+len(s.GetGangs())+len(s.GetMinimum()) == 0: // or one succeeds a dear one
 				own.MinWorkers = new(stays[key] + bought[key])
 			case bought[key] == 0 && (left < 0 || unsure || staying-bought["all "+typeName] <= least):
 				own.MinWorkers = new(stays[key]) // its idle nodes wait for a hold, or until the new ones are in the ledger

@@ -87,7 +87,7 @@ func Decide(snapshot *apiv1.Snapshot, options Options) *apiv1.Plan {
 	fates := disrupt.Enforce(world)
 	world = world.Ending(fates.Ended())
 	outcome := arrange.Steadily(world, options.means()).AsPlaced().Outcome()
-	fates.EndSpare(outcome)
+	fates.EndUnsuited(fates.EndSpare(world, outcome), outcome)
 
 	writer := reasons.NewWriter(world, outcome, fates)
 	result := &apiv1.Plan{Terminate: writer.Terminations(), Unmet: writer.Unmet(), Rooms: outcome.Rooms()}

@@ -18,37 +18,65 @@ import (
 // Learn lets a node that has just joined teach its type. Otherwise work that needs what the config wrongly states
 // would buy one useless node after another, and work that needs what it leaves out would buy none.
 func (ts *Types) Learn(config *apiv1.Config, offering policy.Offering, node policy.Picture, framework *apiv1.Framework) {
-	stated := policy.Stated(offering.Type, offering.Spec(config))
-	if offering.Name == "" {
-		ts.learn(offering.Type, stated, node, framework)
+	key, stated := offering.HardwareKey(config), policy.Stated(offering.Type, offering.Spec(config))
+	learnt := stated.Learn(ts.learnt(key), node, framework)
+	short := stated.FallsShort(learnt)
+	if offering.Name != "" {
+		ts.keep(key, learnt)
+		ts.generalise(config, offering.Type, short)
 		return
 	}
-	hardware, rest := policy.SplitHardware(stated, node)
-	ts.learn(offering.HardwareKey(config), hardware[0], hardware[1], framework)
-	ts.learn(offering.Type, rest[0], rest[1], framework)
-}
-
-func (ts *Types) learn(name string, stated, node policy.Picture, framework *apiv1.Framework) {
-	var known *apiv1.TypeState
-	if t := ts.states[name]; t != nil {
-		known = t.learnt
-	}
-	learnt, now := stated.Learn(known, node, framework), ts.clock.Now()
-	switch lesson := learnt.GetLesson(); {
-	case !stated.FallsShort(learnt):
+	if lesson := learnt.GetLesson(); short {
+		ts.scheduleRetry(lesson)
+	} else {
 		lesson.RetryAt, lesson.Retries = nil, 0
 		// That a type is just as stated is worth keeping only if its size would otherwise be unknown.
 		if _, unknown := stated.Hoped(nil, framework); !unknown && proto.Size(lesson) == 0 {
 			learnt = nil
 		}
+	}
+	ts.keep(key, learnt)
+}
+
+// generalise gives a type what its instance types agree on, and one schedule of retries for all that fall short.
+func (ts *Types) generalise(config *apiv1.Config, typeName string, newestFellShort bool) {
+	var taught []policy.Taught
+	for key, t := range ts.states {
+		if offering := ts.names(config).meaning[key]; t.learnt != nil && offering.Type == typeName && offering.Name != "" {
+			taught = append(taught, policy.Taught{Stated: policy.Stated(typeName, offering.Spec(config)), Learnt: t.learnt})
+		}
+	}
+	common, old := policy.Generalise(taught), ts.learnt(typeName).GetLesson()
+	if newestFellShort || slices.ContainsFunc(taught, func(t policy.Taught) bool { return t.Stated.FallsShort(t.Learnt) }) {
+		common.Lesson.RetryAt, common.Lesson.Retries = old.GetRetryAt(), old.GetRetries()
+	}
+	if newestFellShort {
+		ts.scheduleRetry(common.GetLesson())
+	}
+	ts.keep(typeName, common)
+}
+
+// scheduleRetry notes that a node has fallen short.
+func (ts *Types) scheduleRetry(lesson *apiv1.Lesson) {
+	switch now := ts.clock.Now(); {
 	case lesson.GetRetryAt() == nil:
 		lesson.RetryAt = clock.Stamp(now.Add(policy.RetryAfter(0)))
 	case now.After(lesson.GetRetryAt().AsTime()): // this node was the retry
 		lesson.Retries++
 		lesson.RetryAt = clock.Stamp(now.Add(policy.RetryAfter(lesson.GetRetries())))
 	}
-	if !proto.Equal(learnt, known) {
-		ts.edit(name).learnt = learnt
+}
+
+func (ts *Types) learnt(key string) *apiv1.TypeState {
+	if t := ts.states[key]; t != nil {
+		return t.learnt
+	}
+	return nil
+}
+
+func (ts *Types) keep(key string, learnt *apiv1.TypeState) {
+	if !proto.Equal(learnt, ts.learnt(key)) {
+		ts.edit(key).learnt = learnt
 	}
 }
 

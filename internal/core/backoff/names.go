@@ -51,14 +51,6 @@ func (n *names) spec(name string) *apiv1.NodeType {
 	return spec
 }
 
-// example is spec, but for a type with offerings it is that of the first, since the type may state no size.
-func (n *names) example(name string) *apiv1.NodeType {
-	if offerings := n.offerings[name]; len(offerings) > 0 {
-		return n.spec(offerings[0])
-	}
-	return n.spec(name)
-}
-
 // failedTypes lists the types that have an offering with a failure, by name.
 func (ts *Types) failedTypes(config *apiv1.Config) []string {
 	failed := map[string]bool{}

@@ -96,3 +96,30 @@ func (ts *Types) shareWaste(config *apiv1.Config, failed policy.Offering, try Tr
 		}
 	}
 }
+
+// passOnWaste gives a type's new offerings the failure that all its old ones share, so that a change of prices cannot
+// start a broken type's tries afresh.
+func (ts *Types) passOnWaste(before, after *names) {
+	for typeName, offerings := range after.offerings {
+		var least *typeState
+		var added []string
+		for _, name := range offerings {
+			_, isOld := before.meaning[name]
+			switch t := ts.states[name]; {
+			case !isOld:
+				added = append(added, name)
+			case t == nil:
+				least = &typeState{}
+			case least == nil || t.wasted < least.wasted || t.wasted == least.wasted && t.restUntil.Before(least.restUntil):
+				least = t
+			}
+		}
+		for _, name := range added {
+			if least != nil && least.wasted > 0 {
+				t := ts.edit(name)
+				*t = *least
+				t.siblingOf, t.learnt = typeName, nil
+			}
+		}
+	}
+}

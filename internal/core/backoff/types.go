@@ -72,6 +72,8 @@ func (ts *Types) Merge(stored map[string]*apiv1.TypeState) {
 				wasted:    state.GetWastedTries(),
 				wastedAt:  clock.TimeOr(state.GetFailedAt(), time.Time{}),
 				diedYoung: state.GetDiedYoung(),
+				byHearsay: state.GetByHearsay(),
+				siblingOf: state.GetSiblingOf(),
 				learnt:    storedLesson(state, ts.clock.Now()),
 			}
 		}
@@ -82,7 +84,7 @@ func (t *typeState) message() *apiv1.TypeState {
 	return &apiv1.TypeState{
 		Failure: t.failure, FailedAt: clock.Stamp(t.failedAt), RestUntil: clock.Stamp(t.restUntil),
 		Failures: t.failures, WastedTries: t.wasted, DiedYoung: t.diedYoung, NextTryAt: clock.Stamp(t.nextTryAt),
-		ObservedResources: t.learnt.GetObservedResources(), Lesson: t.learnt.GetLesson(),
+		ObservedResources: t.learnt.GetObservedResources(), Lesson: t.learnt.GetLesson(), ByHearsay: t.byHearsay, SiblingOf: t.siblingOf,
 	}
 }
 
@@ -303,6 +305,7 @@ func (ts *Types) ForgetChanged(before, after *apiv1.Config) {
 			ts.flags.Save()
 		}
 	}
+	ts.passOnWaste(&old, ts.names(after))
 }
 
 // Warn adds the warnings about types, each kind once for a type. queued counts an offering's QUEUED instances.
@@ -328,8 +331,8 @@ func (ts *Types) Warn(w *warnings.List, config *apiv1.Config, queued func(policy
 			warn("type_short_lived", "a node of type %s was lost soon after it joined, and none has lasted since: %s",
 				name, t.failure.GetMessage())
 		}
-		if t.learnt != nil {
-			warnOfLesson(w, name, ts.names(config).example(name), t.learnt)
+		if spec := offering.Spec(config); t.learnt != nil && !policy.HasOfferings(spec) { // its instance types warn instead
+			warnOfLesson(w, name, spec, t.learnt)
 		}
 	}
 }

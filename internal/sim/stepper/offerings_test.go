@@ -7,6 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/core"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -211,6 +215,7 @@ func TestABrokenInstanceTypeGivesWayToAnother(t *testing.T) {
 	for name, fate := range map[string]simworld.Fate{
 		"never joins": {NeverJoins: true},
 		"too small":   {Resources: map[string]float64{"CPU": 3, "GPU": 1}},
+		"has no GPU":  {Resources: map[string]float64{"CPU": 4}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, request := newMarket(t, nil), gpus(1)
@@ -251,4 +256,105 @@ func TestAnInterruptedPoolIsNotBoughtAgainAtOnce(t *testing.T) {
 	m.world.Reclaim(m.now, m.world.List(m.now, "")[0].GetId())
 	m.run(4 * time.Minute)
 	m.expect(1, "m0/SPOT/b", 1)
+}
+
+func TestABrokenFamilyGivesWayToAnother(t *testing.T) {
+	m := newMarket(t, func(gpu *apiv1.NodeType) {
+		for _, o := range gpu.GetOfferings() {
+			if o.Accelerator = "new"; o.GetInstanceType() >= "m8" {
+				o.Accelerator = "old"
+			}
+		}
+	})
+	m.fate = func(name string) simworld.Fate {
+		if name >= "gpu@m8" {
+			return simworld.Fate{}
+		}
+		return simworld.Fate{Resources: map[string]float64{"CPU": 16}}
+	}
+	m.submit(simworld.Job{Request: gpus(1)})
+	m.run(20 * time.Minute)
+	m.expect(1, "m8", 1)
+	m.expectAtMost("machines", m.started, 3)
+}
+
+func TestANodeWithoutAGPUDoesNotVouchForThoseThatShouldHaveOne(t *testing.T) {
+	m := newMarket(t, func(gpu *apiv1.NodeType) {
+		gpu.Offerings["cpu"] = &apiv1.Offering{Resources: map[string]float64{"CPU": 64}, PricePerHour: new(2.0)}
+	})
+	m.befalls("@m", simworld.Fate{Resources: map[string]float64{"CPU": 16}})
+	m.submit(simworld.Job{Request: gpus(10)})
+	for range 12 {
+		m.submit(simworld.Job{Request: &apiv1.Request{Resources: map[string]float64{"CPU": 64}}})
+		m.run(10 * time.Minute)
+	}
+	m.expectAtMost("machines", m.started, 12+2*10+3) // two instance types show the fault, and three more are tried
+}
+
+func TestABatchThatCannotBeFilledHoldsUpNothingElse(t *testing.T) {
+	for name, offerings := range map[string]bool{"with offerings": true, "without": false} {
+		for _, other := range []string{"CPU", "GPU", "min_workers"} {
+			t.Run(name+", "+other, func(t *testing.T) {
+				m := newMarket(t, func(gpu *apiv1.NodeType) {
+					if !offerings {
+						gpu.Offerings, gpu.Resources = nil, map[string]float64{"CPU": 4, "GPU": 1}
+					}
+					if other == "min_workers" {
+						gpu.MinWorkers = new(int64(1))
+					}
+				})
+				m.stepper.config.UpscalingSpeed = new(1.0)
+				m.world.SetStock("gpu", 3)
+				m.submit(simworld.Job{Gang: &apiv1.Gang{Bundles: []*apiv1.Request{gpus(8)}}})
+				running := int64(0)
+				if other != "min_workers" {
+					m.submit(simworld.Job{Request: &apiv1.Request{Resources: map[string]float64{other: 1}}})
+					running++
+				}
+				m.run(3 * time.Minute)
+				m.expect(running, "", 1)
+			})
+		}
+	}
+}
+
+func TestMinWorkersMakesWayForALargeNodeAndThenGetsACheapOneBack(t *testing.T) {
+	for _, most := range []int64{1, 2} {
+		m := newMarket(t, func(gpu *apiv1.NodeType) { gpu.MinWorkers, gpu.MaxWorkers = new(int64(1)), &most })
+		m.run(10 * time.Minute)
+		m.expect(0, "m0/SPOT", 1)
+		m.submit(simworld.Job{Request: &apiv1.Request{Resources: map[string]float64{"CPU": 13}}})
+		m.run(10 * time.Minute)
+		m.expect(1, "m9/SPOT", 1)
+		if m.world.Cancel(m.now, 1); most > 1 {
+			m.run(time.Hour)
+			m.expect(0, "m0/SPOT", 1)
+			m.expectAtMost("machines", m.started, 3)
+		}
+	}
+}
+
+func TestANodeKeepsItsMarketAndSizeWhenItsOfferingIsDelisted(t *testing.T) {
+	m := newMarket(t, func(gpu *apiv1.NodeType) {
+		gpu.MaxSpotShare = new(0.5)
+		gpu.Offerings["large"] = &apiv1.Offering{Market: apiv1.Offering_SPOT, Resources: map[string]float64{"GPU": 8}, PricePerHour: new(0.1)}
+	})
+	m.submit(simworld.Job{Request: &apiv1.Request{Resources: map[string]float64{"CPU": 4}}})
+	m.run(time.Minute)
+	m.submit(simworld.Job{Request: &apiv1.Request{Resources: map[string]float64{"GPU": 8}}})
+	m.submit(simworld.Job{Request: gpus(1)})
+	m.run(10 * time.Second)
+	m.stepper.config = proto.CloneOf(m.stepper.config)
+	delete(m.stepper.config.NodeTypes["gpu"].Offerings, "large")
+	if _, err := m.stepper.apply(core.SetConfig{SetConfigRequest: &internalv1.SetConfigRequest{Config: m.stepper.config}}); err != nil {
+		t.Fatal(err)
+	}
+	if m.run(10 * time.Second); len(m.stepper.Unmet()) > 0 {
+		t.Errorf("the node on its way is no room: %v", m.stepper.Unmet())
+	}
+	m.submit(simworld.Job{Request: gpus(1)})
+	m.run(10 * time.Second)
+	if last := m.calls[len(m.calls)-1].GetOffering(); m.started != 3 || !strings.Contains(last, "ON_DEMAND") {
+		t.Errorf("machine %d is %s, want the third on-demand", m.started, last)
+	}
 }

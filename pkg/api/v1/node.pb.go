@@ -564,7 +564,9 @@ type Instance struct {
 	// Names the instances that are asked for together, all or none, for one gang. Empty for any other.
 	Batch string `protobuf:"bytes,81,opt,name=batch,proto3" json:"batch,omitempty"`
 	// Why its type or offering was chosen over the next best.
-	Comparison    string `protobuf:"bytes,82,opt,name=comparison,proto3" json:"comparison,omitempty"`
+	Comparison string `protobuf:"bytes,82,opt,name=comparison,proto3" json:"comparison,omitempty"`
+	// What the config last said of its offering, once it no longer lists that.
+	Delisted      *Offering `protobuf:"bytes,83,opt,name=delisted,proto3" json:"delisted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -802,6 +804,13 @@ func (x *Instance) GetComparison() string {
 	return ""
 }
 
+func (x *Instance) GetDelisted() *Offering {
+	if x != nil {
+		return x.Delisted
+	}
+	return nil
+}
+
 // LaunchCall is a call to the provider, stored before it is made so that it can be repeated unchanged.
 type LaunchCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1035,7 +1044,7 @@ var File_tickscale_v1_node_proto protoreflect.FileDescriptor
 
 const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickscale/v1/node.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atickscale/v1/machine.proto\x1a\x17tickscale/v1/plan.proto\x1a\x17tickscale/v1/work.proto\"\xe2\r\n" +
+	"\x17tickscale/v1/node.proto\x12\ftickscale.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atickscale/v1/machine.proto\x1a\x1btickscale/v1/offering.proto\x1a\x17tickscale/v1/plan.proto\x1a\x17tickscale/v1/work.proto\"\xe2\r\n" +
 	"\x04Node\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\x02id\x12%\n" +
@@ -1104,7 +1113,7 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\aDevices\x12&\n" +
 	"\bresource\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x04R\bresource\x123\n" +
-	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xa6\t\n" +
+	"\x04used\x18\x02 \x03(\x01B\x1f\xbaH\x1c\x92\x01\x19\x10\x80\b\"\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\xf0?)\x00\x00\x00\x00\x00\x00\x00\x00R\x04used\"\xda\t\n" +
 	"\bInstance\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x01 \x01(\tR\tmachineId\x12\x18\n" +
@@ -1143,7 +1152,8 @@ const file_tickscale_v1_node_proto_rawDesc = "" +
 	"\x05batch\x18Q \x01(\tR\x05batch\x12\x1e\n" +
 	"\n" +
 	"comparison\x18R \x01(\tR\n" +
-	"comparisonB\x11\n" +
+	"comparison\x122\n" +
+	"\bdelisted\x18S \x01(\v2\x16.tickscale.v1.OfferingR\bdelistedB\x11\n" +
 	"\x0f_price_per_hour\"\xc3\x02\n" +
 	"\n" +
 	"LaunchCall\x12\x1a\n" +
@@ -1210,6 +1220,7 @@ var file_tickscale_v1_node_proto_goTypes = []any{
 	(Termination_Cause)(0),        // 17: tickscale.v1.Termination.Cause
 	(*Failure)(nil),               // 18: tickscale.v1.Failure
 	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
+	(*Offering)(nil),              // 20: tickscale.v1.Offering
 }
 var file_tickscale_v1_node_proto_depIdxs = []int32{
 	0,  // 0: tickscale.v1.Node.state:type_name -> tickscale.v1.Node.State
@@ -1237,15 +1248,16 @@ var file_tickscale_v1_node_proto_depIdxs = []int32{
 	19, // 22: tickscale.v1.Instance.retire_within:type_name -> google.protobuf.Duration
 	0,  // 23: tickscale.v1.Instance.passed:type_name -> tickscale.v1.Node.State
 	7,  // 24: tickscale.v1.Instance.move:type_name -> tickscale.v1.MovePart
-	12, // 25: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
-	13, // 26: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
-	13, // 27: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
-	1,  // 28: tickscale.v1.MovePart.role:type_name -> tickscale.v1.MovePart.Role
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	20, // 25: tickscale.v1.Instance.delisted:type_name -> tickscale.v1.Offering
+	12, // 26: tickscale.v1.LaunchCall.parameters:type_name -> tickscale.v1.LaunchCall.ParametersEntry
+	13, // 27: tickscale.v1.LaunchCall.attempted_at:type_name -> google.protobuf.Timestamp
+	13, // 28: tickscale.v1.Drain.deadline:type_name -> google.protobuf.Timestamp
+	1,  // 29: tickscale.v1.MovePart.role:type_name -> tickscale.v1.MovePart.Role
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_tickscale_v1_node_proto_init() }
@@ -1254,6 +1266,7 @@ func file_tickscale_v1_node_proto_init() {
 		return
 	}
 	file_tickscale_v1_machine_proto_init()
+	file_tickscale_v1_offering_proto_init()
 	file_tickscale_v1_plan_proto_init()
 	file_tickscale_v1_work_proto_init()
 	file_tickscale_v1_node_proto_msgTypes[0].OneofWrappers = []any{}

@@ -46,6 +46,8 @@ const (
 	Termination_FAILED Termination_Cause = 8
 	// Its work is moved to cheaper room.
 	Termination_CONSOLIDATED Termination_Cause = 70
+	// It is idle and kept only for `min_workers`, and waiting work needs its place for another of its type's offerings.
+	Termination_UNSUITED Termination_Cause = 80
 )
 
 // Enum value maps for Termination_Cause.
@@ -61,6 +63,7 @@ var (
 		7:  "RETIRED",
 		8:  "FAILED",
 		70: "CONSOLIDATED",
+		80: "UNSUITED",
 	}
 	Termination_Cause_value = map[string]int32{
 		"UNSPECIFIED":   0,
@@ -73,6 +76,7 @@ var (
 		"RETIRED":       7,
 		"FAILED":        8,
 		"CONSOLIDATED":  70,
+		"UNSUITED":      80,
 	}
 )
 
@@ -123,7 +127,8 @@ const (
 	Unmet_NODES_FULL Unmet_Cause = 6
 	// It had room and did not start, so less is bought for it. See `Miss`.
 	Unmet_MISSED Unmet_Cause = 7
-	// Its node is bought once a gang has been placed, since the framework would give that node to the gang.
+	// Its node is bought once a gang has been placed, since the framework would give that node to the gang. Or it is a
+	// gang whose machines were refused lately, and they are asked for once other work has had its turn.
 	Unmet_DEFERRED Unmet_Cause = 8
 )
 
@@ -1373,11 +1378,11 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\boffering\x18P \x01(\tR\boffering\x12$\n" +
 	"\x0eall_or_nothing\x18Q \x01(\bR\fallOrNothing\x12#\n" +
 	"\rprice_guessed\x18R \x01(\bR\fpriceGuessedB\b\n" +
-	"\x06_count\"\x88\x02\n" +
+	"\x06_count\"\x96\x02\n" +
 	"\vTermination\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x1f.tickscale.v1.Termination.CauseR\x05cause\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x99\x01\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xa7\x01\n" +
 	"\x05Cause\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04IDLE\x10\x01\x12\f\n" +
@@ -1390,7 +1395,8 @@ const file_tickscale_v1_plan_proto_rawDesc = "" +
 	"\aRETIRED\x10\a\x12\n" +
 	"\n" +
 	"\x06FAILED\x10\b\x12\x10\n" +
-	"\fCONSOLIDATED\x10F\"\xbf\x03\n" +
+	"\fCONSOLIDATED\x10F\x12\f\n" +
+	"\bUNSUITED\x10P\"\xbf\x03\n" +
 	"\x05Unmet\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x03H\x00R\x05count\x88\x01\x01\x12/\n" +

@@ -94,7 +94,7 @@ type Snapshot struct {
 	// type with offerings has the score of its best.
 	Availability map[string]float64 `protobuf:"bytes,8,rep,name=availability,proto3" json:"availability,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// What has been learnt about node types. One with nothing to tell is missing. The failures of an offering are under
-	// `TYPE@OFFERING`, and the observed size of its instance type is under `TYPE@INSTANCE_TYPE`.
+	// `TYPE@OFFERING`, and what its nodes have shown is under `TYPE@INSTANCE_TYPE`. The type has what its instance types agree on.
 	TypeStates map[string]*TypeState `protobuf:"bytes,9,rep,name=type_states,json=typeStates,proto3" json:"type_states,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The newest accepted plan, with or without actions.
 	LastDecision *Decision `protobuf:"bytes,10,opt,name=last_decision,json=lastDecision,proto3" json:"last_decision,omitempty"`
@@ -348,7 +348,11 @@ type TypeState struct {
 	// A node was lost soon after it joined, and none has lasted since.
 	DiedYoung bool `protobuf:"varint,8,opt,name=died_young,json=diedYoung,proto3" json:"died_young,omitempty"`
 	// How many tries in a row were paid for and gave no node that lasted. A refusal costs nothing, and does not count.
-	WastedTries   int32 `protobuf:"varint,9,opt,name=wasted_tries,json=wastedTries,proto3" json:"wasted_tries,omitempty"`
+	WastedTries int32 `protobuf:"varint,9,opt,name=wasted_tries,json=wastedTries,proto3" json:"wasted_tries,omitempty"`
+	// The refusal was another offering's or type's, and is taken to hold for this one.
+	ByHearsay bool `protobuf:"varint,10,opt,name=by_hearsay,json=byHearsay,proto3" json:"by_hearsay,omitempty"`
+	// The type's name, if the failure was a wasted machine of another of its instance types. Any join of the type clears it.
+	SiblingOf     string `protobuf:"bytes,11,opt,name=sibling_of,json=siblingOf,proto3" json:"sibling_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -444,6 +448,20 @@ func (x *TypeState) GetWastedTries() int32 {
 		return x.WastedTries
 	}
 	return 0
+}
+
+func (x *TypeState) GetByHearsay() bool {
+	if x != nil {
+		return x.ByHearsay
+	}
+	return false
+}
+
+func (x *TypeState) GetSiblingOf() string {
+	if x != nil {
+		return x.SiblingOf
+	}
+	return ""
 }
 
 // Lesson is how a type's nodes differ from what the config says, beside `observed_resources`. New nodes are planned so.
@@ -1135,7 +1153,7 @@ const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1aV\n" +
 	"\x0fTypeStatesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
-	"\x05value\x18\x02 \x01(\v2\x17.tickscale.v1.TypeStateR\x05value:\x028\x01\"\xc9\x04\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.tickscale.v1.TypeStateR\x05value:\x028\x01\"\x87\x05\n" +
 	"\tTypeState\x12/\n" +
 	"\afailure\x18\x01 \x01(\v2\x15.tickscale.v1.FailureR\afailure\x127\n" +
 	"\tfailed_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bfailedAt\x129\n" +
@@ -1147,7 +1165,12 @@ const file_tickscale_v1_snapshot_proto_rawDesc = "" +
 	"\vnext_try_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tnextTryAt\x12\x1d\n" +
 	"\n" +
 	"died_young\x18\b \x01(\bR\tdiedYoung\x12!\n" +
-	"\fwasted_tries\x18\t \x01(\x05R\vwastedTries\x1aD\n" +
+	"\fwasted_tries\x18\t \x01(\x05R\vwastedTries\x12\x1d\n" +
+	"\n" +
+	"by_hearsay\x18\n" +
+	" \x01(\bR\tbyHearsay\x12\x1d\n" +
+	"\n" +
+	"sibling_of\x18\v \x01(\tR\tsiblingOf\x1aD\n" +
 	"\x16ObservedResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xdb\x03\n" +

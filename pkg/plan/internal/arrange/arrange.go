@@ -60,7 +60,7 @@ func (l *Layout) unserved() (pieces [input.Ranks][]input.Pieces, gangs []*input.
 	}
 	var verdicts map[string]bool
 	for _, g := range l.world.Gangs {
-		if g.Invalid != nil || l.admitted[g.Index] || g.AwaitsRetry {
+		if g.Invalid != nil || l.admitted[g.Index] || g.AwaitsRetry || l.market.yielding[g] {
 			continue
 		}
 		hope, known := verdicts[g.Key]

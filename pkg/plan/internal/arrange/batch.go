@@ -2,6 +2,7 @@ package arrange
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/tickscale/tickscale/pkg/plan/internal/input"
@@ -35,6 +36,9 @@ func (l *Layout) inBatches(t terms) *Layout {
 	if t.batches = l.batches(); len(t.batches) == 0 {
 		return l
 	}
+	if first := l.othersFirst(t); first != nil {
+		return first
+	}
 	batched := arrangeOn(l.world, t, l.effort.Means)
 	if gain := l.gainOver(batched); gain[input.RankMinimum] > 0 || gain[input.RankGang] > 0 || l.servesAll() && !batched.servesAll() ||
 		!batched.launchesAsMany(l.minWorkersReached()) {
@@ -43,10 +47,39 @@ func (l *Layout) inBatches(t terms) *Layout {
 	return batched
 }
 
+// othersFirst returns a layout without the gangs whose batches may well be refused, if other work or min_workers then
+// needs a launch. Such work would otherwise count on the batch's spare room, and fail with it each time.
+func (l *Layout) othersFirst(t terms) *Layout {
+	others := terms{onSale: t.onSale, spotSlots: t.spotSlots, yielding: map[*input.Gang]bool{}}
+	maps.Copy(others.yielding, t.yielding)
+	for _, o := range t.batches {
+		if refusedLately(o.Type) {
+			others.yielding[o.gang] = true
+		}
+	}
+	if len(others.yielding) == len(t.yielding) {
+		return nil
+	}
+	first, settled := arrangeOn(l.world, others, l.effort.Means).withMinWorkersAtWork(others)
+	if !slices.ContainsFunc(first.bins, func(b bin) bool { return b.isLaunched() }) {
+		return nil
+	}
+	return first.inBatches(settled)
+}
+
+func refusedLately(t *input.Type) bool {
+	return slices.ContainsFunc(t.Offerings, func(o *input.Offering) bool { return o.Unproven })
+}
+
 // batches serves the layout's gangs again, each by itself and in their order, and returns what that buys.
 func (l *Layout) batches() (orders []*order) {
 	b := batcher{Layout: newLayout(l.world, l.market, &effort{Means: l.effort.Means}), known: map[string]*source{}}
 	b.ordered = make([]int64, len(l.world.Offerings))
+	// Other work keeps the nodes that were launched ahead of a batch. If the gang took them, it would be bought one by one.
+	if slices.ContainsFunc(l.world.Types, refusedLately) {
+		pieces, _ := b.unserved()
+		b.firstFitEach(pieces[input.RankDemand], input.Ranks)
+	}
 	for _, g := range l.world.Gangs {
 		if l.admitted[g.Index] && !g.AwaitsRetry && (len(g.Pieces) > 1 || g.Pieces[0].Count > 1) {
 			orders = append(orders, b.batchFor(g)...)

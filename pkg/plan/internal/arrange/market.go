@@ -23,10 +23,11 @@ const (
 
 // market is what a plan may launch. Its slots and funds are what the orders leave.
 type market struct {
-	world  *input.World
-	lots   []*lot   // by falling priority
-	lotOf  []*lot   // by offering; nil if there are no shapes
-	orders []*order // launched before the search, which takes their nodes as room at hand
+	world    *input.World
+	yielding map[*input.Gang]bool
+	lots     []*lot   // by falling priority
+	lotOf    []*lot   // by offering; nil if there are no shapes
+	orders   []*order // launched before the search, which takes their nodes as room at hand
 
 	minWorkerLaunches []int64 // by type
 	caps              []int64 // two for each type: see typeCap and spotCap
@@ -62,6 +63,7 @@ type lot struct {
 type terms struct {
 	onSale    []*input.Offering // the most favoured first
 	spotSlots map[*input.Type]int64
+	yielding  map[*input.Gang]bool // nothing is launched for them in this plan
 	batches   []*order
 	forWork   []int64 // by type, how many of its min_workers are bought for the work; or nil
 }
@@ -77,7 +79,7 @@ func openTerms(world *input.World) (t terms) {
 // newMarket returns what may be launched once each type is brought up to its min_workers.
 func newMarket(world *input.World, terms terms) *market {
 	m := &market{
-		world: world, lotOf: make([]*lot, len(world.Offerings)), minWorkerLaunches: make([]int64, len(world.Types)),
+		world: world, yielding: terms.yielding, lotOf: make([]*lot, len(world.Offerings)), minWorkerLaunches: make([]int64, len(world.Types)),
 		caps: make([]int64, 2*len(world.Types)), offeringSlots: slices.Clone(world.OfferingSlots), slots: world.Slots, funds: world.Funds,
 	}
 	for _, t := range world.Types {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan/internal/input"
 	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 )
@@ -18,6 +19,9 @@ func (m *market) orderMinWorkers(t *input.Type, lacking int64) {
 		return cmp.Or(cmp.Compare(riskedPrice(a), riskedPrice(b)), cmp.Compare(b.Availability, a.Availability))
 	})
 	for _, o := range offerings {
+		if t.Overpriced != nil && m.world.RoomWorkers[t.Index] >= t.Min && o.Price >= m.world.Price(t.Overpriced) {
+			continue // it would be no saving
+		}
 		count := m.orderable(o, pack.RoundUp(lacking-m.minWorkerLaunches[t.Index], o.GroupSize))
 		if count == 0 {
 			continue
@@ -112,7 +116,38 @@ func (l *Layout) dropSpareMinWorkers() {
 	}
 }
 
-// lacking is how many workers a type is short of its min_workers.
+// lacking is how many workers a type is short of its min_workers. One that is overpriced does not count.
 func lacking(world *input.World, t *input.Type) int64 {
-	return t.Min - world.RoomWorkers[t.Index] - t.Missing
+	short := t.Min - world.RoomWorkers[t.Index] - t.Missing
+	if t.Overpriced != nil && short == 0 {
+		return 1
+	}
+	return short
+}
+
+// InTheWay returns those of some unused hosts whose slots other offerings need, to serve work that is unmet for a limit.
+func (o *Outcome) InTheWay(hosts []*input.Host) []*input.Host {
+	l := o.layout
+	limited := func(s Shortfall) bool { return s.Verdict.Cause == apiv1.Unmet_LIMIT && s.Verdict.Finding == Blocked }
+	if len(hosts) == 0 || !slices.ContainsFunc(o.Shortfalls, limited) {
+		return nil
+	}
+	other := arrange(l.world.Without(hosts), l.effort.Means)
+	if !other.servesMoreThan(l) {
+		return nil
+	}
+	// The hosts that would only be bought again, to make up the number, stay.
+	empty := map[*input.Type]int64{}
+	for _, b := range other.bins {
+		if b.isLaunched() && b.order != nil && len(b.load) == 0 {
+			empty[b.order.Type] += b.count
+		}
+	}
+	var going []*input.Host
+	for _, h := range slices.Backward(hosts) { // the cheapest are last
+		if empty[h.Type]--; empty[h.Type] < 0 {
+			going = append(going, h)
+		}
+	}
+	return going
 }

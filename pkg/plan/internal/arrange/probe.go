@@ -17,6 +17,7 @@ func (o *Outcome) probe() {
 		return
 	}
 	slices.SortStableFunc(doubted, compareOfferings)
+	untriedFirst(doubted)
 	p := prober{Outcome: o, doubted: doubted, pending: map[*input.Offering][]*input.Host{}}
 	for _, h := range l.world.Rooms {
 		if h.Pending() && h.Offering != nil && h.Offering.Hoped != nil {
@@ -53,6 +54,27 @@ func (o *Outcome) probe() {
 		l.vacateNew()
 	}
 	o.Purchases = l.purchases()
+}
+
+// untriedFirst puts offerings last if their instance type has been tried, and before those, the others with the same
+// accelerator. The fault may be that of one family, such as a driver that does not know it.
+func untriedFirst(doubted []*input.Offering) {
+	tried := map[string]bool{}
+	for _, o := range doubted {
+		if o.Tried && o.Listing != nil {
+			tried[o.Listing.GetAccelerator()] = true
+		}
+	}
+	turn := func(o *input.Offering) int {
+		switch {
+		case o.Listing == nil || !tried[o.Listing.GetAccelerator()]:
+			return 0
+		case !o.Tried:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(doubted, func(a, b *input.Offering) int { return turn(a) - turn(b) })
 }
 
 // newOffering returns the offering of a bin's nodes, if they are yet to join.

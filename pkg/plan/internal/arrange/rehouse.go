@@ -16,8 +16,6 @@ const (
 	rehouseEffort = 40_000
 	// mostForeseen bounds the pieces whose places are foreseen one by one. More than that are small, and fit like sand.
 	mostForeseen = 256
-	// trustedFrom is the availability below which no work is moved onto a type.
-	trustedFrom = 0.5
 )
 
 // Rehouser answers "what if these hosts were gone?" on a layout of the waiting work. An answer that is kept takes its
@@ -29,6 +27,8 @@ type Rehouser struct {
 	spoken map[*input.Host]bool
 	// mixes counts, by type, the workers that there will be once the answers that were kept are carried out.
 	mixes []policy.Mix
+	// staying is the same for those that are room, which are what min_workers counts.
+	staying []int64
 }
 
 // Question is some hosts that would go, and the work that runs on them.
@@ -62,6 +62,7 @@ func NewRehouser(world *input.World, asked []*input.Host) *Rehouser {
 	}
 	l.index, l.journal = nil, nil
 	r := &Rehouser{l: l, binOf: map[*input.Host]int{}, spoken: map[*input.Host]bool{}, mixes: slices.Clone(world.Mixes)}
+	r.staying = slices.Clone(world.RoomWorkers)
 	for at, b := range l.bins {
 		r.binOf[b.host] = at
 		for _, step := range b.load {
@@ -124,7 +125,11 @@ func (r *Rehouser) Keep(q Question) (answer Answer, fits bool) {
 			r.spoken[c.was.host] = true
 		}
 	}
-	r.mixes = r.mixesAfter(q, answer)
+	after := r.mixesAfter(q, answer)
+	for i := range after {
+		r.staying[i] += after[i].Workers - r.mixes[i].Workers
+	}
+	r.mixes = after
 	// Its new nodes still count against the limits, but are no room for another move.
 	for at := start.bins; at < len(l.bins); at++ {
 		l.bins[at].room = l.world.NoRoom()
@@ -155,7 +160,7 @@ func (r *Rehouser) house(q Question) (answer Answer, fits bool) {
 func (r *Rehouser) mixesAfter(q Question, answer Answer) []policy.Mix {
 	mixes := slices.Clone(r.mixes)
 	for _, h := range q.Hosts {
-		mixes[h.Type.Index].Add(h.Offering.Listing, -1)
+		mixes[h.Type.Index].Add(r.l.world.Listing(h), -1)
 	}
 	for i, count := range answer.Launches {
 		o := r.l.world.Offerings[i]
@@ -171,7 +176,11 @@ func (r *Rehouser) houseAsAsked(q Question) (answer Answer, fits bool) {
 	if len(r.serve(q, pieces)) > 0 {
 		return answer, false
 	}
-	answer.Price = r.priceSince(start)
+	idle, reached := r.keepMinWorkers(q, start)
+	if !reached {
+		return answer, false
+	}
+	answer.Price = r.priceSince(start) + idle
 	if slices.Equal(l.bought, before) {
 		return answer, true
 	}
@@ -188,6 +197,35 @@ func (r *Rehouser) houseAsAsked(q Question) (answer Answer, fits bool) {
 		answer.Launches[i] -= earlier[i]
 	}
 	return answer, true
+}
+
+// keepMinWorkers buys the cheapest nodes that keep the types of the hosts that go at their min_workers. It returns
+// their price, and whether it could.
+func (r *Rehouser) keepMinWorkers(q Question, start mark) (price float64, reached bool) {
+	l, short := r.l, map[*input.Type]int64{}
+	for _, h := range q.Hosts {
+		short[h.Type]++
+	}
+	for _, b := range l.bins[start.bins:] {
+		if b.lot.Listing != nil {
+			short[b.lot.Type] -= b.count
+		}
+	}
+	for _, h := range q.Hosts {
+		count := short[h.Type] + h.Type.Min - r.staying[h.Type.Index]
+		if count <= 0 || len(h.Type.Offerings) == 1 {
+			continue
+		}
+		slots, funds := l.allowance()
+		at := slices.IndexFunc(l.market.lots, func(o *lot) bool { return o.Type == h.Type && q.mayBuy(o) && l.buyable(o, slots, funds) >= count })
+		if at < 0 {
+			return 0, false
+		}
+		o := l.market.lots[at]
+		l.add(bin{lot: o, room: o.Empty}, count)
+		price, short[h.Type] = price+float64(float64(count)*o.Price), short[h.Type]-count
+	}
+	return price, true
 }
 
 // spread pays no premium for more spot pools under a cap on price, since later answers would not know of it.
@@ -217,17 +255,19 @@ func (r *Rehouser) vacate(q Question) []input.Pieces {
 	return input.Merged(pieces)
 }
 
-// serve buys only types that are proven, start singly, and are as favoured as the hosts that they would replace.
+// mayBuy allows only lots that are proven, start singly, and are as favoured as the hosts that they would replace.
+func (q Question) mayBuy(o *lot) bool {
+	outranked := slices.ContainsFunc(q.Hosts, func(h *input.Host) bool { return h.Offering.Priority() > o.Priority() })
+	return len(q.Own) == 0 && !outranked && o.GroupSize == 1 && o.Availability >= input.TrustedFrom &&
+		!(q.noCappedSpot && o.IsSpot() && o.Type.CapsSpot())
+}
+
 func (r *Rehouser) serve(q Question, pieces []input.Pieces) (left []input.Pieces) {
 	l := r.l
 	if l.firstFitAll(pieces) {
 		return nil
 	}
-	lots := slices.DeleteFunc(slices.Clone(l.market.lots), func(o *lot) bool {
-		outranked := slices.ContainsFunc(q.Hosts, func(h *input.Host) bool { return h.Offering.Priority() > o.Priority() })
-		return len(q.Own) > 0 || outranked || o.GroupSize > 1 || o.Availability < trustedFrom ||
-			q.noCappedSpot && o.IsSpot() && o.Type.CapsSpot()
-	})
+	lots := slices.DeleteFunc(slices.Clone(l.market.lots), func(o *lot) bool { return !q.mayBuy(o) })
 	l.effort.left = rehouseEffort
 	return l.buy(slices.Clone(pieces), input.Ranks, lots)
 }

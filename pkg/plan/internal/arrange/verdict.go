@@ -24,12 +24,14 @@ const (
 	FitsNowhere
 	// HostsFull means that only hosts could hold Shape, such as Host, and they have no room left.
 	HostsFull
-	// Blocked means that Types hold the work, and that a limit or a rest keeps enough of them from being launched.
+	// Blocked means that Offerings hold the work, and that a limit or a rest keeps enough of them from being launched.
 	Blocked
 	// Missed means that the request had room and did not start, and is kept from where that happened.
 	Missed
 	// Deferred means that its node is bought once the gangs have been placed.
 	Deferred
+	// Yields means that the gang's batch is asked for once other work has had its launches.
+	Yields
 )
 
 // Verdict is why something is unmet.
@@ -38,7 +40,7 @@ type Verdict struct {
 	Finding Finding
 	Shape   *input.Shape
 	Host    *input.Host
-	// Types has first those that the cause is about, and may name a type twice.
+	// Offerings has first those that the cause is about, and may name one twice.
 	Offerings []*input.Offering
 	Resting   []*input.Offering
 	// Doubted is a type that might hold Shape after all, and Probing says that a node of it is on its way.
@@ -80,6 +82,9 @@ func (j *judge) sharedVerdictOn(r *input.Request) *Verdict {
 		return &Verdict{Cause: apiv1.Unmet_STUCK, Finding: Stuck}
 	case g != nil && g.AwaitsRetry:
 		return &Verdict{Cause: apiv1.Unmet_UNAVAILABLE, Finding: AwaitsRetry}
+	case g != nil && j.market.yielding[g]:
+		uses, _ := j.tryGang(g, false)
+		return &Verdict{Cause: apiv1.Unmet_DEFERRED, Finding: Yields, WouldUse: uses}
 	case g != nil:
 		if j.byGang[g.Key] == nil {
 			j.byGang[g.Key] = j.judgeGang(g)

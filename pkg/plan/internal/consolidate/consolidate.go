@@ -231,7 +231,11 @@ func (s *search) question(hosts []*input.Host) (q arrange.Question, possible boo
 	going := map[*input.Type]int64{}
 	for _, h := range hosts {
 		pieces, makesSense := s.running[h.GetId()]
-		if going[h.Type]++; !makesSense || h.Type == nil || !s.rehouser.Free(h) || going[h.Type] > s.mayGo[h.Type.Index] {
+		if going[h.Type]++; !makesSense || h.Type == nil || !s.rehouser.Free(h) {
+			return q, false
+		}
+		// With offerings, a cheaper node of the same type can take a host's place in min_workers.
+		if len(h.Type.Offerings) == 1 && going[h.Type] > s.mayGo[h.Type.Index] {
 			return q, false
 		}
 		q.Pieces = append(q.Pieces, pieces...)

@@ -59,7 +59,7 @@ func (s *search) gain(m *Move) float64 {
 	var least float64
 	for _, h := range m.Hosts {
 		share := leastSaving
-		if h.Offering.IsSpot() && m.Launches != nil { // or a move would undo the spreading over pools
+		if policy.IsSpot(s.world.Listing(h)) && m.Launches != nil { // or a move would undo the spreading over pools
 			share += arrange.SpotPremium
 		}
 		least += float64(share * s.world.Price(h))

@@ -39,6 +39,9 @@ type Host struct {
 // Price returns what the host costs an hour.
 func (w *World) Price(h *Host) float64 { return policy.NodePrice(w.Config, h.Node) }
 
+// Listing returns what the config says, or last said, of the host's offering, or nil.
+func (w *World) Listing(h *Host) *apiv1.Offering { return policy.ListingOf(w.Config, h.Node) }
+
 // Endable says whether any rule may end the host.
 func (h *Host) Endable() bool { return h.IsWorker && !h.GetProtected() }
 

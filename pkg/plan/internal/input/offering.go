@@ -20,6 +20,8 @@ type Type struct {
 	Offerings []*Offering
 	// Missing counts its live workers that the reports lack. They may come back, so min_workers does not replace them.
 	Missing int64
+	// Overpriced is an idle worker that min_workers should keep only until a far cheaper one has joined, or nil.
+	Overpriced *Host
 }
 
 // Offering is one way to buy a node of a type.
@@ -39,6 +41,7 @@ type Offering struct {
 	Unproven     bool    // its last launch failed
 	Interrupted  bool    // it is spot, and its last failure was the loss of a node
 	OnSale       bool
+	Tried        bool // a node of its instance type has joined
 	GroupSize    int64
 	IdleTimeout  float64 // in seconds; set only if it has hosts
 
@@ -104,6 +107,7 @@ func (c *Cluster) readOffering(t *Type, id policy.Offering, states func(string) 
 		ID: id, Name: id.String(), Index: len(c.Offerings), Type: t, Listing: id.Listing(c.Config),
 		State: id.Learnt(c.Config, states), Availability: 1, GroupSize: min(policy.GroupSize(t.Spec), Unlimited),
 	}
+	o.Tried = o.State.GetLesson() != nil && states(id.HardwareKey(c.Config)).GetLesson() != nil
 	o.OnSale = o.Listing != nil || id.OnSale(c.Config)
 	if price := id.Price(c.Config); price > 0 {
 		o.Price = min(price, 1e18)

@@ -49,6 +49,7 @@ func Read(snapshot *apiv1.Snapshot) *World {
 		}
 	}
 	w.measure()
+	w.findOverpriced()
 	return w
 }
 
@@ -79,7 +80,7 @@ func (w *World) Without(workers []*Host) *World {
 		after.Funds += w.Price(h)
 		if h.Type != nil {
 			after.TypeSlots[h.Type.Index]++
-			after.Mixes[h.Type.Index].Add(h.Offering.Listing, -1)
+			after.Mixes[h.Type.Index].Add(w.Listing(h), -1)
 			if h.Offering.Limited() {
 				after.OfferingSlots[h.Offering.Index]++
 			}

@@ -30,6 +30,8 @@ func (r *Writer) whyEnded(h *input.Host, fate disrupt.Fate) string {
 		return fmt.Sprintf("the cluster has %s and its max_workers is %d", plural(fate.Workers, "worker"), r.world.MaxWorkers())
 	case apiv1.Termination_DRIFTED:
 		return fmt.Sprintf("the launch settings of %s have changed since it started", fate.Picked.GetNodeType())
+	case apiv1.Termination_UNSUITED:
+		return "it is idle and stays only for min_workers, and waiting work needs its place for another offering of " + h.Type.Name
 	case apiv1.Termination_UNNEEDED:
 		return "it is still queued, and no waiting work needs it any more"
 	}
@@ -63,6 +65,8 @@ func (r *Writer) whyKept(h *input.Host, fate disrupt.Fate) string {
 		return "no instance claims it, so it is never ended"
 	case h.GetProtected():
 		return "an operator has protected it; `tickscale unprotect` lifts that"
+	case fate.Action == disrupt.Reserve && len(fate.For.Verdict.Resting) == 0:
+		return describeGang(fate.For.Request.Gang) + " would use it, once other work has had its launches"
 	case fate.Action == disrupt.Reserve:
 		return fmt.Sprintf("%s would use it and waits for %s to return; it is held for up to %v",
 			describeGang(fate.For.Request.Gang), listed(r.nextToTry(fate.For.Verdict.Resting)), input.GangHold)
@@ -116,6 +120,8 @@ func (r *Writer) whyNeeded(h *input.Host) string {
 		return "its type is not in the config, and its group has a protected node"
 	case !h.Spare() && t.IdleTimeout == policy.Never.Seconds():
 		return fmt.Sprintf("idle for %s; %s has no idle time-out", duration(h.Idle), t.Type.Name)
+	case t.Type.Overpriced == h && r.fates.Staying(t.Type)+r.outcome.MinWorkerLaunches(t.Type) > t.Type.Min:
+		return "min_workers keeps it until a cheaper node has joined"
 	case r.fates.Staying(t.Type) <= t.Type.Min:
 	case !h.Spare():
 		return fmt.Sprintf("idle for %s; it goes in %s, after its time-out of %s",

@@ -67,6 +67,9 @@ func (r *Writer) whyLaunched(t *input.Offering, purchases []arrange.Purchase) st
 	for _, p := range purchases {
 		if p.ForMinWorkers && clauses == nil {
 			clauses = append(clauses, fmt.Sprintf("to reach its min_workers of %d", t.Type.Min))
+			if dear := t.Type.Overpriced; dear != nil {
+				clauses[0] += " for less than with the idle " + dear.GetId()
+			}
 		}
 		if p.Probe != nil {
 			clauses = append(clauses, "to learn whether it can hold "+r.describeShape(p.Probe))

@@ -47,6 +47,8 @@ func (r *Writer) whyUnmet(request *input.Request, v *arrange.Verdict) string {
 		return whyMissed(request.Miss())
 	case v.Finding == arrange.Deferred:
 		return "its node is launched once the waiting gangs have been placed, since the framework would give that node to them"
+	case v.Finding == arrange.Yields:
+		return whole + "; its type has been refused lately, so other work, which needs fewer machines at once, is launched first"
 	case v.Finding == arrange.AwaitsRetry:
 		return whole + "; it got only a part of its nodes and gave them back, so it is tried again at " +
 			g.GetRetryAt().AsTime().UTC().Format(time.RFC3339) + ", or when a setting changes other than a price"
