@@ -178,7 +178,7 @@ func (m *market) capsOf(o *input.Offering) (caps []int) {
 	if o.Listing != nil && o.Type.Max < input.Unlimited {
 		caps = append(caps, typeCap(o.Type))
 	}
-	if o.IsSpot() && o.Type.CapsSpot() {
+	if o.IsCappedSpot() {
 		caps = append(caps, spotCap(o.Type))
 	}
 	return caps

@@ -116,7 +116,7 @@ func (p *prober) probeFor(s *input.Shape, wanted func(*input.Offering) bool) (t 
 		}
 	}
 	for _, t := range candidates {
-		allowed := p.Allowance(t).Admit(t.GroupSize, t.Price) == policy.NoLimit && !(t.IsSpot() && t.Type.CapsSpot())
+		allowed := p.Allowance(t).Admit(t.GroupSize, t.Price) == policy.NoLimit && !t.IsCappedSpot()
 		if p.bought == nil && allowed && t.Availability > 0 && p.layout.world.MayProbe(t) {
 			p.bought = t
 			p.layout.add(bin{order: &order{Offering: t, count: t.GroupSize, probe: s}, room: t.Empty}, t.GroupSize)

@@ -259,7 +259,7 @@ func (r *Rehouser) vacate(q Question) []input.Pieces {
 func (q Question) mayBuy(o *lot) bool {
 	outranked := slices.ContainsFunc(q.Hosts, func(h *input.Host) bool { return h.Offering.Priority() > o.Priority() })
 	return len(q.Own) == 0 && !outranked && o.GroupSize == 1 && o.Availability >= input.TrustedFrom &&
-		!(q.noCappedSpot && o.IsSpot() && o.Type.CapsSpot())
+		(!q.noCappedSpot || !o.IsCappedSpot())
 }
 
 func (r *Rehouser) serve(q Question, pieces []input.Pieces) (left []input.Pieces) {

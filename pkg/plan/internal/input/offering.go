@@ -62,6 +62,9 @@ func (o *Offering) Launchable() bool { return o.OnSale && o.Type.Max >= o.GroupS
 // IsSpot says whether the cloud may take its machines back.
 func (o *Offering) IsSpot() bool { return policy.IsSpot(o.Listing) }
 
+// IsCappedSpot says whether it counts against its type's max_spot_share.
+func (o *Offering) IsCappedSpot() bool { return o.IsSpot() && o.Type.CapsSpot() }
+
 // Limited says whether it can supply only so many workers, as a reservation can.
 func (o *Offering) Limited() bool { return o.Listing != nil && o.Listing.MaxWorkers != nil }
 

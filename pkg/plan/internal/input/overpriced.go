@@ -30,7 +30,7 @@ func (w *World) findOverpriced() {
 		}
 		cheaper := false
 		for _, o := range t.Offerings {
-			onSale := o.Availability >= TrustedFrom && w.OfferingSlots[o.Index] > 0 && !(o.IsSpot() && t.CapsSpot())
+			onSale := o.Availability >= TrustedFrom && w.OfferingSlots[o.Index] > 0 && !o.IsCappedSpot()
 			cheaper = cheaper || (onSale || coming[o]) && overpricedFrom*o.Price < w.Price(t.Overpriced)
 		}
 		if !cheaper {

@@ -77,7 +77,7 @@ func (r *Writer) describeShortage(g *input.Gang, offerings []*input.Offering) st
 	// With no limit on the cluster, only a type with one of its own can be in the way.
 	if r.world.MaxWorkers() == input.Unlimited {
 		offerings = slices.DeleteFunc(slices.Clone(offerings), func(t *input.Offering) bool {
-			return t.Type.Max == input.Unlimited && !t.Limited() && !(t.IsSpot() && t.Type.CapsSpot())
+			return t.Type.Max == input.Unlimited && !t.Limited() && !t.IsCappedSpot()
 		})
 	}
 	var limits []string
