@@ -29,6 +29,7 @@ type moto struct {
 	url     string
 	client  *ec2.Client
 	subnets []string
+	zones   []string // of the subnets
 	image   string
 
 	turn sync.Mutex
@@ -46,9 +47,12 @@ func startMoto(t *testing.T) *moto {
 		}),
 	})
 	for _, subnet := range must(m.client.DescribeSubnets(t.Context(), nil))(t).Subnets[:3] {
-		m.subnets = append(m.subnets, *subnet.SubnetId)
+		m.subnets, m.zones = append(m.subnets, *subnet.SubnetId), append(m.zones, *subnet.AvailabilityZone)
 	}
-	m.image = *must(m.client.DescribeImages(t.Context(), nil))(t).Images[0].ImageId
+	images := must(m.client.DescribeImages(t.Context(), nil))(t).Images
+	m.image = *images[slices.IndexFunc(images, func(image types.Image) bool {
+		return image.Architecture == types.ArchitectureValuesX8664 && image.Platform == ""
+	})].ImageId
 	return m
 }
 
@@ -107,6 +111,11 @@ available_node_types:
 			parts[0], parts[1], c.moto.image, strings.Join(c.moto.subnets, ", "), market, parts[2])
 	}
 	return text
+}
+
+// offering returns the top-level key that gives a node type offerings.
+func offering(nodeType, filter string) string {
+	return fmt.Sprintf("metadata: {tickscale: {node_types: {%s: {offerings: {%s}}}}}\n", nodeType, filter)
 }
 
 // plant starts a machine behind tickscale's back.

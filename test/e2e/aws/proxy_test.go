@@ -15,10 +15,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // proxy stands in front of moto and behaves as EC2 does where moto does not: it honours client tokens zone by zone,
-// fills in part, runs out, fails, pages, shows new instances late and loses replies.
+// fills in part, runs out, fails, pages, shows new instances late and loses replies. It also has prices and reservations.
 type proxy struct {
 	moto *moto
 
@@ -27,11 +28,18 @@ type proxy struct {
 	tokens map[[2]string]tokenUse
 	hidden map[string]bool
 	calls  []call
+	// reservations are the account's, and reservedBy has the one that each instance runs in.
+	reservations []*reservation
+	reservedBy   map[string]string
 }
 
 type faults struct {
 	// stock is how many more instances of a type there are, in all zones together. A type that is missing has no end.
 	stock map[string]int
+	// zoneStock is the same for one zone, by subnet and for all types together.
+	zoneStock map[string]int
+	// pricing answers each call of the Pricing API with this error, if it is not "".
+	pricing string
 	// refuse may answer a request with an error, in place of moto.
 	refuse func(form url.Values) *reply
 	// beforeReply is called once a launch has happened, and may block. If it returns false, the reply is lost.
@@ -50,6 +58,7 @@ type tokenUse struct {
 type call struct {
 	form   url.Values
 	status int
+	at     time.Time
 }
 
 type reply struct {
@@ -62,10 +71,14 @@ func refusal(status int, code, message string) *reply {
 		"<Response><Errors><Error><Code>%s</Code><Message>%s</Message></Error></Errors><RequestID>0</RequestID></Response>", code, message)}
 }
 
+func soldOut(form url.Values) *reply {
+	return refusal(http.StatusInternalServerError, "InsufficientInstanceCapacity", "There is no "+form.Get("InstanceType")+" capacity in this zone")
+}
+
 var instanceID = regexp.MustCompile(`<instanceId>([^<]+)<`)
 
 func newProxy(m *moto) *proxy {
-	return &proxy{moto: m, tokens: map[[2]string]tokenUse{}, hidden: map[string]bool{}}
+	return &proxy{moto: m, tokens: map[[2]string]tokenUse{}, hidden: map[string]bool{}, reservedBy: map[string]string{}}
 }
 
 func (p *proxy) set(f faults) {
@@ -95,13 +108,18 @@ func (p *proxy) received(action string) []call {
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	arrived := time.Now()
+	if r.Header.Get("X-Amz-Target") == "AWSPriceListService.GetProducts" {
+		p.getProducts(w, r)
+		return
+	}
 	if err := r.ParseForm(); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	p.mu.Lock()
 	answer := p.answer(r.Header, r.PostForm)
-	p.calls = append(p.calls, call{r.PostForm, answer.status})
+	p.calls = append(p.calls, call{r.PostForm, answer.status, arrived})
 	beforeReply := p.faults.beforeReply
 	p.mu.Unlock()
 	if launched := r.PostForm.Get("Action") == "RunInstances" && answer.status == http.StatusOK; launched && beforeReply != nil && !beforeReply(r.PostForm) {
@@ -122,6 +140,10 @@ func (p *proxy) answer(header http.Header, form url.Values) reply {
 		return p.runInstances(header, form)
 	case "DescribeInstances":
 		return p.describeInstances(header, form)
+	case "DescribeSpotPriceHistory":
+		return p.spotHistory(form)
+	case "DescribeCapacityReservations":
+		return p.describeReservations()
 	case "TerminateInstances":
 		for name := range form {
 			if id := form.Get(name); p.hidden[id] {
@@ -146,17 +168,31 @@ func (p *proxy) runInstances(header http.Header, form url.Values) reply {
 	}
 	least, _ := strconv.Atoi(form.Get("MinCount"))
 	count, _ := strconv.Atoi(form.Get("MaxCount"))
-	if left, limited := p.faults.stock[form.Get("InstanceType")]; limited {
-		if count = min(count, left); count < least {
-			return *refusal(http.StatusInternalServerError, "InsufficientInstanceCapacity", "There is no "+form.Get("InstanceType")+" capacity in this zone")
+	for key, stock := range map[string]map[string]int{form.Get("InstanceType"): p.faults.stock, form.Get("SubnetId"): p.faults.zoneStock} {
+		if left, limited := stock[key]; limited {
+			if count = min(count, left); count < least {
+				return *soldOut(form)
+			}
+			stock[key] -= count
 		}
-		p.faults.stock[form.Get("InstanceType")] -= count
+	}
+	entered, refused := p.reservationFor(form)
+	if refused != nil {
+		return *refused
+	}
+	if form.Has(reservationTarget) {
+		if count = min(count, entered.free); count < least {
+			return *refusal(http.StatusBadRequest, "ReservationCapacityExceeded", "The reservation has too little room")
+		}
 	}
 	answer := p.forward(header, form, url.Values{"MinCount": {strconv.Itoa(count)}, "MaxCount": {strconv.Itoa(count)}})
 	if answer.status == http.StatusOK {
 		p.tokens[token] = tokenUse{form.Encode(), answer}
 		for _, id := range instanceID.FindAllStringSubmatch(answer.body, -1) {
 			p.hidden[id[1]] = p.faults.late
+			if entered != nil && entered.free > 0 {
+				entered.free, p.reservedBy[id[1]] = entered.free-1, entered.id
+			}
 			if p.faults.endAtLaunch[form.Get("InstanceType")] != "" {
 				p.forward(header, url.Values{"Action": {"TerminateInstances"}, "Version": form["Version"], "InstanceId.1": {id[1]}}, nil)
 			}
@@ -174,6 +210,10 @@ func (p *proxy) describeInstances(header http.Header, form url.Values) reply {
 	answer := p.forward(header, form, changes)
 	for _, reason := range p.faults.endAtLaunch {
 		answer.body = strings.ReplaceAll(answer.body, "Client.UserInitiatedShutdown", reason)
+	}
+	for id, reservation := range p.reservedBy {
+		field := "<instanceId>" + id + "</instanceId>"
+		answer.body = strings.ReplaceAll(answer.body, field, field+"<capacityReservationId>"+reservation+"</capacityReservationId>")
 	}
 	var root element
 	if answer.status != http.StatusOK || xml.Unmarshal([]byte(answer.body), &root) != nil {

@@ -42,7 +42,7 @@ func distinct(values []string) int { return len(slices.Compact(slices.Sorted(sli
 func testStockOut(t *testing.T, c *cloud) {
 	c.set(faults{stock: map[string]int{"c5.large": 0}})
 	ts := c.up(t, c.config("spot c5.large", "on-demand m5.large"))
-	if status := ts.status(t); !strings.Contains(status, "spot price history") || !strings.Contains(status, "size") {
+	if status := ts.status(t); !strings.Contains(status, "spot price history") || !strings.Contains(status, "AWS price list") {
 		t.Errorf("status does not say where the prices came from:\n%s", status)
 	}
 

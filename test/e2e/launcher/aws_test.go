@@ -24,7 +24,7 @@ import (
 )
 
 // startMoto returns the URL of a proxy that sends one request at a time, since moto does not guard its state.
-// The instance type c5.large is sold out there.
+// The instance type c5.large is sold out there, and the price list may not be read.
 func startMoto(t *testing.T) string {
 	address := harness.FreeAddress(t)
 	host, port, _ := net.SplitHostPort(address)
@@ -35,6 +35,10 @@ func startMoto(t *testing.T) string {
 		form, _ := io.ReadAll(r.Body) // moto refuses a request that was cut off
 		if r.Body = io.NopCloser(bytes.NewReader(form)); bytes.Contains(form, []byte("InstanceType=c5.large")) {
 			http.Error(w, "<Response><Errors><Error><Code>InsufficientInstanceCapacity</Code><Message>Sold out.</Message></Error></Errors></Response>", 500)
+			return
+		}
+		if r.Header.Get("X-Amz-Target") == "AWSPriceListService.GetProducts" { // as for the role that `ray up` makes
+			http.Error(w, `{"__type": "AccessDeniedException"}`, http.StatusBadRequest)
 			return
 		}
 		turn.Lock()
@@ -73,7 +77,7 @@ provider: {type: aws, region: us-east-1}
 available_node_types:
   head: {node_config: {InstanceType: m5.large}}
   worker: {resources: {CPU: 1}, node_config: {InstanceType: m5.large, ImageId: ami-12c6146b, SubnetIds: [%s]}}
-  cheap: {resources: {CPU: 1}, price_per_hour: 0.001, node_config: {InstanceType: c5.large, ImageId: ami-12c6146b, SubnetIds: [%[1]s]}}
+  cheap: {resources: {CPU: 1}, price_per_hour: 0.000001, node_config: {InstanceType: c5.large, ImageId: ami-12c6146b, SubnetIds: [%[1]s]}}
 file_mounts: {~/aws.txt: %s}
 setup_commands: ["cat ~/aws.txt >>~/aws-setups"]
 `, *subnets.Subnets[0].SubnetId, harness.WriteFile(t, "aws.txt", "once\n")))

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 	"sync"
@@ -18,7 +19,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	sdkconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
 
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
@@ -31,30 +32,46 @@ const maxBatch = 100
 type Options struct {
 	// HeadAddress is the GCS's HOST:PORT. Workers use its host if no running instance is tagged as the head.
 	HeadAddress string
+	// DataDir is where prices are kept across a restart, if it is not "". A dry run only reads them.
+	DataDir string
+	DryRun  bool
+	// Log may be nil.
+	Log *slog.Logger
 }
 
-// ec2API is all that the provider calls, and so all that its IAM policy must allow.
+// ec2API is all that the provider calls in EC2, and so what its IAM policy must allow.
 type ec2API interface {
 	ec2.DescribeInstancesAPIClient
 	ec2.DescribeInstanceTypesAPIClient
 	ec2.DescribeSpotPriceHistoryAPIClient
 	ec2.DescribeCapacityReservationsAPIClient
+	ec2.DescribeInstanceTypeOfferingsAPIClient
+	ec2.DescribeSubnetsAPIClient
+	ec2.DescribeImagesAPIClient
+	ec2.DescribeLaunchTemplateVersionsAPIClient
 	RunInstances(context.Context, *ec2.RunInstancesInput, ...func(*ec2.Options)) (*ec2.RunInstancesOutput, error)
 	TerminateInstances(context.Context, *ec2.TerminateInstancesInput, ...func(*ec2.Options)) (*ec2.TerminateInstancesOutput, error)
 }
 
 // Provider launches and ends EC2 instances in one Region.
 type Provider struct {
-	ec2      ec2API
-	region   string
-	headHost string
+	ec2        ec2API
+	pricing    pricing.GetProductsAPIClient // nil in a partition without one
+	region     string
+	headHost   string
+	pricesPath string // where prices are written, or ""
+	log        *slog.Logger
+
+	// configuring is held for a whole Configure, which no launch waits for.
+	configuring     sync.Mutex
+	answers         map[question]answer
+	prices          *priceBook
+	pricingTimedOut time.Time
 
 	mu         sync.Mutex
 	taggedHead string
 	launched   map[string]launchRecord
 	refusedAt  map[string]time.Time // when EC2 last refused to end just this machine
-	hardware   map[string]types.InstanceTypeInfo
-	spotPrices map[string]float64
 	blockEnds  map[string]time.Time // by reservation
 }
 
@@ -67,6 +84,7 @@ type launchRecord struct {
 var _ interface {
 	provider.Provider
 	provider.Preparer
+	provider.OfferingPreparer
 	provider.Capable
 	provider.Configurer
 } = (*Provider)(nil)
@@ -84,7 +102,11 @@ func New(ctx context.Context, file *config.File, opts Options) (*Provider, error
 	if settings.Region == "" {
 		return nil, file.Errorf(file.Provider.Line, "provider.region is missing: name the cluster's Region, such as us-west-2")
 	}
-	return newProvider(ec2.NewFromConfig(settings), settings.Region, opts), nil
+	p := newProvider(ec2.NewFromConfig(settings), settings.Region, opts)
+	if region := pricingRegion(settings.Region); region != "" {
+		p.pricing = pricing.NewFromConfig(settings, func(o *pricing.Options) { o.Region = region })
+	}
+	return p, nil
 }
 
 func newProvider(api ec2API, region string, opts Options) *Provider {
@@ -92,11 +114,21 @@ func newProvider(api ec2API, region string, opts Options) *Provider {
 	if err != nil {
 		host = opts.HeadAddress
 	}
-	return &Provider{
+	p := &Provider{
 		ec2: api, region: region, headHost: host, refusedAt: map[string]time.Time{},
-		launched: map[string]launchRecord{}, hardware: map[string]types.InstanceTypeInfo{}, spotPrices: map[string]float64{},
-		blockEnds: map[string]time.Time{},
+		launched: map[string]launchRecord{}, answers: map[question]answer{}, prices: newPriceBook(region),
+		blockEnds: map[string]time.Time{}, log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 	}
+	if opts.DataDir != "" {
+		path := priceBookPath(opts.DataDir)
+		if p.prices, err = readPriceBook(path, region); err != nil {
+			p.log.Warn("could not read the stored prices, so they are asked for again", "file", path, "error", err)
+		}
+		if !opts.DryRun {
+			p.pricesPath = path
+		}
+	}
+	return p
 }
 
 // credentialsFrom honours Ray's `provider.aws_credentials`. Without it, the SDK's standard chain applies.

@@ -61,6 +61,7 @@ available_node_types:
 	if err != nil {
 		t.Fatal(err)
 	}
+	file.Warnings = nil // only the provider's are of interest
 	return file
 }
 
@@ -83,7 +84,7 @@ func configure(t *testing.T, p *Provider, file *config.File) *config.File {
 
 func TestResourcesFollowRaysRules(t *testing.T) {
 	file := parse(t, typeOf("gpu", "large", "resources: {CPU: 90, licence: 1}"), typeOf("typo", "lrage", "resources: {CPU: 1}"))
-	done := configure(t, newProvider(&catalogue{}, "r", Options{}), file)
+	done := configure(t, priced(&catalogue{}, &priceList{prices: map[string]string{"small": "1", "large": "2"}}, Options{}), file)
 	for name, want := range map[string]map[string]float64{
 		"head": {"CPU": 2},
 		"gpu":  {"CPU": 90, "memory": 700 << 30, "GPU": 8, "accelerator_type:H100": 1, "licence": 1},
@@ -110,26 +111,6 @@ func TestAFailedLookUp(t *testing.T) {
 	denied := &catalogue{typesErr: &smithy.GenericAPIError{Code: "UnauthorizedOperation"}}
 	if done := configure(t, newProvider(denied, "r", Options{}), file); !strings.Contains(fmt.Sprint(done.Warnings), "UnauthorizedOperation") {
 		t.Errorf("warnings = %v", done.Warnings)
-	}
-}
-
-func TestPrices(t *testing.T) {
-	file := parse(t, typeOf("spot-small", "small", ""), typeOf("small", "small", "resources: {CPU: 0}"), typeOf("spot-large", "large", ""),
-		typeOf("large", "large", ""), typeOf("spot-rare", "rare", ""), typeOf("spot-priced", "small", "price_per_hour: 7"))
-	want := map[string]string{
-		"head": "0.115 size", "small": "0.115 size", "spot-small": "0.04 spot price history", "spot-priced": "7 config",
-		"spot-large": "40 spot price history", "large": "50 size, raised above the spot price", "spot-rare": "0.115 size, halved for spot",
-	}
-	cloud := &catalogue{}
-	p := newProvider(cloud, "r", Options{})
-	for _, cloud.pricesErr = range []error{nil, errors.New("the last prices stand")} {
-		got := map[string]string{}
-		for name, nodeType := range configure(t, p, file).Config.GetNodeTypes() {
-			got[name] = fmt.Sprint(nodeType.GetPricePerHour(), " ", nodeType.GetPriceSource())
-		}
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("with error %v (-want +got):\n%s", cloud.pricesErr, diff)
-		}
 	}
 }
 

@@ -21,11 +21,10 @@ const (
 
 // blockID returns the reservation of a type that launches into a capacity block, or "".
 func (n *nodeConfig) blockID() string {
-	market, reservation := n.InstanceMarketOptions, n.CapacityReservationSpecification
-	if market == nil || market.MarketType != types.MarketTypeCapacityBlock || reservation == nil || reservation.CapacityReservationTarget == nil {
+	if market := n.InstanceMarketOptions; market == nil || market.MarketType != types.MarketTypeCapacityBlock {
 		return ""
 	}
-	return sdk.ToString(reservation.CapacityReservationTarget.CapacityReservationId)
+	return n.reservationID()
 }
 
 // readBlocks learns when the file's capacity blocks end. When EC2 fails, the last answer stands.
@@ -38,7 +37,7 @@ func (p *Provider) readBlocks(ctx context.Context, file *config.File) {
 		reply, err := p.ec2.DescribeCapacityReservations(ctx, &ec2.DescribeCapacityReservationsInput{CapacityReservationIds: []string{node.blockID()}})
 		if err != nil {
 			warnf(file, file.Launch[name].Line, "workers of node type %s may not drain before their capacity block ends, "+
-				"since DescribeCapacityReservations failed: %v", name, classify(err))
+				"since %v", name, failedCall("ec2:DescribeCapacityReservations", err))
 			continue
 		}
 		p.mu.Lock()

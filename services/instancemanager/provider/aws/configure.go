@@ -6,25 +6,16 @@ import (
 	"maps"
 	"slices"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
+	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
 )
 
-// memoryShare is the part of the RAM that Ray leaves to tasks; the rest is the object store's.
-const memoryShare = 0.7
-
-// neuronCores has the instance types for which Ray counts neuron cores.
-var neuronCores = map[string]float64{
-	"trn1.2xlarge": 2, "trn1.32xlarge": 32, "trn1n.32xlarge": 32,
-	"inf2.xlarge": 2, "inf2.8xlarge": 2, "inf2.24xlarge": 12, "inf2.48xlarge": 24,
-}
-
-// Configure implements provider.Configurer: it fills in resources and prices. Launch digests stay as the file has them.
-// An instance type that EC2 does not describe gets a warning, and holds up no other.
+// Configure implements provider.Configurer: it fills in resources, prices and offerings. Launch digests stay as the file
+// has them. What EC2 lacks or denies gets a warning, and holds up nothing else.
 func (p *Provider) Configure(ctx context.Context, file *config.File) (*config.File, error) {
 	if region := file.Provider.Text("region"); region != "" && region != p.region {
 		return nil, file.Errorf(file.Provider.Line, "provider.region takes a restart to change")
@@ -32,16 +23,55 @@ func (p *Provider) Configure(ctx context.Context, file *config.File) (*config.Fi
 	if err := check(file); err != nil {
 		return nil, err
 	}
-	hardware, err := p.describeHardware(ctx, file)
-	unknown := "EC2 does not offer it in " + p.region
-	if hasCode(err, "UnauthorizedOperation") {
-		unknown = classify(err).Message
-	} else if err != nil {
-		return nil, fmt.Errorf("DescribeInstanceTypes: %w", classify(err))
-	}
+	p.configuring.Lock()
+	defer p.configuring.Unlock()
 	done := new(*file)
 	done.Config, done.Warnings = proto.CloneOf(file.Config), slices.Clone(file.Warnings)
-	for _, name := range slices.Sorted(maps.Keys(done.Launch)) {
+	l := newLookups(p.ec2, p.answers)
+	hardware, expansions, err := p.survey(ctx, l, file, done)
+	if err != nil {
+		maps.Copy(p.answers, l.now) // the next try goes on from here
+		return nil, err
+	}
+	p.answers = l.now
+	for _, err := range l.stale {
+		warnf(done, done.Provider.Line, "EC2's last answer stands, since %v", err)
+	}
+	p.readBlocks(ctx, done)
+
+	want := wanted{map[string]bool{}, map[string]bool{}}
+	for name, launch := range done.Launch {
+		if _, known := hardware[instanceType(launch)]; known && done.Config.GetNodeTypes()[name].PricePerHour == nil {
+			want.add(instanceType(launch), userdata.IsSpot(launch))
+		}
+	}
+	for _, e := range expansions {
+		e.addWanted(want)
+	}
+	p.renewPrices(ctx, done, want)
+	for _, e := range expansions {
+		e.finish(p.prices)
+	}
+	for name, nodeType := range done.Config.GetNodeTypes() {
+		nodeType.AllOrNothing = true
+		if nodeType.PricePerHour == nil {
+			q := p.quoteAsWritten(done, name, hardware)
+			nodeType.PricePerHour, nodeType.PriceSource, nodeType.PriceGuessed = &q.price, q.source, q.guessed
+		}
+	}
+	return done, nil
+}
+
+// survey fills in the resources of done, which is a copy of file, and lists the offerings of each type that has some.
+func (p *Provider) survey(ctx context.Context, l *lookups, file, done *config.File) (hardware, []*expansion, error) {
+	hardware, undescribed := l.hardware(ctx, file)
+	unknown := "EC2 does not offer it in " + p.region
+	if undescribed != nil {
+		if unknown = undescribed.Error(); !undescribed.denied() {
+			return nil, nil, undescribed
+		}
+	}
+	for _, name := range sortedKeys(done.Launch) {
 		nodeType, launch := done.Config.GetNodeTypes()[name], done.Launch[name]
 		info, known := hardware[instanceType(launch)]
 		if !known {
@@ -56,9 +86,48 @@ func (p *Provider) Configure(ctx context.Context, file *config.File) (*config.Fi
 		maps.Copy(resources, nodeType.GetResources())
 		nodeType.Resources = resources
 	}
-	p.setPrices(ctx, done, hardware)
-	p.readBlocks(ctx, done)
-	return done, nil
+	var expansions []*expansion
+	for _, name := range userdata.Launchable(file) {
+		written := file.Config.GetNodeTypes()[name]
+		if written.GetAccepts() == nil {
+			continue
+		}
+		node, err := readNodeConfig(file, name)
+		if err != nil {
+			return nil, nil, err
+		}
+		e, failure := &expansion{file: done, name: name, written: written, node: node, hardware: hardware}, undescribed
+		if failure == nil {
+			failure = e.list(ctx, l)
+		}
+		switch {
+		case failure == nil:
+			expansions = append(expansions, e)
+		case failure.denied() || classify(failure.cause).Class == apiv1.Failure_CONFIGURATION:
+			e.warnf("is launched only as written, since %v", failure)
+		default:
+			return nil, nil, failure
+		}
+	}
+	return hardware, expansions, nil
+}
+
+// quoteAsWritten prices the instance type and market of a type's node_config.
+func (p *Provider) quoteAsWritten(file *config.File, name string, hardware hardware) quote {
+	launch := file.Launch[name]
+	info, known := hardware[instanceType(launch)]
+	if !known {
+		q := quote{policy.Price(file.Config.GetNodeTypes()[name]), config.PriceFromSize, true}
+		if userdata.IsSpot(launch) {
+			q = q.guess(assumedSpotShare, "halved for spot")
+		}
+		return q.rounded()
+	}
+	node, err := readNodeConfig(file, name)
+	if err != nil {
+		node = &nodeConfig{} // a type that is never launched, such as the head's, need not have all that a launch takes
+	}
+	return p.prices.quote(info, node, userdata.IsSpot(launch), zones(file))
 }
 
 func warnf(file *config.File, line int, format string, args ...any) {
@@ -68,55 +137,4 @@ func warnf(file *config.File, line int, format string, args ...any) {
 func instanceType(launch *config.Launch) string {
 	name, _ := launch.NodeConfig["InstanceType"].(string)
 	return name
-}
-
-// describeHardware returns what is known of the file's instance types, also with an error. It asks once about each.
-func (p *Provider) describeHardware(ctx context.Context, file *config.File) (map[string]types.InstanceTypeInfo, error) {
-	p.mu.Lock()
-	hardware := maps.Clone(p.hardware)
-	p.mu.Unlock()
-	missing := map[string]bool{}
-	for _, launch := range file.Launch {
-		if name := instanceType(launch); name != "" && hardware[name].InstanceType == "" {
-			missing[name] = true
-		}
-	}
-	for names := range slices.Chunk(slices.Sorted(maps.Keys(missing)), maxFilterValues) {
-		pages := ec2.NewDescribeInstanceTypesPaginator(p.ec2, &ec2.DescribeInstanceTypesInput{Filters: []types.Filter{filter("instance-type", names...)}})
-		for pages.HasMorePages() {
-			page, err := pages.NextPage(ctx)
-			if err != nil {
-				return hardware, err
-			}
-			for _, info := range page.InstanceTypes {
-				hardware[string(info.InstanceType)] = info
-			}
-		}
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.hardware = hardware
-	return hardware, nil
-}
-
-// detectResources follows Ray's rules for a worker.
-func detectResources(info types.InstanceTypeInfo) map[string]float64 {
-	resources := map[string]float64{}
-	if info.VCpuInfo != nil {
-		resources["CPU"] = float64(sdk.ToInt32(info.VCpuInfo.DefaultVCpus))
-	}
-	if info.MemoryInfo != nil {
-		resources["memory"] = float64(int64(float64(sdk.ToInt64(info.MemoryInfo.SizeInMiB)<<20) * memoryShare))
-	}
-	if info.GpuInfo != nil && len(info.GpuInfo.Gpus) > 0 && sdk.ToInt32(info.GpuInfo.Gpus[0].Count) > 0 {
-		gpus := info.GpuInfo.Gpus[0]
-		resources["GPU"] = float64(*gpus.Count)
-		if name := sdk.ToString(gpus.Name); name != "" {
-			resources["accelerator_type:"+name] = 1
-		}
-	}
-	if cores := neuronCores[string(info.InstanceType)]; cores > 0 {
-		resources["neuron_cores"], resources["accelerator_type:aws-neuron-core"] = cores, 1
-	}
-	return resources
 }

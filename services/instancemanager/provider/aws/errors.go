@@ -12,6 +12,12 @@ import (
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
 
+// The codes of the quotas on vCPUs.
+const (
+	codeOnDemandQuota = "VcpuLimitExceeded"
+	codeSpotQuota     = "MaxSpotInstanceCountExceeded"
+)
+
 var classes = map[string]apiv1.Failure_Class{
 	"UnfulfillableCapacity":       apiv1.Failure_STOCK_OUT,
 	"ReservationCapacityExceeded": apiv1.Failure_STOCK_OUT,
@@ -22,11 +28,11 @@ var classes = map[string]apiv1.Failure_Class{
 	"VolumeTypeNotAvailableInZone":      apiv1.Failure_ZONE,
 	"ZonesMismatched":                   apiv1.Failure_ZONE,
 
-	"VcpuLimitExceeded":            apiv1.Failure_QUOTA,
-	"MaxSpotInstanceCountExceeded": apiv1.Failure_QUOTA,
-	"InstanceLimitExceeded":        apiv1.Failure_QUOTA,
-	"ResourceCountExceeded":        apiv1.Failure_QUOTA,
-	"VolumeLimitExceeded":          apiv1.Failure_QUOTA,
+	codeOnDemandQuota:       apiv1.Failure_QUOTA,
+	codeSpotQuota:           apiv1.Failure_QUOTA,
+	"InstanceLimitExceeded": apiv1.Failure_QUOTA,
+	"ResourceCountExceeded": apiv1.Failure_QUOTA,
+	"VolumeLimitExceeded":   apiv1.Failure_QUOTA,
 
 	"RequestLimitExceeded":  apiv1.Failure_THROTTLED,
 	"EC2ThrottledException": apiv1.Failure_THROTTLED,

@@ -19,11 +19,15 @@ func Factory() provider.Factory {
 }
 
 func open(ctx context.Context, file *config.File, env provider.Env) (provider.Provider, error) {
-	p, err := New(ctx, file, Options{HeadAddress: env.HeadAddress})
+	p, err := New(ctx, file, optionsFrom(env))
 	if err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+func optionsFrom(env provider.Env) Options {
+	return Options{HeadAddress: env.HeadAddress, DataDir: env.DataDir, DryRun: env.DryRun, Log: env.Log}
 }
 
 func checkOffline(file *config.File) provider.Findings {

@@ -30,27 +30,44 @@ const (
 	paramUserData = "user_data_sha256"
 	// paramCount is the most machines to ask for, once EC2 has refused more.
 	paramCount = "max_count"
+	// paramOverQuota is the fewest machines that a quota is known to refuse.
+	paramOverQuota = "over_quota"
 	// paramSoldOut is EC2's word of a stock-out in an earlier subnet.
 	paramSoldOut = "sold_out"
 	// paramReclaim is when EC2 begins to end the machines of the type's capacity block.
 	paramReclaim = "reclaimed_at"
+	// paramReservation is the reservation that an offering stands for.
+	paramReservation = "reservation"
+	// paramSubnets is an offering's alone: the subnets in its zone, with commas between them.
+	paramSubnets = "subnets"
 )
 
 // Prepare implements provider.Preparer. A call starts in the type's first subnet, as Ray's does, which
 // keeps workers close.
 func (p *Provider) Prepare(cluster provider.Cluster, nodeType string) map[string]string {
+	return p.PrepareOffering(cluster, nodeType, "")
+}
+
+// PrepareOffering implements provider.OfferingPreparer.
+func (p *Provider) PrepareOffering(cluster provider.Cluster, nodeType, offering string) map[string]string {
 	node, err := readNodeConfig(cluster.File, nodeType)
 	if err != nil {
 		return nil // Launch reports it
 	}
 	parameters := map[string]string{paramHead: p.headIP(cluster.File)}
-	if name, places := node.places(cluster.File); len(places) > 0 {
+	call := provider.Call{NodeType: nodeType, Offering: offering, Parameters: parameters}
+	if name, places := placesOf(cluster.File, node, call); len(places) > 0 {
 		parameters[name] = places[0]
 	}
-	if at := p.reclaimTime(node); !at.IsZero() {
+	for _, name := range []string{paramReservation, paramReclaim} {
+		if value := listingOf(cluster.File, call).GetParameters()[name]; value != "" {
+			parameters[name] = value
+		}
+	}
+	if at := p.reclaimTime(node); !at.IsZero() && offering == "" {
 		parameters[paramReclaim] = at.UTC().Format(time.RFC3339)
 	}
-	if data, err := userdata.BuildFor(cluster.File, nodeType, factsOf(parameters)); err == nil {
+	if data, err := userdata.BuildFor(cluster.File, nodeType, factsOf(call)); err == nil {
 		digest := sha256.Sum256(data)
 		parameters[paramUserData] = hex.EncodeToString(digest[:])
 	}
@@ -93,7 +110,7 @@ func (p *Provider) answerLaunch(cluster provider.Cluster, call provider.Call, in
 	// The rest is asked for in the same subnet, under a new token. A refusal then moves it on.
 	outcome := p.answer(cluster, call, instances, apiv1.Failure_STOCK_OUT)
 	if len(instances) < len(call.Keys) {
-		outcome.RetryParameters = call.Parameters
+		outcome.RetryParameters = afterPartialFill(call, len(instances))
 	}
 	return outcome
 }
@@ -107,7 +124,14 @@ func runInput(file *config.File, call provider.Call) (*ec2.RunInstancesInput, er
 	if call.Parameters[paramHead] == "" {
 		return nil, errors.New("the head's address is unknown, since no running instance is tagged as this cluster's head: set provider.head_ip")
 	}
-	data, err := userdata.BuildFor(file, call.NodeType, factsOf(call.Parameters))
+	nodeType, isSpot := file.Config.GetNodeTypes()[call.NodeType], userdata.IsSpot(file.Launch[call.NodeType])
+	if listing := listingOf(file, call); listing != nil {
+		node.buy(nodeType, listing, call.Parameters)
+		isSpot = policy.IsSpot(listing)
+	} else if call.Offering != "" {
+		return nil, fmt.Errorf("the offering %s is no longer listed", call.Offering)
+	}
+	data, err := userdata.BuildFor(file, call.NodeType, factsOf(call))
 	if err != nil {
 		return nil, err
 	}
@@ -115,20 +139,20 @@ func runInput(file *config.File, call provider.Call) (*ec2.RunInstancesInput, er
 	input := &node.RunInstancesInput
 	input.ClientToken = &call.ID
 	input.MinCount, input.MaxCount = new(int32(1)), new(int32(countOf(call)))
-	if file.Config.GetNodeTypes()[call.NodeType].GetGroupSize() > 1 {
-		input.MinCount = input.MaxCount // a partial fill could split a group
+	if call.AllOrNothing || nodeType.GetGroupSize() > 1 { // a partial fill could split a group
+		input.MinCount = input.MaxCount
 	}
 	input.UserData = new(base64.StdEncoding.EncodeToString(data))
 	input.TagSpecifications = mergeTags(workerTags(file.Config, call), input.TagSpecifications)
-	if input.InstanceInitiatedShutdownBehavior == "" && !userdata.IsSpot(file.Launch[call.NodeType]) {
+	if input.InstanceInitiatedShutdownBehavior == "" && !isSpot {
 		input.InstanceInitiatedShutdownBehavior = types.ShutdownBehaviorTerminate // or a failed worker would stay, stopped
 	}
 	return input, nil
 }
 
-func factsOf(parameters map[string]string) userdata.Facts {
-	at := reclaimAt(parameters)
-	return userdata.Facts{HeadIP: parameters[paramHead], DrainAt: drainTime(at), ReclaimAt: at}
+func factsOf(call provider.Call) userdata.Facts {
+	at := reclaimAt(call.Parameters)
+	return userdata.Facts{HeadIP: call.Parameters[paramHead], Offering: call.Offering, DrainAt: drainTime(at), ReclaimAt: at}
 }
 
 // recoverCall answers a call whose token EC2 has seen before but will not replay: the config has changed since the
@@ -197,7 +221,7 @@ func (p *Provider) answer(
 			instance.Tags = tags
 		}
 		instance.AmiLaunchIndex = new(int32(i))
-		outcome.Results[i] = provider.Started(call.Keys[i], machine(instance))
+		outcome.Results[i] = provider.Started(call.Keys[i], machine(instance, call.Offering))
 	}
 	return outcome
 }

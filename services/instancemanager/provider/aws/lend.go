@@ -3,6 +3,9 @@ package aws
 import (
 	"context"
 	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/config"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
@@ -20,9 +23,9 @@ func ClassOf(code string) apiv1.Failure_Class {
 }
 
 // OpenCatalog opens the provider for a file whose workers are launched in another way. It lists them, and fills in
-// resources and prices.
+// resources and prices, but neither lists offerings nor promises all or nothing.
 func OpenCatalog(ctx context.Context, file *config.File, env provider.Env) (provider.Provider, error) {
-	p, err := New(ctx, withoutSetup(file), Options{HeadAddress: env.HeadAddress})
+	p, err := New(ctx, withoutSetup(file), optionsFrom(env))
 	if err != nil {
 		return nil, err
 	}
@@ -32,9 +35,21 @@ func OpenCatalog(ctx context.Context, file *config.File, env provider.Env) (prov
 type catalog struct{ *Provider }
 
 func (c catalog) Configure(ctx context.Context, file *config.File) (*config.File, error) {
-	done, err := c.Provider.Configure(ctx, withoutSetup(file))
+	bare := withoutSetup(file)
+	bare.Config, bare.Warnings = proto.CloneOf(file.Config), slices.Clone(file.Warnings)
+	for _, name := range userdata.Launchable(file) {
+		if nodeType := bare.Config.GetNodeTypes()[name]; nodeType.GetAccepts() != nil {
+			nodeType.Accepts = nil
+			warnf(bare, file.Launch[name].Line, "node type %s is launched only as written, since Ray's own provider, which this file needs, "+
+				"knows no offerings: write a node type for each kind of machine", name)
+		}
+	}
+	done, err := c.Provider.Configure(ctx, bare)
 	if err != nil {
 		return nil, err
+	}
+	for _, nodeType := range done.Config.GetNodeTypes() {
+		nodeType.AllOrNothing = false
 	}
 	done.Launch, done.SyncedFilesLine = file.Launch, file.SyncedFilesLine
 	return done, nil

@@ -48,7 +48,7 @@ func (p *Provider) List(ctx context.Context, cluster provider.Cluster) (provider
 		case state == types.InstanceStateNameStopping, state == types.InstanceStateNameStopped:
 			stopped++
 		default:
-			listing.Machines = append(listing.Machines, machine(instance))
+			listing.Machines = append(listing.Machines, machine(instance, offeringOf(cluster.File.Config, instance)))
 		}
 	}
 	if address := sdk.ToString(head.PrivateIpAddress); address != "" {
@@ -97,13 +97,21 @@ func (p *Provider) warnings(cluster provider.Cluster, stopped int) []*apiv1.Warn
 
 // describe returns every matching instance once, or an error if any page fails.
 func (p *Provider) describe(ctx context.Context, filters ...types.Filter) ([]types.Instance, error) {
+	instances, err := describeInstances(ctx, p.ec2, filters...)
+	if err != nil {
+		return nil, fmt.Errorf("DescribeInstances: %w", classify(err))
+	}
+	return instances, nil
+}
+
+func describeInstances(ctx context.Context, api ec2API, filters ...types.Filter) ([]types.Instance, error) {
 	var instances []types.Instance
 	seen := map[string]bool{}
-	pages := ec2.NewDescribeInstancesPaginator(p.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(int32(pageSize))})
+	pages := ec2.NewDescribeInstancesPaginator(api, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(int32(pageSize))})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("DescribeInstances: %w", classify(err))
+			return nil, err
 		}
 		for _, reservation := range page.Reservations {
 			for _, instance := range reservation.Instances {
@@ -132,12 +140,13 @@ func isEnding(instance types.Instance) bool {
 	return stateOf(instance) == types.InstanceStateNameShuttingDown || stateOf(instance) == types.InstanceStateNameTerminated
 }
 
-func machine(instance types.Instance) *apiv1.Machine {
+func machine(instance types.Instance, offering string) *apiv1.Machine {
 	m := &apiv1.Machine{
 		Id:           sdk.ToString(instance.InstanceId),
 		NodeType:     tagValue(instance.Tags, tagNodeType),
 		Address:      sdk.ToString(instance.PrivateIpAddress),
 		LaunchDigest: tagValue(instance.Tags, tagDigest),
+		Offering:     offering,
 	}
 	if call := tagValue(instance.Tags, tagCall); call != "" {
 		index := int(sdk.ToInt32(instance.AmiLaunchIndex))

@@ -2,120 +2,168 @@ package aws
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/render"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
-	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
 )
 
 const (
-	// minOnDemandPremium keeps an on-demand type dearer than its spot twin where the size, which takes every GPU
-	// for a modest one, says too little.
-	minOnDemandPremium = 1.25
-	// assumedSpotShare prices a spot type that has no history.
-	assumedSpotShare = 0.5
-	maxSpotPrice     = 1e6
+	// onDemandRenewal is how long an on-demand price is not asked for again. Spot is asked for each time.
+	onDemandRenewal = 24 * time.Hour
+	// pricingPause spares each edit of the config the wait for a Pricing API that does not answer.
+	pricingPause = 5 * time.Minute
+	// A price that could not be renewed for this long is only a guess.
+	onDemandExpiry, spotExpiry = 30 * 24 * time.Hour, 24 * time.Hour
 
-	sourceHistory = "spot price history"
-	sourceRaised  = "size, raised above the spot price"
-	sourceAssumed = "size, halved for spot"
+	// assumedSpotShare estimates one market's price from the other's.
+	assumedSpotShare = 0.5
+	// minOnDemandPremium keeps an estimate for on-demand above spot in every zone.
+	minOnDemandPremium = 1.25
+
+	sourceList        = "AWS price list"
+	sourceHistory     = "spot price history"
+	sourceReservation = "reservation"
 )
 
-// setPrices gives a price, in dollars an hour, to each type that has none.
-func (p *Provider) setPrices(ctx context.Context, file *config.File, hardware map[string]types.InstanceTypeInfo) {
-	spot := p.currentSpotPrices(ctx, file, hardware)
-	for name, nodeType := range file.Config.GetNodeTypes() {
-		if nodeType.PricePerHour != nil {
-			continue
-		}
-		launch, size := file.Launch[name], policy.Price(nodeType)
-		if info, known := hardware[instanceType(launch)]; known {
-			// The machine costs the same, whatever part of it the file offers to Ray.
-			size = policy.Price(&apiv1.NodeType{Resources: detectResources(info)})
-		}
-		price, source := estimate(userdata.IsSpot(launch), size, spot[instanceType(launch)])
-		nodeType.PricePerHour, nodeType.PriceSource = new(math.Round(price*1e6)/1e6), source
+// quote is the price of one machine for an hour.
+type quote struct {
+	price   float64
+	source  string
+	guessed bool
+}
+
+func (q quote) guess(factor float64, how string) quote {
+	return quote{q.price * factor, q.source + ", " + how, true}
+}
+
+func (q quote) rounded() quote { return quote{math.Round(q.price*1e6) / 1e6, q.source, q.guessed} }
+
+func (q quote) unlessOlder(at time.Time, expiry time.Duration) quote {
+	if time.Since(at) > expiry {
+		return q.guess(1, "out of date")
+	}
+	return q
+}
+
+// onDemand is the list price. Without one, spot tells more than size, which takes every GPU for a modest one.
+func (b *priceBook) onDemand(info types.InstanceTypeInfo, zones []string) quote {
+	name := string(info.InstanceType)
+	if listed := b.OnDemand[name]; listed.Price > 0 {
+		return quote{price: listed.Price, source: sourceList}.unlessOlder(listed.At, onDemandExpiry)
+	}
+	if spot := b.Spot[name].in(zones); len(spot) > 0 {
+		return quote{max(mean(spot)/assumedSpotShare, slices.Max(spot)*minOnDemandPremium), sourceHistory + ", raised for on-demand", true}
+	}
+	// The machine costs the same, whatever part of it the file offers to Ray.
+	return quote{policy.Price(&apiv1.NodeType{Resources: detectResources(info)}), config.PriceFromSize, true}
+}
+
+// spot is the mean price in some zones, or in all if none is named.
+func (b *priceBook) spot(info types.InstanceTypeInfo, zones []string) quote {
+	history := b.Spot[string(info.InstanceType)]
+	if prices := history.in(zones); len(prices) > 0 {
+		return quote{price: mean(prices), source: sourceHistory}.unlessOlder(history.At, spotExpiry)
+	}
+	return b.onDemand(info, zones).guess(assumedSpotShare, "halved for spot")
+}
+
+// lacksPool says that EC2 sells an instance type as spot in other zones, and not in this one.
+func (b *priceBook) lacksPool(instanceType, zone string) bool {
+	prices := b.Spot[instanceType].ByZone
+	return len(prices) > 0 && prices[zone] == 0
+}
+
+func mean(values []float64) (sum float64) {
+	for _, value := range values {
+		sum += value
+	}
+	return sum / float64(len(values))
+}
+
+// quote prices a machine. The zones narrow only what is taken from spot's history.
+func (b *priceBook) quote(info types.InstanceTypeInfo, node *nodeConfig, isSpot bool, zones []string) quote {
+	q := b.onDemand(info, zones)
+	if isSpot {
+		q = b.spot(info, zones)
+	}
+	if node.tenancy() != types.TenancyDefault {
+		q = q.guess(1, "for shared hardware")
+	}
+	return q.rounded()
+}
+
+// wanted has the instance types whose prices a config needs.
+type wanted struct{ onDemand, spot map[string]bool }
+
+func (w wanted) add(instanceType string, isSpot bool) {
+	if isSpot {
+		w.spot[instanceType] = true
+	} else {
+		w.onDemand[instanceType] = true
 	}
 }
 
-// estimate takes 0 for a spot price that is unknown.
-func estimate(isSpot bool, size, spot float64) (price float64, source string) {
-	switch {
-	case isSpot && spot > 0:
-		return spot, sourceHistory
-	case isSpot:
-		return size * assumedSpotShare, sourceAssumed
-	case size < spot*minOnDemandPremium:
-		return spot * minOnDemandPremium, sourceRaised
-	}
-	return size, config.PriceFromSize
-}
-
-// currentSpotPrices returns prices by instance type, if the file has a spot type. When EC2 fails, the last ones stand.
-func (p *Provider) currentSpotPrices(
-	ctx context.Context, file *config.File, hardware map[string]types.InstanceTypeInfo,
-) map[string]float64 {
-	wanted, anySpot := map[types.InstanceType]bool{}, false
-	for _, name := range userdata.Launchable(file) {
-		anySpot = anySpot || userdata.IsSpot(file.Launch[name])
-		if info, known := hardware[instanceType(file.Launch[name])]; known && file.Config.GetNodeTypes()[name].PricePerHour == nil {
-			wanted[info.InstanceType] = true
-		}
-	}
-	if !anySpot || len(wanted) == 0 {
-		return nil
-	}
-	prices, err := p.fetchSpotPrices(ctx, slices.Sorted(maps.Keys(wanted)), zones(file))
-	if err != nil {
-		warnf(file, file.Provider.Line, "spot prices are old or estimated, since DescribeSpotPriceHistory failed: %v", classify(err))
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	maps.Copy(p.spotPrices, prices)
-	return maps.Clone(p.spotPrices)
-}
-
-// fetchSpotPrices returns the mean of the newest price in each of the zones, or in every zone if none is named.
-func (p *Provider) fetchSpotPrices(
-	ctx context.Context, instanceTypes []types.InstanceType, zones []string,
-) (map[string]float64, error) {
-	newest := map[[2]string]types.SpotPrice{}
-	pages := ec2.NewDescribeSpotPriceHistoryPaginator(p.ec2, &ec2.DescribeSpotPriceHistoryInput{
-		InstanceTypes: instanceTypes, ProductDescriptions: []string{"Linux/UNIX"}, StartTime: new(time.Now()),
+// renewPrices brings the book up to date as far as AWS answers, and warns of the rest.
+func (p *Provider) renewPrices(ctx context.Context, file *config.File, want wanted) {
+	due := slices.DeleteFunc(sortedKeys(want.onDemand), func(name string) bool {
+		return time.Since(p.prices.OnDemand[name].At).Abs() < onDemandRenewal
 	})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range page.SpotPriceHistory {
-			zone := sdk.ToString(entry.AvailabilityZone)
-			key := [2]string{string(entry.InstanceType), zone}
-			if (len(zones) == 0 || slices.Contains(zones, zone)) && !sdk.ToTime(entry.Timestamp).Before(sdk.ToTime(newest[key].Timestamp)) {
-				newest[key] = entry
-			}
+	listed, listErr := p.askPricing(ctx, due)
+	maps.Copy(p.prices.OnDemand, listed)
+	unlisted := slices.DeleteFunc(sortedKeys(want.onDemand), func(name string) bool { return p.prices.OnDemand[name].Price > 0 })
+	switch {
+	case listErr != nil && len(unlisted) > 0:
+		warnf(file, file.Provider.Line, "on-demand prices are guesses, since %v", listErr)
+	case listErr != nil:
+		warnf(file, file.Provider.Line, "on-demand prices are not renewed, since %v", listErr)
+	case len(unlisted) > 0:
+		warnf(file, file.Provider.Line, "the on-demand price of %s is a guess, since AWS's price list has none for %s", render.List(unlisted, 5), p.region)
+	}
+
+	for _, name := range unlisted {
+		want.spot[name] = true
+	}
+	history, err := fetchSpot(ctx, p.ec2, sortedKeys(want.spot))
+	maps.Copy(p.prices.Spot, history)
+	if err != nil {
+		warnf(file, file.Provider.Line, "spot prices are old or guessed, since %v", failedCall("ec2:DescribeSpotPriceHistory", err))
+	}
+
+	if p.pricesPath != "" && len(listed)+len(history) > 0 {
+		if err := p.prices.write(p.pricesPath); err != nil {
+			p.log.WarnContext(ctx, "could not store the prices, so a restart will ask for them again", "error", err)
 		}
 	}
-	// Whole millionths add up the same in any order, so that an unchanged market gives an unchanged config.
-	sums, counts := map[string]float64{}, map[string]float64{}
-	for key, entry := range newest {
-		if price, err := strconv.ParseFloat(sdk.ToString(entry.SpotPrice), 64); err == nil && price > 0 && price < maxSpotPrice {
-			sums[key[0]] += math.Round(price * 1e6)
-			counts[key[0]]++
-		}
+}
+
+func (p *Provider) askPricing(ctx context.Context, instanceTypes []string) (map[string]onDemandQuote, error) {
+	switch {
+	case len(instanceTypes) == 0:
+		return nil, nil
+	case p.pricing == nil:
+		return nil, fmt.Errorf("the partition of %s has no Pricing API: write price_per_hour", p.region)
 	}
-	for name := range sums {
-		sums[name] /= counts[name] * 1e6
+	unanswered := fmt.Errorf("the Pricing API in %s did not answer within %v", pricingRegion(p.region), pricingTimeout)
+	if time.Since(p.pricingTimedOut) < pricingPause {
+		return nil, unanswered
 	}
-	return sums, nil
+	quotes, err := fetchOnDemand(ctx, p.pricing, p.region, instanceTypes)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		p.pricingTimedOut = time.Now()
+		return quotes, unanswered
+	case err != nil:
+		return quotes, failedCall("pricing:GetProducts", err)
+	}
+	return quotes, nil
 }

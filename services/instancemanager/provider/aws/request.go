@@ -2,6 +2,7 @@ package aws
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ const useBootstrapFile = "tickscale does not fill it in, but `ray up` does: use 
 type nodeConfig struct {
 	ec2.RunInstancesInput
 	SubnetIds []string
+	// templateMarket is the launch template's, once that has been read.
+	templateMarket types.MarketType
 }
 
 // check refuses a file whose workers could not be launched, or not be found again.
@@ -105,17 +108,47 @@ func (n *nodeConfig) isPersistentSpot() bool {
 	return market != nil && market.SpotOptions != nil && market.SpotOptions.SpotInstanceType == types.SpotInstanceTypePersistent
 }
 
-// places returns where a type may be launched, in the order to try, and the parameter that holds the choice.
-// It returns none when the node_config leaves no choice.
-func (n *nodeConfig) places(file *config.File) (parameter string, places []string) {
+// choice returns the parameter that says where a machine goes, and the subnets to choose from. It is "" when the
+// node_config leaves no choice.
+func (n *nodeConfig) choice() (parameter string, subnets []string) {
 	switch {
 	case len(n.NetworkInterfaces) > 0:
 	case len(n.SubnetIds) > 0:
 		return paramSubnet, distinct(n.SubnetIds)
-	case n.SubnetId == nil && (n.Placement == nil || n.Placement.AvailabilityZone == nil):
-		return paramZone, zones(file) // in the default VPC
+	case n.SubnetId == nil && n.zone() == "":
+		return paramZone, nil // in the default VPC
 	}
 	return "", nil
+}
+
+// placesOf returns where a call may launch, in the order to try, and the parameter that holds the choice.
+// An offering never leaves its zone.
+func placesOf(file *config.File, node *nodeConfig, call provider.Call) (parameter string, places []string) {
+	parameter, places = node.choice()
+	switch offered := listingOf(file, call).GetParameters(); {
+	case call.Offering != "" && parameter == paramSubnet:
+		places = distinct(strings.Split(offered[paramSubnets], ","))
+	case call.Offering != "":
+		places = distinct([]string{offered[parameter]})
+	case parameter == paramZone:
+		places = zones(file)
+	}
+	return parameter, places
+}
+
+// subnets returns all that the node_config may launch in.
+func (n *nodeConfig) subnets() []string {
+	if len(n.NetworkInterfaces) > 0 {
+		return distinct([]string{sdk.ToString(n.NetworkInterfaces[0].SubnetId)}) // a machine's interfaces share a zone
+	}
+	if len(n.SubnetIds) > 0 {
+		return distinct(n.SubnetIds)
+	}
+	return distinct([]string{sdk.ToString(n.SubnetId)})
+}
+
+func (n *nodeConfig) zone() string {
+	return sdk.ToString(cmp.Or(n.Placement, &types.Placement{}).AvailabilityZone)
 }
 
 func (n *nodeConfig) place(parameters map[string]string) {

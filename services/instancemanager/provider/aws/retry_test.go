@@ -28,10 +28,11 @@ type market struct {
 	blockEnd time.Time
 	asked    []string
 	userData string
+	least    int32
 }
 
 func (m *market) RunInstances(_ context.Context, in *ec2.RunInstancesInput, _ ...func(*ec2.Options)) (*ec2.RunInstancesOutput, error) {
-	m.asked, m.userData = append(m.asked, fmt.Sprint(*in.SubnetId, *in.MaxCount)), *in.UserData
+	m.asked, m.userData, m.least = append(m.asked, fmt.Sprint(*in.SubnetId, *in.MaxCount)), *in.UserData, *in.MinCount
 	if code := m.refuse(*in.SubnetId, int(*in.MaxCount)); code != "" {
 		return nil, &smithyhttp.ResponseError{
 			Response: &smithyhttp.Response{Response: &http.Response{StatusCode: http.StatusBadRequest}}, Err: &smithy.GenericAPIError{Code: code},
@@ -59,11 +60,18 @@ func threeSubnets(t *testing.T, nodeConfig, more string) *config.File {
 // buy follows a launch through its retries, and returns the calls, how many started, and why the others did not.
 func (m *market) buy(t *testing.T, file *config.File, count int) string {
 	t.Helper()
-	p := newProvider(m, "r", Options{HeadAddress: "10.0.0.1:6379"})
+	return m.follow(t, newProvider(m, "r", Options{HeadAddress: "10.0.0.1:6379"}), file, provider.Call{}, count)
+}
+
+// follow is buy with calls that are like the given one.
+func (m *market) follow(t *testing.T, p *Provider, file *config.File, like provider.Call, count int) string {
+	t.Helper()
 	cluster := provider.Cluster{File: configure(t, p, file)}
-	started, parameters := 0, p.Prepare(cluster, "w")
+	started, parameters := 0, p.PrepareOffering(cluster, "w", like.Offering)
 	for len(m.asked) < 32 {
-		outcome, err := p.Launch(t.Context(), cluster, provider.NewCall(fmt.Sprint("call-", len(m.asked)), "w", count, parameters))
+		call := provider.NewCall(fmt.Sprint("call-", len(m.asked)), "w", count, parameters)
+		call.Offering, call.AllOrNothing = like.Offering, like.AllOrNothing
+		outcome, err := p.Launch(t.Context(), cluster, call)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -111,8 +119,9 @@ func TestWhatIsTriedAfterARefusal(t *testing.T) {
 		{"a mistake is one everywhere", "", above(0, "InvalidAMIID.NotFound"), "[a12 b12 c12] 0 CONFIGURATION InvalidAMIID.NotFound"},
 		{"no right", "", above(0, "UnauthorizedOperation"), "[a12] 0 CONFIGURATION UnauthorizedOperation"},
 		{"no volumes", "", above(0, "InsufficientVolumeCapacity"), "[a12 b12 c12] 0 STOCK_OUT InsufficientVolumeCapacity"},
-		{"a quota with room", "", above(4, "VcpuLimitExceeded"), "[a12 a6 a3 a3 a1 a1] 4 QUOTA VcpuLimitExceeded"},
-		{"a quota with none", "", above(0, "ResourceCountExceeded"), "[a12 a6 a3 a1] 0 QUOTA ResourceCountExceeded"},
+		{"a quota with room", "", above(4, "VcpuLimitExceeded"), "[a12 a1 a5 a2 a1 a1] 4 QUOTA VcpuLimitExceeded"},
+		{"a quota with none", "", above(0, "ResourceCountExceeded"), "[a12 a1] 0 QUOTA ResourceCountExceeded"},
+		{"a quota with room for most", "", above(9, "VcpuLimitExceeded"), "[a12 a1 a5 a3 a1] 9 QUOTA VcpuLimitExceeded"},
 		{"a quota splits no group", "group_size: 4", above(3, "VcpuLimitExceeded"), "[a12 a4] 0 QUOTA VcpuLimitExceeded"},
 		{"stock for one group", "group_size: 4", above(7, "InsufficientInstanceCapacity"), "[a12 b12 c12 a4 a4 b4 c4] 4 STOCK_OUT InsufficientInstanceCapacity"},
 	} {

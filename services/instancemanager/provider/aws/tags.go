@@ -29,6 +29,7 @@ const (
 	tagCall      = "tickscale-launch"
 	tagDigest    = "tickscale-launch-digest"
 	tagGroupSize = "tickscale-group-size"
+	tagOffering  = "tickscale-offering"
 )
 
 // identityTags say whose a machine is. Were a node_config to change one, its machines would be lost.
@@ -46,6 +47,9 @@ func workerTags(config *apiv1.Config, call provider.Call) []types.Tag {
 		tag(tagRayStatus, "up-to-date"), // the worker sets itself up, so Ray has nothing left to do
 		tag(tagCall, call.ID),
 		tag(tagDigest, nodeType.GetLaunchDigest()),
+	}
+	if call.Offering != "" {
+		tags = append(tags, tag(tagOffering, call.Offering))
 	}
 	if nodeType.GetGroupSize() > 1 {
 		tags = append(tags, tag(tagGroupSize, strconv.FormatInt(nodeType.GetGroupSize(), 10)))

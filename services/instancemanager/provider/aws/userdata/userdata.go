@@ -22,6 +22,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/policy"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
 const (
@@ -29,6 +30,8 @@ const (
 	maxBytes = 16 << 10
 	// reservedBytes is for what is not known offline: the head's address and the resources that EC2 reports.
 	reservedBytes = 512
+	// offeringBytes is for an offering's labels.
+	offeringBytes = 320
 
 	defaultMetadataAddress = "http://169.254.169.254"
 	defaultShutdownCommand = "shutdown -h now"
@@ -65,7 +68,11 @@ func obstacle(file *config.File) (line int, cause string) {
 	}
 	for _, name := range Launchable(file) {
 		data, _ := BuildFor(file, name, Facts{}) // Check reports the error
-		if size := len(data) + reservedBytes; size > maxBytes {
+		size := len(data) + reservedBytes
+		if file.Config.GetNodeTypes()[name].GetAccepts() != nil {
+			size += offeringBytes
+		}
+		if size > maxBytes {
 			return file.Launch[name].Line, fmt.Sprintf("node type %q needs %d bytes of user data, and EC2 allows 16 KB", name, size)
 		}
 	}
@@ -86,6 +93,8 @@ func IsSpot(launch *config.Launch) bool {
 // Facts are what a script needs to know beside the file.
 type Facts struct {
 	HeadIP string
+	// Offering names the one that is bought, if the type has offerings.
+	Offering string
 	// A worker in a capacity block drains at DrainAt, with ReclaimAt as the deadline. Both are zero for any other.
 	DrainAt, ReclaimAt time.Time
 }
@@ -98,7 +107,13 @@ func Build(file *config.File, typeName, headIP string) ([]byte, error) {
 // BuildFor returns the user data, not yet encoded, for the workers of one of the file's node types.
 func BuildFor(file *config.File, typeName string, facts Facts) ([]byte, error) {
 	launch := file.Launch[typeName]
-	variables, err := startVariables(file, typeName)
+	offering := policy.Offering{Type: typeName, Name: facts.Offering}
+	instanceType, _ := launch.NodeConfig["InstanceType"].(string)
+	isSpot := IsSpot(launch)
+	if listing := offering.Listing(file.Config); listing != nil {
+		instanceType, isSpot = listing.GetInstanceType(), policy.IsSpot(listing)
+	}
+	variables, err := startVariables(typeName, instanceType, offering.Spec(file.Config))
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +123,7 @@ func BuildFor(file *config.File, typeName string, facts Facts) ([]byte, error) {
 	s.text("head_ip", facts.HeadIP)
 	s.text("metadata_address", strings.TrimRight(cmp.Or(file.Provider.Text("metadata_address"), defaultMetadataAddress), "/"))
 	s.text("shutdown_command", cmp.Or(file.Provider.Text("shutdown_command"), defaultShutdownCommand))
-	s.flag("spot", IsSpot(launch))
+	s.flag("spot", isSpot)
 	if !facts.DrainAt.IsZero() {
 		fmt.Fprintf(&s, "block=(%d %d)\n", facts.DrainAt.Unix(), facts.ReclaimAt.Unix())
 	}
@@ -127,9 +142,7 @@ func BuildFor(file *config.File, typeName string, facts Facts) ([]byte, error) {
 	return []byte(s.String()), nil
 }
 
-func startVariables(file *config.File, typeName string) ([]string, error) {
-	nodeType := file.Config.GetNodeTypes()[typeName]
-	instanceType, _ := file.Launch[typeName].NodeConfig["InstanceType"].(string)
+func startVariables(typeName, instanceType string, nodeType *apiv1.NodeType) ([]string, error) {
 	variables := []string{"RAY_NODE_TYPE_NAME=" + typeName, "RAY_CLOUD_INSTANCE_TYPE_NAME=" + instanceType}
 	resources, resourcesErr := json.Marshal(nodeType.GetResources())
 	labels, labelsErr := json.Marshal(nodeType.GetLabels())
