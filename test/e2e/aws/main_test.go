@@ -47,6 +47,10 @@ func TestAWS(t *testing.T) {
 			tc.run(t, c)
 		})
 	}
+	// These have a time to keep, so no other case may hold up moto meanwhile.
+	for _, tc := range []testCase{{"SpotSoldOut", testSpotSoldOut}, {"SpotOverQuota", testSpotOverQuota}} {
+		t.Run(tc.name, func(t *testing.T) { tc.run(t, emulator.newCloud(t, tc.name)) })
+	}
 	for _, tc := range []testCase{
 		{"RealWorkers", testRealWorkers},
 		{"SwitchAndRollBack", testSwitchAndRollBack},
@@ -54,11 +58,15 @@ func TestAWS(t *testing.T) {
 		{"EqualTypes", testEqualTypes},
 		{"LostReply", testLostReply},
 		{"KillBeforeRecord", testKillBeforeRecord},
-		{"PartialGang", testPartialGang},
+		{"PartialFill", testPartialFill},
 		{"ConfigurationError", testConfigurationError},
 		{"ReservationInLastSubnet", testReservationInLastSubnet},
 		{"EndedAtLaunch", testEndedAtLaunch},
 		{"Quota", testQuota},
+		{"CheapestOffering", testCheapestOffering},
+		{"NoRightToPrices", testNoRightToPrices},
+		{"ReservationGoesFirst", testReservationGoesFirst},
+		{"GangInOneZone", testGangInOneZone},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()

@@ -159,3 +159,9 @@ func (p *proxy) reservationFor(form url.Values) (*reservation, *reply) {
 	}
 	return nil, nil
 }
+
+func (p *proxy) reservationOf(instanceID string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.reservedBy[instanceID]
+}

@@ -144,6 +144,8 @@ func (p *proxy) answer(header http.Header, form url.Values) reply {
 		return p.spotHistory(form)
 	case "DescribeCapacityReservations":
 		return p.describeReservations()
+	case "DescribeInstanceTypes", "DescribeInstanceTypeOfferings", "DescribeSubnets", "DescribeImages":
+		return p.read(header, form, nil)
 	case "TerminateInstances":
 		for name := range form {
 			if id := form.Get(name); p.hidden[id] {
@@ -207,7 +209,7 @@ func (p *proxy) describeInstances(header http.Header, form url.Values) reply {
 	if form.Has("MaxResults") {
 		changes = url.Values{"MaxResults": {"5"}}
 	}
-	answer := p.forward(header, form, changes)
+	answer := p.read(header, form, changes)
 	for _, reason := range p.faults.endAtLaunch {
 		answer.body = strings.ReplaceAll(answer.body, "Client.UserInitiatedShutdown", reason)
 	}
@@ -241,6 +243,13 @@ func (e *element) drop(ids map[string]bool) {
 	for i := range e.Children {
 		e.Children[i].drop(ids)
 	}
+}
+
+// read forwards a call that changes nothing. It lets go of the lock, so that prices do not wait for moto.
+func (p *proxy) read(header http.Header, form, changes url.Values) reply {
+	p.mu.Unlock()
+	defer p.mu.Lock()
+	return p.forward(header, form, changes)
 }
 
 func (p *proxy) forward(header http.Header, form, changes url.Values) reply {

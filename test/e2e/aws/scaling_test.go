@@ -136,10 +136,10 @@ func testKillBeforeRecord(t *testing.T, c *cloud) {
 	}
 }
 
-func testPartialGang(t *testing.T, c *cloud) {
+func testPartialFill(t *testing.T, c *cloud) {
 	c.set(faults{stock: map[string]int{"c5.large": 7}})
 	ts := c.up(t, c.config("cheap c5.large price_per_hour: 1", "dear m5.large price_per_hour: 2"))
-	ts.want(t, &apiv1.DemandSection{Gangs: []*apiv1.Gang{{Id: "g", Strategy: apiv1.Gang_STRICT_SPREAD, Bundles: []*apiv1.Request{wholeNodes(8)}}}})
+	ts.want(t, demand(wholeNodes(8)))
 	ts.settleAt(t, raytest.Counts{"cheap": 7, "dear": 1})
 	asked := c.launches("c5.large", "MaxCount")
 	if !slices.Equal(asked, []string{"8", "1", "1", "1"}) || distinct(c.launches("c5.large", "ClientToken")) != len(asked) {

@@ -81,11 +81,16 @@ func (c *cloud) awaitEnd(t *testing.T, id string) {
 	})
 }
 
+// testSpotWorker buys an offering whose instance type and market are not those that are written.
 func testSpotWorker(t *testing.T, c *cloud, ray rayCluster) {
 	const awkward = `it's "$(odd)"`
 	h := newHost(t, ray.Env)
-	ts := ray.up(t, c, h, "", fmt.Sprintf("spot c5.large resources: {%q: 2}, labels: {team: a}", awkward))
-	work := raytest.Options{"num_cpus": 1, "resources": raytest.Resources{awkward: 1}, "label_selector": map[string]string{"team": "a"}}
+	ts := ray.up(t, c, h, offering("gpu", "instance_types: [g6.xlarge], markets: [spot]"), fmt.Sprintf("gpu c5.large resources: {%q: 2}, labels: {team: a}", awkward))
+	labels := map[string]string{
+		"team": "a", "ray.io/node-group": "gpu", "tickscale.io/instance-type": "g6.xlarge", "ray.io/market-type": "spot",
+		"ray.io/availability-zone": c.moto.zones[1], "ray.io/accelerator-type": "L4",
+	}
+	work := raytest.Options{"num_cpus": 3, "num_gpus": 1, "resources": raytest.Resources{awkward: 1}, "label_selector": labels}
 	ray.driver.Tasks(t, "first", 1, work)
 	id := c.awaitWorker(t)
 	h.boot(t, c, id)
@@ -95,12 +100,12 @@ func testSpotWorker(t *testing.T, c *cloud, ray rayCluster) {
 	if got, want := h.read(t, "log"), "initialize "+sshUser+" 127.0.0.1 from the system\nset up outside\n"; got != want {
 		t.Errorf("the commands logged %q, want %q", got, want)
 	}
-	ts.AwaitWorkers(t, raytest.Counts{"spot": 1})
+	ts.AwaitWorkers(t, raytest.Counts{"gpu": 1})
 
 	deadline := time.Now().Add(10 * time.Minute) // far off, for a slow machine
 	h.interrupt(deadline)
 	ts.AwaitSnapshot(t, "the interruption", func(snapshot *apiv1.Snapshot) error {
-		score, scored := snapshot.GetAvailability()["spot"]
+		score, scored := snapshot.GetAvailability()["gpu@g6.xlarge/spot/"+c.moto.zones[1]]
 		workers := raytest.Workers(snapshot)
 		if !slices.ContainsFunc(workers, func(n *apiv1.Node) bool { return n.GetState() == apiv1.Node_STOPPING }) || !scored || score >= 1 {
 			return fmt.Errorf("availability %v, workers %v", snapshot.GetAvailability(), workers)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -13,6 +14,9 @@ import (
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/aws/userdata"
 )
+
+// surveyTimeout leaves time for prices within the deadline of a Configure, however slow EC2's other answers are.
+const surveyTimeout = 20 * time.Second
 
 // Configure implements provider.Configurer: it fills in resources, prices and offerings. Launch digests stay as the file
 // has them. What EC2 lacks or denies gets a warning, and holds up nothing else.
@@ -28,7 +32,9 @@ func (p *Provider) Configure(ctx context.Context, file *config.File) (*config.Fi
 	done := new(*file)
 	done.Config, done.Warnings = proto.CloneOf(file.Config), slices.Clone(file.Warnings)
 	l := newLookups(p.ec2, p.answers)
-	hardware, expansions, err := p.survey(ctx, l, file, done)
+	surveying, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	hardware, expansions, err := p.survey(surveying, l, file, done)
 	if err != nil {
 		maps.Copy(p.answers, l.now) // the next try goes on from here
 		return nil, err
@@ -37,7 +43,7 @@ func (p *Provider) Configure(ctx context.Context, file *config.File) (*config.Fi
 	for _, err := range l.stale {
 		warnf(done, done.Provider.Line, "EC2's last answer stands, since %v", err)
 	}
-	p.readBlocks(ctx, done)
+	p.readBlocks(surveying, done)
 
 	want := wanted{map[string]bool{}, map[string]bool{}}
 	for name, launch := range done.Launch {

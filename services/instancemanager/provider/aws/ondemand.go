@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// pricingTimeout is the longest that a config waits for the Pricing API, which a private network may not reach.
-	pricingTimeout = 8 * time.Second
 	// typesPerQuery keeps a filter's value within the API's 1,024 characters.
 	typesPerQuery  = 40
 	queriesAtOnce  = 4
@@ -41,8 +39,6 @@ func pricingRegion(region string) string {
 func fetchOnDemand(
 	ctx context.Context, api pricing.GetProductsAPIClient, region string, instanceTypes []string,
 ) (map[string]onDemandQuote, error) {
-	ctx, cancel := context.WithTimeout(ctx, pricingTimeout)
-	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(queriesAtOnce)
 	var mu sync.Mutex

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -20,6 +21,8 @@ import (
 const (
 	// onDemandRenewal is how long an on-demand price is not asked for again. Spot is asked for each time.
 	onDemandRenewal = 24 * time.Hour
+	// pricesTimeout is the longest that a config waits for prices. A private network may not reach the Pricing API.
+	pricesTimeout = 8 * time.Second
 	// pricingPause spares each edit of the config the wait for a Pricing API that does not answer.
 	pricingPause = 5 * time.Minute
 	// A price that could not be renewed for this long is only a guess.
@@ -113,32 +116,39 @@ func (w wanted) add(instanceType string, isSpot bool) {
 	}
 }
 
-// renewPrices brings the book up to date as far as AWS answers, and warns of the rest.
+// renewPrices brings the book up to date as far as AWS answers in time, and warns of the rest.
 func (p *Provider) renewPrices(ctx context.Context, file *config.File, want wanted) {
+	ctx, cancel := context.WithTimeout(ctx, pricesTimeout)
+	defer cancel()
+	unlisted := func() []string {
+		return slices.DeleteFunc(sortedKeys(want.onDemand), func(name string) bool { return p.prices.OnDemand[name].Price > 0 })
+	}
 	due := slices.DeleteFunc(sortedKeys(want.onDemand), func(name string) bool {
 		return time.Since(p.prices.OnDemand[name].At).Abs() < onDemandRenewal
 	})
+	// Spot is asked for meanwhile, also where it may have to stand in for a list price.
+	spot := slices.Compact(slices.Sorted(slices.Values(append(unlisted(), sortedKeys(want.spot)...))))
+	var history map[string]spotQuote
+	var spotErr error
+	var asking sync.WaitGroup
+	asking.Go(func() { history, spotErr = fetchSpot(ctx, p.ec2, spot) })
 	listed, listErr := p.askPricing(ctx, due)
+	asking.Wait()
 	maps.Copy(p.prices.OnDemand, listed)
-	unlisted := slices.DeleteFunc(sortedKeys(want.onDemand), func(name string) bool { return p.prices.OnDemand[name].Price > 0 })
+	maps.Copy(p.prices.Spot, history)
+
+	guessed := unlisted()
 	switch {
-	case listErr != nil && len(unlisted) > 0:
+	case listErr != nil && len(guessed) > 0:
 		warnf(file, file.Provider.Line, "on-demand prices are guesses, since %v", listErr)
 	case listErr != nil:
 		warnf(file, file.Provider.Line, "on-demand prices are not renewed, since %v", listErr)
-	case len(unlisted) > 0:
-		warnf(file, file.Provider.Line, "the on-demand price of %s is a guess, since AWS's price list has none for %s", render.List(unlisted, 5), p.region)
+	case len(guessed) > 0:
+		warnf(file, file.Provider.Line, "the on-demand price of %s is a guess, since AWS's price list has none for %s", render.List(guessed, 5), p.region)
 	}
-
-	for _, name := range unlisted {
-		want.spot[name] = true
+	if spotErr != nil && len(want.spot)+len(guessed) > 0 {
+		warnf(file, file.Provider.Line, "spot prices are old or guessed, since %v", failedCall("ec2:DescribeSpotPriceHistory", spotErr))
 	}
-	history, err := fetchSpot(ctx, p.ec2, sortedKeys(want.spot))
-	maps.Copy(p.prices.Spot, history)
-	if err != nil {
-		warnf(file, file.Provider.Line, "spot prices are old or guessed, since %v", failedCall("ec2:DescribeSpotPriceHistory", err))
-	}
-
 	if p.pricesPath != "" && len(listed)+len(history) > 0 {
 		if err := p.prices.write(p.pricesPath); err != nil {
 			p.log.WarnContext(ctx, "could not store the prices, so a restart will ask for them again", "error", err)
@@ -153,13 +163,13 @@ func (p *Provider) askPricing(ctx context.Context, instanceTypes []string) (map[
 	case p.pricing == nil:
 		return nil, fmt.Errorf("the partition of %s has no Pricing API: write price_per_hour", p.region)
 	}
-	unanswered := fmt.Errorf("the Pricing API in %s did not answer within %v", pricingRegion(p.region), pricingTimeout)
+	unanswered := fmt.Errorf("the Pricing API in %s did not answer within %v", pricingRegion(p.region), pricesTimeout)
 	if time.Since(p.pricingTimedOut) < pricingPause {
 		return nil, unanswered
 	}
 	quotes, err := fetchOnDemand(ctx, p.pricing, p.region, instanceTypes)
 	switch {
-	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+	case errors.Is(err, context.DeadlineExceeded):
 		p.pricingTimedOut = time.Now()
 		return quotes, unanswered
 	case err != nil:

@@ -11,12 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
 
-const spotTimeout = 10 * time.Second
-
 // fetchSpot returns the newest price in each zone, for each instance type that was answered in full, also with an error.
 func fetchSpot(ctx context.Context, api ec2API, instanceTypes []string) (map[string]spotQuote, error) {
-	ctx, cancel := context.WithTimeout(ctx, spotTimeout)
-	defer cancel()
 	quotes := map[string]spotQuote{}
 	for names := range slices.Chunk(instanceTypes, maxFilterValues) {
 		input := &ec2.DescribeSpotPriceHistoryInput{ProductDescriptions: []string{linuxPlatform}, StartTime: new(time.Now())}
