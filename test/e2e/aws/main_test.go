@@ -64,6 +64,7 @@ func TestAWS(t *testing.T) {
 		{"EndedAtLaunch", testEndedAtLaunch},
 		{"Quota", testQuota},
 		{"CheapestOffering", testCheapestOffering},
+		{"PlanOffline", testPlanOffline},
 		{"NoRightToPrices", testNoRightToPrices},
 		{"ReservationGoesFirst", testReservationGoesFirst},
 		{"GangInOneZone", testGangInOneZone},

@@ -16,7 +16,7 @@ import (
 
 // listPrices are the proxy's on-demand prices, since moto has none.
 var listPrices = map[string]float64{
-	"c5.large": 0.085, "m5.large": 0.096, "m5.xlarge": 0.192, "r5.large": 0.126, "g4dn.12xlarge": 3.912, "inf2.24xlarge": 6.49,
+	"c5.large": 0.085, "m5.large": 0.096, "m5.xlarge": 0.192, "r5.large": 0.126, "g4dn.12xlarge": 3.912, "inf2.24xlarge": 6.49, "p4d.24xlarge": 21.958,
 	"g5.xlarge": 1.006, "g5.2xlarge": 1.212, "g5.4xlarge": 1.624, "g5.8xlarge": 2.448,
 	"g5.12xlarge": 5.672, "g5.16xlarge": 4.096, "g5.24xlarge": 8.144, "g5.48xlarge": 16.288,
 	"g6.xlarge": 0.8048, "g6.2xlarge": 0.9776, "g6.4xlarge": 1.3232, "g6.8xlarge": 2.0144,

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -141,6 +142,20 @@ func testNoRightToPrices(t *testing.T, c *cloud) {
 	c.awaitMore(t, "RunInstances", 1)
 	if first := c.received("RunInstances")[0].form; first.Get("InstanceType") != "g6.xlarge" || isSpot(first) {
 		t.Errorf("the first launch is of a %s, spot %v", first.Get("InstanceType"), isSpot(first))
+	}
+}
+
+// By size, eight A100s cost less than eight L4s.
+func testPlanOffline(t *testing.T, c *cloud) {
+	config := harness.WriteFile(t, "cluster.yaml", c.configWith("", offering("gpu", "instance_types: [g5.*]"), "gpu g5.xlarge", "a100 p4d.24xlarge", "l4 g6.48xlarge"))
+	saved := filepath.Join(t.TempDir(), "offerings.json")
+	listed := harness.Run(t, harness.Command([]string{"AWS_ENDPOINT_URL=" + c.url}, harness.Binary(t), "offerings", config, "--save", saved))
+	if !strings.Contains(listed, "g5.48xlarge") || !strings.Contains(listed, "16.29") || len(c.received("RunInstances")) > 0 {
+		t.Errorf("the list is:\n%s", listed)
+	}
+	plan := harness.Run(t, harness.Tickscale(t, "plan", "--config", config, "--offerings", saved, "--demand", "GPU=8 x1", "--demand", "GPU=1,CPU=4 x1"))
+	if !strings.Contains(plan, "1 x l4: ") || !strings.Contains(plan, "1 x gpu@g5.xlarge/on-demand/") || strings.Contains(plan, "guess") {
+		t.Errorf("the plan is:\n%s", plan)
 	}
 }
 
