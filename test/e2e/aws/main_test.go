@@ -51,6 +51,7 @@ func TestAWS(t *testing.T) {
 	for _, tc := range []testCase{{"SpotSoldOut", testSpotSoldOut}, {"SpotOverQuota", testSpotOverQuota}} {
 		t.Run(tc.name, func(t *testing.T) { tc.run(t, emulator.newCloud(t, tc.name)) })
 	}
+	emulator.reset(t)
 	for _, tc := range []testCase{
 		{"RealWorkers", testRealWorkers},
 		{"SwitchAndRollBack", testSwitchAndRollBack},

@@ -33,6 +33,8 @@ type moto struct {
 	image   string
 
 	turn sync.Mutex
+	// instanceTypes has the reply to each question about them, for which moto takes long.
+	instanceTypes sync.Map
 }
 
 func startMoto(t *testing.T) *moto {
@@ -46,6 +48,23 @@ func startMoto(t *testing.T) *moto {
 			return sdk.Credentials{AccessKeyID: "test", SecretAccessKey: "test"}, nil
 		}),
 	})
+	m.survey(t)
+	return m
+}
+
+// reset empties moto, whose lists get slower with every instance that it has ever had. No case may be running.
+func (m *moto) reset(t *testing.T) {
+	response, err := http.Post(m.url+"/moto-api/reset", "", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response.Body.Close()
+	m.survey(t)
+}
+
+// survey picks three subnets and an image.
+func (m *moto) survey(t *testing.T) {
+	m.subnets, m.zones = nil, nil
 	for _, subnet := range must(m.client.DescribeSubnets(t.Context(), nil))(t).Subnets[:3] {
 		m.subnets, m.zones = append(m.subnets, *subnet.SubnetId), append(m.zones, *subnet.AvailabilityZone)
 	}
@@ -53,7 +72,6 @@ func startMoto(t *testing.T) *moto {
 	m.image = *images[slices.IndexFunc(images, func(image types.Image) bool {
 		return image.Architecture == types.ArchitectureValuesX8664 && image.Platform == ""
 	})].ImageId
-	return m
 }
 
 // Do sends one request at a time, since moto does not guard its state.

@@ -144,7 +144,16 @@ func (p *proxy) answer(header http.Header, form url.Values) reply {
 		return p.spotHistory(form)
 	case "DescribeCapacityReservations":
 		return p.describeReservations()
-	case "DescribeInstanceTypes", "DescribeInstanceTypeOfferings", "DescribeSubnets", "DescribeImages":
+	case "DescribeInstanceTypes":
+		if known, asked := p.moto.instanceTypes.Load(form.Encode()); asked {
+			return known.(reply)
+		}
+		answer := p.read(header, form, nil)
+		if answer.status == http.StatusOK {
+			p.moto.instanceTypes.Store(form.Encode(), answer)
+		}
+		return answer
+	case "DescribeInstanceTypeOfferings", "DescribeSubnets", "DescribeImages":
 		return p.read(header, form, nil)
 	case "TerminateInstances":
 		for name := range form {
