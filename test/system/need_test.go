@@ -117,8 +117,7 @@ type purchase struct {
 }
 
 func (p purchase) isNeeded() bool {
-	// What became room after the plan's tick could not have been counted.
-	supply := slices.DeleteFunc(slices.Clone(p.supply), func(s supplier) bool { return s.in != nil && time.Since(s.in.countedAt) < p.span })
+	supply := slices.DeleteFunc(slices.Clone(p.supply), p.cameTooLate)
 	views := p.views()
 	return slices.ContainsFunc(p.rulesSince(time.Now().Add(-p.span-idleTick)), func(r rules) bool {
 		t := p.rules().GetNodeTypes()[p.nodeType]
@@ -128,6 +127,15 @@ func (p purchase) isNeeded() bool {
 		}
 		return countOfType(supply, p.nodeType) < r.minOf(p.nodeType) || wantsMore(supply) || p.maybeSmall && wantsMore(shrink(supply))
 	})
+}
+
+// cameTooLate says whether a node became room after the plan's tick: it was adopted, came back, or joined when overdue.
+func (p purchase) cameTooLate(s supplier) bool {
+	if s.in == nil {
+		return false
+	}
+	m := p.world.Machine(s.machine)
+	return time.Since(s.in.countedAt) < p.span || m != nil && m.Phase == simworld.Alive && time.Since(m.JoinsAt) < p.span && p.outstayed(s.in)
 }
 
 // views returns what the plan may have seen. The two sources report at their own times.
@@ -163,10 +171,13 @@ func (j *judge) supply(but []*record) (supply []supplier) {
 
 // isOverdueStray says whether a machine that may be an unmanaged node has had its time to join. If it is kept, it is no
 // room. An adopted one may be any such node, and one of ours a node that names its type or none.
-func (j *judge) isOverdueStray(in *record) bool {
+func (j *judge) isOverdueStray(in *record) bool { return pending(in.GetState()) && j.outstayed(in) }
+
+// outstayed is isOverdueStray for a machine that may have joined since.
+func (j *judge) outstayed(in *record) bool {
 	couldBeIt := func(n simworld.OwnNode) bool { return n.NodeType == "" || n.NodeType == in.GetNodeType() }
 	mayBeOne := in.adopted() || in.GetInstance().GetMachineId() != "" && (slices.ContainsFunc(j.unmanaged, couldBeIt) || j.queueHasNode)
-	return mayBeOne && pending(in.GetState()) && time.Since(in.GetInstance().GetCreatedAt().AsTime()) >= j.settings.timeouts().join
+	return mayBeOne && time.Since(in.GetInstance().GetCreatedAt().AsTime()) >= j.settings.timeouts().join
 }
 
 func countOfType(supply []supplier, nodeType string) (n int) {
