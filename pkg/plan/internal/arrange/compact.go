@@ -28,10 +28,16 @@ func (l *Layout) compact() {
 }
 
 // vacateNew cancels the new nodes whose load fits elsewhere, and says whether there were any.
-func (l *Layout) vacateNew() (moved bool) {
+func (l *Layout) vacateNew() bool { return l.vacateNewBut(func(pack.Step) bool { return false }) }
+
+// vacateNewBut is vacateNew for the nodes on which nothing is pinned.
+func (l *Layout) vacateNewBut(pinned func(pack.Step) bool) (moved bool) {
 	var m *mover
 	for at := len(l.bins) - 1; at >= 0; at-- {
 		if o := l.bins[at].lot; o == nil || o.GroupSize > 1 || len(l.bins) == 1 && l.bins[at].count == 1 {
+			continue
+		}
+		if slices.ContainsFunc(l.bins[at].load, pinned) {
 			continue
 		}
 		if m == nil {

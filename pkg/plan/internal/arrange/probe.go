@@ -6,6 +6,7 @@ import (
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan/internal/input"
+	"github.com/tickscale/tickscale/pkg/plan/internal/pack"
 )
 
 // probe buys one node, or group, of a type that might hold work which its picture does not: its size is unknown, or
@@ -50,9 +51,8 @@ func (o *Outcome) probe() {
 		return
 	}
 	// The probe has some room for sure, which may spare other new nodes. Gangs stay where the framework will put them.
-	if len(l.world.Gangs) == 0 {
-		l.vacateNew()
-	}
+	greedy := l.world.Snapshot.GetFramework().GetPlacement() == apiv1.Framework_GREEDY
+	l.vacateNewBut(func(step pack.Step) bool { return greedy && l.world.Shapes[step.Item].Rank == input.RankGang })
 	o.Purchases = l.purchases()
 }
 
