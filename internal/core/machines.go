@@ -140,16 +140,22 @@ func (c *Core) bind(in *instance, m *apiv1.Machine) {
 
 func (c *Core) followListed(in *instance, m *apiv1.Machine) {
 	in.Evidence.MachineListed()
-	// A machine from before its type had offerings gets its real price and market.
-	if offering := (policy.Offering{Type: in.Type(), Name: m.GetOffering()}); in.Offering().Name == "" && offering.Listing(c.settings.Config()) != nil {
-		c.ledger.SetOffering(in, offering.Name)
-	}
+	c.followOffering(in, m)
 	known := in.Info().GetAddress()
 	if address := cmp.Or(m.GetAddress(), known); !in.Info().GetListed() || address != known {
 		info := c.ledger.Edit(in)
 		info.Listed, info.Address = true, address
 	}
 	c.followMachine(in, m)
+}
+
+// followOffering gives an instance the price and market that the provider now lists it under: its type may have had no
+// offerings when it was launched, or its reservation may have ended. A new machine's listing may not be whole yet.
+func (c *Core) followOffering(in *instance, m *apiv1.Machine) {
+	listed := policy.Offering{Type: in.Type(), Name: m.GetOffering()}
+	if listed != in.Offering() && listed.Listing(c.settings.Config()) != nil && (in.Offering().Name == "" || policy.Active(in.State())) {
+		c.ledger.SetOffering(in, listed.Name)
+	}
 }
 
 // followMachine lets an instance follow what the provider says of its machine.

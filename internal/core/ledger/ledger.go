@@ -126,7 +126,8 @@ func (l *Ledger) Edit(in *Instance) *apiv1.Instance {
 // SetOffering records what an instance's machine has turned out to be.
 func (l *Ledger) SetOffering(in *Instance, name string) {
 	l.tally(in, -1)
-	l.Edit(in).Offering = name
+	info := l.Edit(in)
+	info.Offering, info.Delisted = name, nil
 	l.tally(in, 1)
 }
 

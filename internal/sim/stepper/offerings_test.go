@@ -11,6 +11,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/core"
+	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/sim/simworld"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -356,5 +357,22 @@ func TestANodeKeepsItsMarketAndSizeWhenItsOfferingIsDelisted(t *testing.T) {
 	m.run(10 * time.Second)
 	if last := m.calls[len(m.calls)-1].GetOffering(); m.started != 3 || !strings.Contains(last, "ON_DEMAND") {
 		t.Errorf("machine %d is %s, want the third on-demand", m.started, last)
+	}
+}
+
+func TestAMachineIsPricedAsTheOfferingThatItIsNowListedUnder(t *testing.T) {
+	m := newMarket(t, func(gpu *apiv1.NodeType) {
+		gpu.Offerings["reserved"] = &apiv1.Offering{Market: apiv1.Offering_RESERVED, Resources: map[string]float64{"GPU": 1}}
+	})
+	m.submit(simworld.Job{Request: gpus(1)})
+	m.run(time.Minute)
+	m.expect(1, "reserved", 1)
+	machines := m.world.List(m.now, "")
+	machines[0].Offering = "m0/ON_DEMAND/a"
+	if _, err := m.stepper.Step(Input{Time: m.now, List: &apiv1.ListResponse{Machines: machines}}); err != nil {
+		t.Fatal(err)
+	}
+	if snapshot := m.stepper.Snapshot(); policy.NodePrice(snapshot.GetConfig(), snapshot.GetNodes()[0]) != 1 {
+		t.Errorf("%v does not cost 1 an hour", snapshot.GetNodes()[0])
 	}
 }
