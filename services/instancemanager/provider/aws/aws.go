@@ -45,6 +45,7 @@ type ec2API interface {
 	ec2.DescribeInstanceTypesAPIClient
 	ec2.DescribeSpotPriceHistoryAPIClient
 	ec2.DescribeCapacityReservationsAPIClient
+	ec2.GetGroupsForCapacityReservationAPIClient
 	ec2.DescribeInstanceTypeOfferingsAPIClient
 	ec2.DescribeSubnetsAPIClient
 	ec2.DescribeImagesAPIClient

@@ -38,6 +38,8 @@ const (
 	paramReclaim = "reclaimed_at"
 	// paramReservation is the reservation that an offering stands for.
 	paramReservation = "reservation"
+	// paramEntersOpen lets on-demand machines into open reservations, since those could not be read.
+	paramEntersOpen = "enters_open"
 	// paramSubnets is an offering's alone: the subnets in its zone, with commas between them.
 	paramSubnets = "subnets"
 )
@@ -59,7 +61,7 @@ func (p *Provider) PrepareOffering(cluster provider.Cluster, nodeType, offering 
 	if name, places := placesOf(cluster.File, node, call); len(places) > 0 {
 		parameters[name] = places[0]
 	}
-	for _, name := range []string{paramReservation, paramReclaim} {
+	for _, name := range []string{paramReservation, paramReclaim, paramEntersOpen} {
 		if value := listingOf(cluster.File, call).GetParameters()[name]; value != "" {
 			parameters[name] = value
 		}

@@ -43,9 +43,16 @@ func (n *nodeConfig) market() apiv1.Offering_Market {
 	return market
 }
 
+func (n *nodeConfig) target() *types.CapacityReservationTarget {
+	return cmp.Or(n.reservations().CapacityReservationTarget, &types.CapacityReservationTarget{})
+}
+
 // reservationID returns the one reservation that the node_config names, or "".
-func (n *nodeConfig) reservationID() string {
-	return sdk.ToString(cmp.Or(n.reservations().CapacityReservationTarget, &types.CapacityReservationTarget{}).CapacityReservationId)
+func (n *nodeConfig) reservationID() string { return sdk.ToString(n.target().CapacityReservationId) }
+
+// reservationGroup returns the ARN of the group of reservations that the node_config names, or "".
+func (n *nodeConfig) reservationGroup() string {
+	return sdk.ToString(n.target().CapacityReservationResourceGroupArn)
 }
 
 func (n *nodeConfig) avoidsReservations() bool {
@@ -93,6 +100,7 @@ func (n *nodeConfig) buy(nodeType *apiv1.NodeType, listing *apiv1.Offering, para
 		if parameters[paramReclaim] != "" {
 			n.InstanceMarketOptions = &types.InstanceMarketOptionsRequest{MarketType: types.MarketTypeCapacityBlock}
 		}
+	case parameters[paramEntersOpen] != "": // as written
 	case written == apiv1.Offering_RESERVED || slices.Contains(nodeType.GetAccepts().GetMarkets(), apiv1.Offering_RESERVED):
 		// The type's reservations are offerings of their own, whose room and price are counted.
 		n.CapacityReservationSpecification = &types.CapacityReservationSpecification{CapacityReservationPreference: types.CapacityReservationPreferenceNone}

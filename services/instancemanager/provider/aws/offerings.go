@@ -98,11 +98,17 @@ func (e *expansion) list(ctx context.Context, l *lookups) (err *callError) {
 		}
 	}
 	e.blame(inZones, "EC2 does not offer %s in %s", render.List(suitable, 5), render.List(sortedKeys(e.zones), 5))
-	if err := e.addReservations(ctx, l, suitable, slices.Contains(markets, apiv1.Offering_RESERVED)); err != nil {
+	if !slices.Contains(markets, apiv1.Offering_RESERVED) {
+		e.warnOfReservations(ctx, l, suitable)
+	} else if err := e.addReservations(ctx, l, suitable); err != nil {
 		return err
 	}
 	if slices.Equal(markets, []apiv1.Offering_Market{apiv1.Offering_RESERVED}) {
-		e.blame(len(e.offerings), "no active reservation matches its instance types, zones, platform and tenancy")
+		named := ""
+		if e.namedReservation() != "" {
+			named = "CapacityReservationSpecification, "
+		}
+		e.blame(len(e.offerings), "no active reservation matches its %sinstance types, zones, platform and tenancy", named)
 	}
 	e.blame(len(e.offerings), "EC2 does not sell %s in its markets", render.List(suitable, 5))
 	return nil
@@ -214,48 +220,86 @@ func (e *expansion) offering(instanceType string, market apiv1.Offering_Market, 
 	return o
 }
 
-// addReservations adds an offering for each reservation that takes the type. If the type does not accept the market,
-// it only warns of those that its on-demand machines enter by themselves.
-func (e *expansion) addReservations(ctx context.Context, l *lookups, suitable []string, accepted bool) *callError {
-	entersOpen := func(o *apiv1.Offering) bool {
-		return o.GetMarket() == apiv1.Offering_ON_DEMAND && !e.node.avoidsReservations()
-	}
-	if !accepted && !slices.ContainsFunc(slices.Collect(maps.Values(e.offerings)), entersOpen) {
-		return nil
-	}
+// usableReservations returns those that take the type, and that its node_config does not rule out.
+func (e *expansion) usableReservations(ctx context.Context, l *lookups, suitable []string) (usable []types.CapacityReservation, _ *callError) {
 	reservations, err := l.reservations(ctx)
-	if err != nil && accepted && !err.denied() {
-		return err
-	} else if err != nil && accepted {
-		e.warnf("uses no reservation, since %v", err)
+	if err != nil {
+		return nil, err
 	}
+	for _, r := range reservations {
+		_, inZones := e.zones[sdk.ToString(r.AvailabilityZone)]
+		ending := isBlock(r) && time.Until(drainTime(reclaimOf(r))) < leastBlockUse
+		if !inZones || ending || !slices.Contains(suitable, sdk.ToString(r.InstanceType)) || !admits(r, e.node, e.image) {
+			continue
+		}
+		if member, err := l.inGroup(ctx, sdk.ToString(r.CapacityReservationId), e.node.reservationGroup()); err != nil {
+			return nil, err
+		} else if member {
+			usable = append(usable, r)
+		}
+	}
+	return usable, nil
+}
+
+// namedReservation is the reservation or the group that the type names, or "".
+func (e *expansion) namedReservation() string {
+	return cmp.Or(e.node.reservationID(), e.node.reservationGroup())
+}
+
+// addReservations adds an offering for each usable reservation. If they may not be read, what is paid for must not
+// idle: a type that is written for a reservation fails, and so is launched as written, and any other enters the open ones.
+func (e *expansion) addReservations(ctx context.Context, l *lookups, suitable []string) *callError {
+	reservations, err := e.usableReservations(ctx, l, suitable)
+	switch {
+	case err != nil && (!err.denied() || e.node.market() == apiv1.Offering_RESERVED):
+		return err
+	case err != nil:
+		e.warnf("lists no reservation, and enters only open ones, at the on-demand price, since %v", err)
+		for _, o := range e.offerings {
+			if o.GetMarket() == apiv1.Offering_ON_DEMAND {
+				o.Parameters[paramEntersOpen] = "true"
+			}
+		}
+	case len(reservations) == 0 && e.namedReservation() != "" && len(e.offerings) > 0: // or else the warning for the whole type says it
+		e.warnf("gets nothing from %s, which has no active reservation for its instance types, zones, platform and tenancy", e.namedReservation())
+	}
+	for _, r := range reservations {
+		tenants, err := l.tenants(ctx, e.file.Config.GetClusterName())
+		if err != nil {
+			return err
+		}
+		id, instanceType := sdk.ToString(r.CapacityReservationId), sdk.ToString(r.InstanceType)
+		o := e.offering(instanceType, apiv1.Offering_RESERVED, sdk.ToString(r.AvailabilityZone))
+		o.MaxWorkers, o.Parameters[paramReservation] = new(roomIn(r, tenants[tenant{e.name, id}])), id
+		if isBlock(r) {
+			o.Parameters[paramReclaim] = reclaimOf(r).UTC().Format(time.RFC3339)
+		}
+		e.offerings[offeringName(instanceType, apiv1.Offering_RESERVED, id)] = o
+	}
+	return nil
+}
+
+// warnOfReservations is for a type that does not accept the market, yet names a reservation or may enter an open one.
+func (e *expansion) warnOfReservations(ctx context.Context, l *lookups, suitable []string) {
+	const advice = "add reserved to its markets, so that it goes first"
+	if named := e.namedReservation(); named != "" {
+		e.warnf("has no offering in %s, which its CapacityReservationSpecification names: %s", named, advice)
+		return
+	}
+	onDemand := func(o *apiv1.Offering) bool { return o.GetMarket() == apiv1.Offering_ON_DEMAND }
+	if e.node.avoidsReservations() || !slices.ContainsFunc(slices.Collect(maps.Values(e.offerings)), onDemand) {
+		return
+	}
+	reservations, _ := e.usableReservations(ctx, l, suitable) // a failure costs only this hint
 	var entered []string
 	for _, r := range reservations {
-		id, instanceType, zone := sdk.ToString(r.CapacityReservationId), sdk.ToString(r.InstanceType), sdk.ToString(r.AvailabilityZone)
-		drains := drainTime(reclaimOf(r))
-		switch _, inZones := e.zones[zone]; {
-		case !inZones || !slices.Contains(suitable, instanceType) || !admits(r, e.node, e.image):
-		case isBlock(r) && time.Until(drains) < leastBlockUse:
-		case accepted:
-			tenants, err := l.tenants(ctx, e.file.Config.GetClusterName())
-			if err != nil {
-				return err
-			}
-			o := e.offering(instanceType, apiv1.Offering_RESERVED, zone)
-			o.MaxWorkers, o.Parameters[paramReservation] = new(roomIn(r, tenants[tenant{e.name, id}])), id
-			if isBlock(r) {
-				o.Parameters[paramReclaim] = reclaimOf(r).UTC().Format(time.RFC3339)
-			}
-			e.offerings[offeringName(instanceType, apiv1.Offering_RESERVED, id)] = o
-		case r.InstanceMatchCriteria == types.InstanceMatchCriteriaOpen:
-			entered = append(entered, id)
+		if r.InstanceMatchCriteria == types.InstanceMatchCriteriaOpen {
+			entered = append(entered, sdk.ToString(r.CapacityReservationId))
 		}
 	}
 	if slices.Sort(entered); len(entered) > 0 {
-		e.warnf("may run in the open reservation %s, and is priced as on-demand there: add reserved to its markets, so that it goes first",
-			render.List(entered, 5))
+		e.warnf("may run in the open reservation %s, and is priced as on-demand there: %s", render.List(entered, 5), advice)
 	}
-	return nil
 }
 
 // hasWrittenPrice is true for the instance type and market as written, if the file prices the type.

@@ -117,6 +117,15 @@ func (s *shop) DescribeCapacityReservations(context.Context, *ec2.DescribeCapaci
 	return &ec2.DescribeCapacityReservationsOutput{CapacityReservations: s.reservations}, s.fails["reservations"]
 }
 
+// GetGroupsForCapacityReservation has only cr-block in the group arn:team.
+func (s *shop) GetGroupsForCapacityReservation(_ context.Context, in *ec2.GetGroupsForCapacityReservationInput, _ ...func(*ec2.Options)) (*ec2.GetGroupsForCapacityReservationOutput, error) {
+	groups := []types.CapacityReservationGroup{{}, {GroupArn: new("arn:all")}}
+	if *in.CapacityReservationId == "cr-block" {
+		groups = append(groups, types.CapacityReservationGroup{GroupArn: new("arn:team")})
+	}
+	return &ec2.GetGroupsForCapacityReservationOutput{CapacityReservationGroups: groups}, s.fails["groups"]
+}
+
 func (s *shop) DescribeSpotPriceHistory(context.Context, *ec2.DescribeSpotPriceHistoryInput, ...func(*ec2.Options)) (*ec2.DescribeSpotPriceHistoryOutput, error) {
 	entry := func(name types.InstanceType, zone, price string) types.SpotPrice {
 		return types.SpotPrice{InstanceType: name, AvailabilityZone: &zone, SpotPrice: &price}
@@ -313,9 +322,44 @@ func TestReservations(t *testing.T) {
 	if got := reserved(reservedShop(), "", "", "may run in the open reservation cr-open"); len(got) > 0 {
 		t.Errorf("without the market, got %q", got)
 	}
-	denied := reservedShop()
-	denied.fails["reservations"] = &smithy.GenericAPIError{Code: "UnauthorizedOperation"}
-	reserved(denied, "", "markets: [reserved, on-demand]", "uses no reservation, since AWS denies ec2:DescribeCapacityReservations")
+
+	const group = ", CapacityReservationSpecification: {CapacityReservationTarget: {CapacityReservationResourceGroupArn: 'arn:%s'}}"
+	if got := reserved(reservedShop(), fmt.Sprintf(group, "team"), ""); !slices.Equal(got, []string{block}) {
+		t.Errorf("with a group named, got %q", got)
+	}
+	templated := reservedShop()
+	templated.template.CapacityReservationSpecification = &types.LaunchTemplateCapacityReservationSpecificationResponse{
+		CapacityReservationTarget: &types.CapacityReservationTargetResponse{CapacityReservationId: new("cr-open")},
+	}
+	if got := reserved(templated, ", LaunchTemplate: {LaunchTemplateName: t}", ""); !slices.Equal(got, []string{open}) {
+		t.Errorf("with one named in the template, got %q", got)
+	}
+	reserved(reservedShop(), fmt.Sprintf(group, "empty"), "markets: [reserved, on-demand]", "gets nothing from arn:empty")
+	reserved(reservedShop(), fmt.Sprintf(group, "empty"), "", "no active reservation matches its CapacityReservationSpecification, instance types")
+	reserved(reservedShop(), named, "markets: [on-demand]", "has no offering in cr-open, which its CapacityReservationSpecification names")
+}
+
+func TestReservationsThatMayNotBeReadAreStillUsed(t *testing.T) {
+	const named = ", CapacityReservationSpecification: {CapacityReservationTarget: {CapacityReservationResourceGroupArn: 'arn:team'}}"
+	s := reservedShop()
+	for _, tc := range [][2]string{{"groups", "ec2:GetGroupsForCapacityReservation"}, {"reservations", "ec2:DescribeCapacityReservations"}} {
+		s.fails[tc[0]] = &smithy.GenericAPIError{Code: "UnauthorizedOperation"}
+		done := configure(t, s.provider(), choosy(t, inSubnets+named, "instance_types: [g*]", ""))
+		wantWarnings(t, done, "is launched only as written, since AWS denies "+tc[1])
+	}
+
+	p := s.provider()
+	file := choosy(t, inSubnets, "markets: [reserved, on-demand]", "")
+	blind := provider.Cluster{File: configure(t, p, file)}
+	wantWarnings(t, blind.File, "enters only open ones, at the on-demand price, since AWS denies ec2:DescribeCapacityReservations")
+	call := provider.NewCall("call", "w", 1, p.PrepareOffering(blind, "w", "g5.small/on-demand/b"))
+	call.Offering = "g5.small/on-demand/b"
+	clear(s.fails)
+	for _, file := range []*config.File{blind.File, configure(t, p, file)} { // a repeat stays the same once the right is granted
+		if in, err := runInput(file, call); err != nil || in.CapacityReservationSpecification != nil {
+			t.Errorf("the machine is kept out of open reservations, or %v", err)
+		}
+	}
 }
 
 func TestListNamesTheOfferingOfAnyWorker(t *testing.T) {
@@ -343,6 +387,7 @@ func TestTheRequestForAnOffering(t *testing.T) {
 		{inSubnets + spot, "g5.small/spot/a", "g5.small a1 spot 2 cores", "RAY_NODE_TYPE_NAME=w"},
 		{inSubnets + spot, "g6.big/on-demand/a", "g6.big a1 none terminate", "spot=false"},
 		{"ImageId: ami-1", "g6.big/on-demand/a", "g6.big a none terminate", `RAY_OVERRIDE_RESOURCES={"CPU":48,"GPU":4,`},
+		{"ImageId: ami-1, NetworkInterfaces: [{DeviceIndex: 0}]", "g6.small/spot/b", "g6.small b spot", "spot=true"},
 		{"ImageId: ami-1, SubnetId: b1", "g6.small/on-demand/b", "g6.small b1 none terminate", "RAY_CLOUD_INSTANCE_TYPE_NAME=g6.small"},
 		{inSubnets + spot, "g5.small/reserved/cr-open", "g5.small b1 cr-open cores terminate", `"ray.io/market-type":"reserved"`},
 		{inSubnets, "g6.big/reserved/cr-block", "g6.big a1 capacity-block cr-block terminate", fmt.Sprintf("block=(%d %d)", end-40*60, end-30*60)},

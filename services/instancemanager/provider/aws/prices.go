@@ -134,6 +134,8 @@ func (p *Provider) renewPrices(ctx context.Context, file *config.File, want want
 	asking.Go(func() { history, spotErr = fetchSpot(ctx, p.ec2, spot) })
 	listed, listErr := p.askPricing(ctx, due)
 	asking.Wait()
+	// A list that leaves out a known price does not replace it with a guess. It is asked for again, and expires in time.
+	maps.DeleteFunc(listed, func(name string, q onDemandQuote) bool { return q.Price == 0 && p.prices.OnDemand[name].Price > 0 })
 	maps.Copy(p.prices.OnDemand, listed)
 	maps.Copy(p.prices.Spot, history)
 

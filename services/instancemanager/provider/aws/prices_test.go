@@ -149,6 +149,10 @@ func TestOnDemandIsRenewedDailyAndExpires(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 		wantPrices(t, configure(t, p, everyKind(t)), map[string]string{"small": "0.2 AWS price list"})
 
+		delete(list.prices, "small")
+		time.Sleep(25 * time.Hour)
+		wantPrices(t, configure(t, p, everyKind(t)), map[string]string{"small": "0.2 AWS price list"})
+
 		list.err = errors.New("reset")
 		time.Sleep(31 * 24 * time.Hour)
 		done := configure(t, p, everyKind(t))

@@ -129,7 +129,7 @@ func placesOf(file *config.File, node *nodeConfig, call provider.Call) (paramete
 	case call.Offering != "" && parameter == paramSubnet:
 		places = distinct(strings.Split(offered[paramSubnets], ","))
 	case call.Offering != "":
-		places = distinct([]string{offered[parameter]})
+		parameter, places = paramZone, distinct([]string{offered[paramZone]}) // none if a subnet fixes the zone
 	case parameter == paramZone:
 		places = zones(file)
 	}

@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,24 @@ func (l *lookups) reservations(ctx context.Context) ([]types.CapacityReservation
 				return page.CapacityReservations
 			})
 	})
+}
+
+// inGroup says whether a reservation is in the resource group with this ARN. Every one is in the group "".
+func (l *lookups) inGroup(ctx context.Context, id, arn string) (bool, *callError) {
+	if arn == "" {
+		return true, nil
+	}
+	groups, err := ask(l, "ec2:GetGroupsForCapacityReservation", []string{id}, 0, func() ([]types.CapacityReservationGroup, error) {
+		groups, err := collect(ctx, ec2.NewGetGroupsForCapacityReservationPaginator(l.ec2, &ec2.GetGroupsForCapacityReservationInput{CapacityReservationId: &id}),
+			func(page *ec2.GetGroupsForCapacityReservationOutput) []types.CapacityReservationGroup {
+				return page.CapacityReservationGroups
+			})
+		if hasCode(err, "InvalidCapacityReservationId") { // it has ended since it was listed
+			return nil, nil
+		}
+		return groups, err
+	})
+	return slices.ContainsFunc(groups, func(group types.CapacityReservationGroup) bool { return sdk.ToString(group.GroupArn) == arn }), err
 }
 
 // tenant is a node type in a reservation.

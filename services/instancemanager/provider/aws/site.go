@@ -42,6 +42,14 @@ func (l *lookups) withTemplate(ctx context.Context, node *nodeConfig) (*nodeConf
 	if data.InstanceMarketOptions != nil {
 		whole.templateMarket = data.InstanceMarketOptions.MarketType
 	}
+	if spec := data.CapacityReservationSpecification; spec != nil && node.CapacityReservationSpecification == nil {
+		whole.CapacityReservationSpecification = &types.CapacityReservationSpecification{CapacityReservationPreference: spec.CapacityReservationPreference}
+		if to := spec.CapacityReservationTarget; to != nil {
+			whole.CapacityReservationSpecification.CapacityReservationTarget = &types.CapacityReservationTarget{
+				CapacityReservationId: to.CapacityReservationId, CapacityReservationResourceGroupArn: to.CapacityReservationResourceGroupArn,
+			}
+		}
+	}
 	if at := data.Placement; at != nil && node.Placement == nil {
 		whole.Placement = &types.Placement{AvailabilityZone: at.AvailabilityZone, Tenancy: at.Tenancy, GroupName: at.GroupName, GroupId: at.GroupId}
 	}
