@@ -2,13 +2,20 @@ package catalog
 
 import (
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
+	"github.com/tickscale/tickscale/internal/shallow"
+	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
+
+// ec2GPUs matches the instance types of EC2's families with GPUs.
+var ec2GPUs = regexp.MustCompile(`^(g|gr|p)[0-9]`)
 
 // GuessWarnings warns of each decision that rests on a guessed price. They are not among File.Warnings, since a
 // provider may yet quote the prices: ask once the config is complete.
@@ -18,7 +25,7 @@ func GuessWarnings(f *config.File) (warnings []config.Warning) {
 		name, _, _ := strings.Cut(f.InstanceType(nodeType), ".")
 		return name
 	}
-	for _, guess := range policy.Guesses(f.Config, family) {
+	for _, guess := range policy.Guesses(withImpliedGPUs(f), family) {
 		decides := fmt.Sprintf("is held against %s max_price_per_hour", guess.Limit)
 		if guess.Limit == "" {
 			decides = fmt.Sprintf("chooses between the %ss of %s, as if all cost the same", guess.Device, render.List(guess.Models, mostNames))
@@ -30,6 +37,27 @@ func GuessWarnings(f *config.File) (warnings []config.Warning) {
 		warnings = append(warnings, warning)
 	}
 	return warnings
+}
+
+// withImpliedGPUs gives a GPU to each type that leaves its GPUs to EC2, so that an offline check sees the choice between
+// them. Once EC2 has been asked, every type has a price, and its resources are the truth.
+func withImpliedGPUs(f *config.File) *apiv1.Config {
+	implied := shallow.Copy(f.Config)
+	implied.NodeTypes = maps.Clone(f.Config.GetNodeTypes())
+	asked := true
+	for name, nodeType := range f.Config.GetNodeTypes() {
+		asked = asked && (nodeType.PricePerHour != nil || policy.MaxWorkers(f.Config, name) == 0)
+		if _, written := nodeType.GetResources()["GPU"]; !written && !policy.HasOfferings(nodeType) && ec2GPUs.MatchString(f.InstanceType(name)) {
+			nodeType = shallow.Copy(nodeType)
+			resources := map[string]float64{"GPU": 1}
+			maps.Copy(resources, nodeType.GetResources())
+			nodeType.Resources, implied.NodeTypes[name] = resources, nodeType
+		}
+	}
+	if asked || f.Provider.Type != config.ProviderAWS {
+		return f.Config
+	}
+	return implied
 }
 
 // WithGuessWarnings returns a copy of the file that has its GuessWarnings too.

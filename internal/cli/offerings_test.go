@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -113,11 +114,16 @@ available_node_types:
 	const warning = "c.yaml:7: warning: the price of a100, l4 is a guess, and chooses between the GPUs of g6, p4d"
 	runInOrder(t, map[string]string{
 		"c.yaml":      config,
+		"bare.yaml":   regexp.MustCompile(`resources: {.*?}, `).ReplaceAllString(config, ""),
+		"no-gpu.yaml": strings.Replace(config, "CPU: 96, GPU: 8", "GPU: 0", 1),
 		"priced.yaml": config + "metadata: {tickscale: {node_types: {a100: {price_per_hour: 22}, l4: {price_per_hour: 13}}}}",
 	}, []commandCase{
 		{"check c.yaml --strict", exitBadInput, warning},
 		{"check c.yaml -o json", exitDone, `"price_guessed": true`},
 		{"plan --config c.yaml --demand GPU=8", exitDone, warning},
+		{"check bare.yaml --strict", exitBadInput, "chooses between the GPUs of g6, p4d, as if all cost the same: write price_per_hour for each type, " +
+			"or use the provider's with `tickscale offerings --save`"},
+		{"check no-gpu.yaml --strict", exitDone, "a100"},
 		{"check priced.yaml --strict", exitDone, "13 (config)"},
 	})
 }
