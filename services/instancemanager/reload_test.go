@@ -138,6 +138,25 @@ func TestProviderCompletesTheConfig(t *testing.T) {
 	})
 }
 
+func TestAGuessIsWarnedOfUnlessTheProviderQuotesThePrice(t *testing.T) {
+	run(t, func(r *rig) {
+		var price atomic.Int64
+		price.Store(3)
+		r.start(func(o *Options) { o.Provider = priced{r.cloud, &price} })
+		const large = "large: {resources: {CPU: 8}"
+		limited := testConfig + "max_price_per_hour: 9\n"
+		r.config.Set([]byte(limited))
+		time.Sleep(3 * time.Second)
+		r.wantWarning("price_guessed", "the price of large is a guess, and is held against the cluster's max_price_per_hour")
+
+		r.config.Set([]byte(strings.Replace(limited, large, large+", price_per_hour: 1", 1)))
+		time.Sleep(3 * time.Second)
+		if w := r.warning("price_guessed"); w != "" {
+			r.Errorf("the warning stays: %s", w)
+		}
+	})
+}
+
 func TestAHalfWrittenFileChangesNothing(t *testing.T) {
 	run(t, func(r *rig) {
 		r.start()

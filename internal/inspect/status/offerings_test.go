@@ -54,3 +54,16 @@ func TestExplainNamesTheOfferingAndWhyItWon(t *testing.T) {
 		"why this offering: small would cost 4.00",
 		"gpu@small-a is spot, with 1 GPU, for 0.30 an hour (priced by history) rests and is tried again in 2m, after QUOTA: no spot")
 }
+
+func TestExplainGivesANodesComparisonOnce(t *testing.T) {
+	const recent = `, "recent_decisions": [{"tick": "7", "plan": {"launch": [
+		{"node_type": "gpu", "offering": "large", "count": "1", "reason": "for a job", "comparison": "small would cost 4.00"}]}}]`
+	snapshot := parse(t, strings.Replace(offeredCluster, `"comparison"`, `"decision_tick": "7", "comparison"`, 1)+recent)
+	report, err := explain.Answer(snapshot, []string{"a"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text := display.Explanation(report, 0, 8); strings.Count(text, "small would cost 4.00") != 1 || !strings.Contains(text, "on tick 7: for a job") {
+		t.Errorf("explain printed:\n%s", text)
+	}
+}

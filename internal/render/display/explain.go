@@ -1,6 +1,9 @@
 package display
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/tickscale/tickscale/internal/inspect/explain"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
@@ -47,7 +50,10 @@ func Explanation(report *explain.Report, columns, entries int) string {
 			when = "planned now,"
 		}
 		page.Text(1, "%d %s, %s on tick %d: %s", l.Count, l.Title, when, l.Tick, l.Reason)
-		if l.Comparison != "" {
+		// A node that is explained alone has the comparison of its launch among its facts.
+		told := len(report.Nodes) == 1 && l.Tick != report.Tick &&
+			slices.ContainsFunc(report.Nodes[0].Facts, func(fact string) bool { return strings.HasSuffix(fact, ": "+l.Comparison) })
+		if l.Comparison != "" && !told {
 			page.Text(2, "%s", l.Comparison)
 		}
 	})
