@@ -101,6 +101,16 @@ func TestAQuotedPriceIsSavedAndAWrittenOneIsNot(t *testing.T) {
 	}
 }
 
+func TestSavingThroughALinkRenewsItsTarget(t *testing.T) {
+	file, target, link := parse(t, savedFor), filepath.Join(t.TempDir(), "saved.json"), filepath.Join(t.TempDir(), "link.json")
+	if err := errors.Join(os.WriteFile(target, nil, 0o600), os.Symlink(target, link), Save(link, file, file, time.Now())); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Load(target); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestABadFileIsRefusedAndNeverReplaced(t *testing.T) {
 	good, err := os.ReadFile(fixture)
 	if err != nil {
@@ -113,6 +123,7 @@ func TestABadFileIsRefusedAndNeverReplaced(t *testing.T) {
 		string(good[:300]): "cut off",
 		edited(`"offerings_format": 1`, `"offerings_format": 2`): "use a newer tickscale",
 		edited(`"price_per_hour": 0.2`, `"price_per_hour": -1`):  `offering "t4.small/spot/a"`,
+		edited(`"market": "SPOT"`, `"market": "spot"`):           `its market "spot" is not`,
 		`{"offerings_format": 1, "node_types": {"gpu": {}}}`:     "it is empty",
 	} {
 		path := filepath.Join(t.TempDir(), "saved.json")

@@ -42,6 +42,9 @@ var ErrOtherFile = errors.New("it exists, and is not a file of offerings that th
 
 // Save writes what a provider made of a config, which holds no secret. It replaces an earlier file whole or not at all.
 func Save(path string, written, completed *config.File, now time.Time) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // or the link would be replaced, and its target left out of date
+	}
 	if info, err := os.Stat(path); err == nil {
 		if !info.Mode().IsRegular() {
 			return ErrOtherFile
@@ -147,7 +150,31 @@ func decode(data []byte) (*internalv1.SavedOfferings, error) {
 			return nil, fmt.Errorf("node type %.64q: %w", name, err)
 		}
 	}
-	return content, nil
+	return content, checkMarkets(data)
+}
+
+// checkMarkets refuses a market that protojson has discarded as unknown, which would pass as on-demand.
+func checkMarkets(data []byte) error {
+	var written struct {
+		NodeTypes map[string]struct {
+			Completed struct {
+				Offerings map[string]struct{ Market any }
+			}
+		} `json:"node_types"`
+	}
+	if err := json.Unmarshal(data, &written); err != nil {
+		return err
+	}
+	for _, nodeType := range slices.Sorted(maps.Keys(written.NodeTypes)) {
+		offerings := written.NodeTypes[nodeType].Completed.Offerings
+		for _, name := range slices.Sorted(maps.Keys(offerings)) {
+			market, isText := offerings[name].Market.(string)
+			if _, known := apiv1.Offering_Market_value[market]; isText && !known {
+				return fmt.Errorf("node type %.64q: offering %.64q: its market %.64q is not RESERVED, SPOT or ON_DEMAND", nodeType, name, market)
+			}
+		}
+	}
+	return nil
 }
 
 func checkType(nodeType *apiv1.NodeType) error {
