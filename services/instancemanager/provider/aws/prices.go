@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -93,16 +94,26 @@ func mean(values []float64) (sum float64) {
 	return sum / float64(len(values))
 }
 
-// quote prices a machine. The zones narrow only what is taken from spot's history.
+// quote prices a machine. The zones narrow what is taken from spot's history.
 func (b *priceBook) quote(info types.InstanceTypeInfo, node *nodeConfig, isSpot bool, zones []string) quote {
 	q := b.onDemand(info, zones)
 	if isSpot {
 		q = b.spot(info, zones)
 	}
+	if !isSpot && slices.ContainsFunc(zones, outsideTheRegion) {
+		q = q.guess(1, "for the Region")
+	}
 	if node.tenancy() != types.TenancyDefault {
 		q = q.guess(1, "for shared hardware")
 	}
 	return q.rounded()
+}
+
+// outsideTheRegion says whether a zone has prices of its own, as the Local Zone us-west-2-lax-1a has. Its name goes on
+// after the Region's number.
+func outsideTheRegion(zone string) bool {
+	number := strings.IndexAny(zone, "0123456789")
+	return number >= 0 && strings.Contains(zone[number:], "-")
 }
 
 // wanted has the instance types whose prices a config needs.

@@ -18,6 +18,8 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/tickscale/tickscale/internal/config"
 )
 
@@ -222,6 +224,15 @@ func TestPricingRegion(t *testing.T) {
 	} {
 		if got := pricingRegion(region); got != want {
 			t.Errorf("%s asks in %q, want %q", region, got, want)
+		}
+	}
+}
+
+func TestALocalZonesOnDemandPriceIsAGuess(t *testing.T) {
+	book := &priceBook{OnDemand: map[string]onDemandQuote{"g6.xlarge": {Price: 0.8, At: time.Now()}}}
+	for zone, want := range map[string]bool{"us-west-2a": false, "us-gov-west-1a": false, "us-west-2-lax-1a": true} {
+		if q := book.quote(types.InstanceTypeInfo{InstanceType: "g6.xlarge"}, &nodeConfig{}, false, []string{zone}); q.guessed != want || q.price != 0.8 {
+			t.Errorf("%s: %+v", zone, q)
 		}
 	}
 }
