@@ -79,8 +79,9 @@ func TestAnOldBackupBuysNothingAgain(t *testing.T) {
 
 func TestAStrayIsKeptWhileANodeIsUnclaimed(t *testing.T) {
 	r := newRig(t, core.Options{})
-	r.machines = []*apiv1.Machine{{Id: "stray", NodeType: "cpu"}}
 	r.nodes = append(r.nodes, &apiv1.ReportedNode{Id: "unlinked", Used: amounts{"CPU": 1}})
+	r.pass(time.Minute) // a node that is older than an instance is no lookalike, but an adopted machine is older too
+	r.machines = []*apiv1.Machine{{Id: "stray", NodeType: "cpu"}}
 	r.pass(time.Hour)
 	equal(t, "unmanaged", r.node("unlinked").GetUnmanaged(), true)
 	equal(t, "kept", len(r.in(policy.Allocated)), 1)
