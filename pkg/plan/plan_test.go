@@ -164,3 +164,12 @@ func TestNothingIsEndedWithoutAConfig(t *testing.T) {
 		}
 	}
 }
+
+func TestADriftedNodeWhoseTurnWasCalledOffGoesLast(t *testing.T) {
+	s := scenario(t, `type a CPU=4; config | replace_drifted:WITHIN_BUDGET;
+		node back a CPU=1 | drifted:true instance:{joined_at:{seconds:1} state_since:{seconds:9}};
+		node next a CPU=3 | drifted:true instance:{joined_at:{seconds:2} state_since:{seconds:2}}`)
+	if ends := plan.Decide(s, plan.Options{}).GetTerminate(); len(ends) != 1 || ends[0].GetId() != "next" {
+		t.Errorf("the plan ends %v, want only next", ends)
+	}
+}

@@ -59,6 +59,7 @@ var (
 	brokenTry      = newAllowance("a try at the broken type is under way", brokenNodeType)
 	gangTry        = newAllowance("machines are idle in a try at a gang that needs the broken type", brokenNodeType)
 	longGangHold   = newAllowance("a gang held an idle node for two more join time-outs", brokenNodeType)
+	awaitsBroken   = newAllowance("a drifted node stays while only the broken type could take its work", brokenNodeType)
 	drainsInTurn   = newAllowance("the disruption budget made forced drains take turns", configEdits, configCuts, retirements, strays)
 	outlastsMove   = newAllowance("work that came just before a move's drain, or whose room was lost, stays on its node", allFaults...)
 	cannotBeEnded  = newAllowance("a machine that cannot be ended stays", stuckMachine)

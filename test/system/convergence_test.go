@@ -101,6 +101,9 @@ type census struct {
 	// heldDraining counts the machines that were protected after their drains began. They use up the budget.
 	heldDraining int
 
+	// toMove is the work on drifted nodes that wait for the broken type. The room that it has already is kept.
+	toMove []want
+
 	// allowances are those that its verdict rests on.
 	allowances map[*allowance]bool
 	// heldForGang says that all that is wrong is an idle node, and that it suits a gang that waits for a type that never joins.
@@ -234,6 +237,8 @@ func (c *census) leftovers() string {
 		in, current := c.owner(m), c.rules.GetNodeTypes()[m.NodeType].GetLaunchDigest()
 		drifted := (m.LaunchDigest != "" && m.LaunchDigest != current || in.driftedFrom(c.rules)) && !c.held[unit(m)]
 		switch keptForGroup := m.Group != "" && c.busy[unit(m)]; {
+		case drifted && c.hasOnlyBrokenRoom(in, m) && c.restsOn(awaitsBroken):
+			c.toMove = append(c.toMove, c.workOn(m)...)
 		case m.Phase == simworld.Draining && !c.held[unit(m)]:
 			return m.ID + " is still draining"
 		case m.Phase != simworld.Alive && !c.held[unit(m)] && !keptForGroup:
@@ -251,6 +256,21 @@ func (c *census) leftovers() string {
 		}
 	}
 	return ""
+}
+
+// hasOnlyBrokenRoom says whether a node's drain for drift is called off again and again, because some of its work suits
+// the broken type and no other can be launched for it.
+func (c *census) hasOnlyBrokenRoom(in *record, m *simworld.Machine) bool {
+	if m.Phase != simworld.Alive || in.calledOffAt.IsZero() || in.GetInstance().GetRetiring() || c.rules.maxOf(broken) == 0 {
+		return false
+	}
+	t := brokenType()
+	return slices.ContainsFunc(c.workOn(m), func(w want) bool { return w.each(t.Resources, t.Labels) > 0 && c.cure(onePiece(w.Request)) == "" })
+}
+
+func (c *census) workOn(m *simworld.Machine) []want {
+	nodes := c.world.Nodes()
+	return wantsOfPieces(nodes[slices.IndexFunc(nodes, func(n *apiv1.ReportedNode) bool { return n.GetMachineId() == m.ID })].GetWork())
 }
 
 // excess finds a machine over a limit that could have been ended.
@@ -347,6 +367,9 @@ func (c *census) surplus() string {
 	headroom, minimum := c.lacking(nil)
 	for _, m := range c.machines {
 		if c.busy[unit(m)] || c.held[unit(m)] || c.alive[m.NodeType] <= c.rules.minOf(m.NodeType) {
+			continue
+		}
+		if slices.ContainsFunc(c.toMove, func(w want) bool { return w.each(m.Resources, m.Labels) > 0 }) {
 			continue
 		}
 		if h, n := c.lacking(m); h == headroom && n == minimum {

@@ -2,6 +2,7 @@ package disrupt
 
 import (
 	"slices"
+	"time"
 
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan/internal/input"
@@ -71,9 +72,21 @@ func (f *Fates) endDrifted() {
 	if mode := f.cluster.Config.GetReplaceDrifted(); mode != apiv1.Config_WHEN_IDLE && mode != apiv1.Config_WITHIN_BUDGET {
 		return
 	}
-	for _, h := range f.victims(func(h *input.Host) bool { return h.GetDrifted() && h.Type != nil }) {
+	drifted := f.victims(func(h *input.Host) bool { return h.GetDrifted() && h.Type != nil })
+	// One whose turn was called off goes last, or work that can get no room would keep the budget for ever.
+	slices.SortStableFunc(drifted, func(a, b *input.Host) int { return cameBackAt(a).Compare(cameBackAt(b)) })
+	for _, h := range drifted {
 		if !h.Type.Resting() && !slices.ContainsFunc(f.cluster.Unit(h), (*input.Host).Pending) {
 			f.pick(h, Fate{Cause: apiv1.Termination_DRIFTED})
 		}
 	}
+}
+
+// cameBackAt is when a host last returned to RUNNING from being emptied, or zero.
+func cameBackAt(h *input.Host) time.Time {
+	joined, since := h.GetInstance().GetJoinedAt(), h.GetInstance().GetStateSince().AsTime()
+	if joined == nil || !since.After(joined.AsTime()) {
+		return time.Time{}
+	}
+	return since
 }
