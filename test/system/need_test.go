@@ -135,7 +135,7 @@ func (p purchase) cameTooLate(s supplier) bool {
 		return false
 	}
 	m := p.world.Machine(s.machine)
-	return time.Since(s.in.countedAt) < p.span || m != nil && m.Phase == simworld.Alive && time.Since(m.JoinsAt) < p.span && p.outstayed(s.in)
+	return time.Since(s.in.countedAt) < p.span || m != nil && m.Phase == simworld.Alive && time.Since(m.JoinsAt) < p.span && p.isOverdue(s.in)
 }
 
 // views returns what the plan may have seen. The two sources report at their own times.
@@ -158,7 +158,7 @@ func (j *judge) supply(but []*record) (supply []supplier) {
 		t := j.settings.nodeType(in.GetNodeType())
 		s := supplier{in, j.machineOf(in), t.Resources, t.Labels}
 		m := j.world.Machine(s.machine)
-		sound := s.machine == "" || m != nil && (m.Phase == simworld.Alive || m.Phase == simworld.Booting && !j.isOverdueStray(in))
+		sound := s.machine == "" || m != nil && (m.Phase == simworld.Alive || m.Phase == simworld.Booting && !j.isOverdue(in))
 		if isRoom(in.GetState()) && sound && !slices.Contains(but, in) {
 			supply = append(supply, s)
 		}
@@ -169,15 +169,16 @@ func (j *judge) supply(but []*record) (supply []supplier) {
 	return supply
 }
 
-// isOverdueStray says whether a machine that may be an unmanaged node has had its time to join. If it is kept, it is no
-// room. An adopted one may be any such node, and one of ours a node that names its type or none.
-func (j *judge) isOverdueStray(in *record) bool { return pending(in.GetState()) && j.outstayed(in) }
+// isOverdue says whether an instance's machine has had its time to join. Promise 4 then no longer counts it as room.
+func (j *judge) isOverdue(in *record) bool {
+	return in.GetInstance().GetMachineId() != "" && time.Since(in.GetInstance().GetCreatedAt().AsTime()) >= j.settings.timeouts().join
+}
 
-// outstayed is isOverdueStray for a machine that may have joined since.
-func (j *judge) outstayed(in *record) bool {
+// isOverdueStray says whether an overdue machine may be an unmanaged node, and so is kept. An adopted one may be any such
+// node, and one of ours a node that names its type or none.
+func (j *judge) isOverdueStray(in *record) bool {
 	couldBeIt := func(n simworld.OwnNode) bool { return n.NodeType == "" || n.NodeType == in.GetNodeType() }
-	mayBeOne := in.adopted() || in.GetInstance().GetMachineId() != "" && (slices.ContainsFunc(j.unmanaged, couldBeIt) || j.queueHasNode)
-	return mayBeOne && time.Since(in.GetInstance().GetCreatedAt().AsTime()) >= j.settings.timeouts().join
+	return pending(in.GetState()) && j.isOverdue(in) && (in.adopted() || slices.ContainsFunc(j.unmanaged, couldBeIt) || j.queueHasNode)
 }
 
 func countOfType(supply []supplier, nodeType string) (n int) {
