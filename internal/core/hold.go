@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tickscale/tickscale/internal/core/clock"
@@ -16,6 +17,13 @@ func (c *Core) evidenceView() evidence.View {
 		Blind:     c.blind(),
 		Unclaimed: c.reports.HasUnclaimedWorker(),
 	}
+}
+
+// reportsLackNodes says whether the reports plainly do not show every node just now.
+func (c *Core) reportsLackNodes() bool {
+	return c.staleReason() != "" || c.blind() || slices.ContainsFunc(c.ledger.All(), func(in *instance) bool {
+		return in.State() == policy.Running && in.Missing() && !in.Protected()
+	})
 }
 
 // observe notes, for each machine that may be joining, how far this tick's reports can be trusted.

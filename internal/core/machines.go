@@ -172,7 +172,10 @@ func (c *Core) followMachine(in *instance, m *apiv1.Machine) {
 			c.move(in, policy.Install)
 		}
 	case policy.Booting(state):
-		c.fail(in, policy.Stop, cause)
+		// A set-up that was cut short may have got as far as the join. The provider says so again with each list.
+		if in.MachineEnding || cause.GetClass() != apiv1.Failure_LOST || !c.reportsLackNodes() {
+			c.fail(in, policy.Stop, cause)
+		}
 	case policy.TakesWork(state) && (in.MachineEnding || interrupted):
 		in.MachineEnding = true
 		c.interrupt(in, cause)

@@ -162,3 +162,18 @@ func TestAMachineThatABackupShowsBootingMayHaveJoinedSince(t *testing.T) {
 	r.commit(endOf(apiv1.Termination_OUTDATED, id))
 	r.want(id, policy.Allocated)
 }
+
+func TestASetUpThatWasCutShortEndsNoMachineUnderAnEmptyView(t *testing.T) {
+	r := newRig(t, core.Options{})
+	id := r.queue("cpu", 1)[0]
+	r.allocate(id)
+	nodes := r.nodes
+	r.nodes = nil
+	r.tick()
+	r.machines[len(r.machines)-1].Failure = &apiv1.Failure{Class: apiv1.Failure_LOST, Message: "its set-up was cut short"}
+	r.pass(time.Minute)
+	r.want(id, policy.Allocated)
+	r.nodes = nodes
+	r.pass(10 * time.Second)
+	r.want(id, policy.Terminating)
+}
