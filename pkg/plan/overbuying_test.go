@@ -27,3 +27,14 @@ func TestAProbeIsRoomWhileAGangWaits(t *testing.T) {
 		}
 	}
 }
+
+func TestWorkThatGetsAFreedSlotIsPackedWithTheRest(t *testing.T) {
+	s := scenario(t, `type small CPU=4 | price_per_hour:0.05; type large CPU=16 | price_per_hour:0.175;
+		type gpu CPU=8 GPU=2 | price_per_hour:0.9; type big CPU=16 GPU=4 | price_per_hour:2.64;
+		type slice TPU=4 | price_per_hour:0.8 group_size:2; type licensed licence=1 | priority:1; config | max_workers:3;
+		node a small; demand 1 CPU=1 GPU=2; demand 2 CPU=1 GPU=1; headroom 4 CPU=2;
+		gang g SPREAD 3 CPU=3; gang h STRICT_SPREAD 2 TPU=4`)
+	if got, want := summary(checked(t, s)), "launch 2 gpu; unmet 2 gangs/1/0 LIMIT"; got != want {
+		t.Errorf("the plan is %q, want %q", got, want)
+	}
+}

@@ -39,12 +39,44 @@ func (l *Layout) serveAll() *Layout {
 // finish compacts a layout. That frees slots and room, which it then offers to what is still unmet.
 func (l *Layout) finish() *Layout {
 	l.compact()
+	before := l.cost()
+	l = l.serveUnmet()
+	// Nodes that were chosen in two rounds may be dearer than those for the same work in one.
+	if before > 0 && l.cost() > before {
+		if again := l.repacked(); again != nil {
+			l = again.serveUnmet()
+		}
+	}
+	l.admitOnRoomLeft()
+	return l
+}
+
+// repacked returns a cheaper layout for just what this one serves, or nil.
+func (l *Layout) repacked() *Layout {
+	var pieces []input.Pieces
+	for i, count := range l.served() {
+		if count > 0 {
+			pieces = append(pieces, l.world.Shapes[i].Times(count))
+		}
+	}
+	again := l.blank()
+	if !again.serveWhole(pieces) {
+		return nil
+	}
+	if again.compact(); again.cost() >= l.cost() {
+		return nil
+	}
+	again.admitted = l.admitted
+	return again
+}
+
+// serveUnmet offers what the limits still allow to the unmet work, in the order of service.
+func (l *Layout) serveUnmet() *Layout {
 	pieces, gangs := l.unserved()
 	l.serve(pieces[input.RankMinimum], input.RankMinimum)
 	l = l.admit(gangs, nil, 0)
 	l.serve(pieces[input.RankDemand], input.RankDemand)
 	l.serve(pieces[input.RankHeadroom], input.RankHeadroom)
-	l.admitOnRoomLeft()
 	return l
 }
 
