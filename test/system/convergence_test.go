@@ -24,7 +24,7 @@ func (r *run) stillness() time.Duration {
 func (r *run) converge() {
 	began, rightSince := time.Now(), time.Now()
 	limit, extended := r.settings.convergesWithin(), false
-	lastTurn := began.Add(r.settings.timeouts().drain)
+	lastTurn := began
 	var turn time.Time
 	var lastWrong string
 	for r.sleep(r.stillness() / 9) {
