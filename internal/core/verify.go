@@ -29,6 +29,7 @@ func (c *Core) noteLoss(in *instance, cause *apiv1.Failure) {
 	switch {
 	case !in.Offering().OnSale(c.settings.Config()):
 	case c.isYoung(in):
+		c.misses.Recall()
 		c.totals.CountMiss(in.Type())
 		c.types.Fail(c.settings.Config(), in.Offering(), backoff.Try{LaunchedAt: in.CreatedAt(), Cause: cause, HadMachine: true, Joined: true})
 		c.withdrawQueued(cause)

@@ -194,6 +194,17 @@ func TestWorkThatDoesNotStartIsTriedOnAnotherType(t *testing.T) {
 	})
 }
 
+func TestWorkThatLosesItsNodeDoesNotGoBackToATypeThatItMissedOn(t *testing.T) {
+	types := append([]nodeType{{Name: "deaf", Resources: fourCPUs, Price: 0.9, Max: 30}}, spotAndOD...)
+	pictureStory(t, types, map[string]simworld.Fate{"deaf": {TakesNoWork: true}, "spot": {Lifetime: 50 * time.Second}}, func(r *run) {
+		job := tasks(10, fourCPUs, "")
+		job.Duration = 3 * time.Minute
+		r.submit(job)
+		r.awaitFinished(10, 15*time.Minute)
+		r.expectLaunched("deaf", 10, 11)
+	})
+}
+
 func TestResumeEndsTheLongWaitOfAMendedType(t *testing.T) {
 	pictureStory(t, spotAndOD[:1], map[string]simworld.Fate{"spot": {Lifetime: 3 * time.Second}}, func(r *run) {
 		r.submit(tasks(1, fourCPUs, ""))

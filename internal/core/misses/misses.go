@@ -55,6 +55,9 @@ type record struct {
 	// as usual, so one task that can never start holds up no others.
 	miss   *apiv1.Miss
 	pieces int64
+	// missed is how many pieces waited at the last miss. Until recalledUntil, so many that wait are taken for the same.
+	missed        int64
+	recalledUntil time.Time
 	// exhausted says that the last plan had nothing left to try.
 	exhausted     bool
 	deferredSince time.Time
@@ -128,6 +131,16 @@ func (t *Tracker) RetryNow() {
 	}
 }
 
+// Recall notes that a node was lost soon after it joined. Work that had missed, and then started there, waits again, and
+// must not go back to the types that failed it.
+func (t *Tracker) Recall() {
+	for _, r := range t.records {
+		if len(r.miss.GetAvoidTypes()) > 0 {
+			r.recalledUntil = t.clock.Now().Add(StartsWithin)
+		}
+	}
+}
+
 // Check lets time pass, and returns the nodes on which work has just missed. nodes is sorted by id. While the view may
 // not be acted on, nothing counts against the work.
 func (t *Tracker) Check(waiting *Waiting, nodes []*apiv1.Node, mayAct bool) (missedOn []*apiv1.Node) {
@@ -140,6 +153,9 @@ func (t *Tracker) Check(waiting *Waiting, nodes []*apiv1.Node, mayAct bool) (mis
 		if count < r.pieces { // some have started, so the rest may be bought for again
 			r.pieces, r.watched, r.exhausted = count, nil, false
 			r.miss = &apiv1.Miss{AvoidNodes: r.miss.GetAvoidNodes(), AvoidTypes: r.miss.GetAvoidTypes()}
+		}
+		if now.Before(r.recalledUntil) {
+			r.pieces = max(r.pieces, min(count, r.missed))
 		}
 		if count == 0 || !mayAct {
 			r.watched, r.deferredSince = nil, time.Time{}
@@ -207,7 +223,7 @@ func (t *Tracker) miss(r *record, on []*apiv1.Node, count int64) {
 		}
 	}
 	miss.AvoidNodes = miss.AvoidNodes[max(0, len(miss.AvoidNodes)-mostAvoided):]
-	r.miss, r.pieces, r.watched = miss, count, nil
+	r.miss, r.pieces, r.missed, r.watched = miss, count, max(r.missed, count), nil
 	if miss.GetCount() > promptTries {
 		t.pause(r)
 	}
