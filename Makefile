@@ -27,7 +27,7 @@ test: ## Run the unit tests and the whole-system simulation. Needs only Go and a
 	go test $(TESTFLAGS) -vet=off -count=1 $(UNCACHED)
 
 soak: ## Run the whole-system simulation on 10,000 seeds, and check that the tests catch each mutant.
-	go test ./test/system -run TestPromisesHold -timeout 0 -seeds 10000
+	go test ./test/system -run 'TestPromisesHold|TestWasteIsBounded' -timeout 0 -seeds 10000
 	go test -tags mutants ./test/mutants -count=1 -timeout 0
 
 bench: ## Run the benchmarks of docs/performance.md, as root, on an otherwise idle machine.
