@@ -308,6 +308,7 @@ func jobsOnOfferings(offerings, shapes int) *apiv1.Snapshot {
 			s.Config.NodeTypes[typeName].Offerings[fmt.Sprint(instanceType, "/", n)] = o
 		}
 	}
+	g = seeded(20) // the same work, however many offerings there are
 	for range shapes {
 		s.Demand = append(s.Demand, g.job(20))
 	}

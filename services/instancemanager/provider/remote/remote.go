@@ -27,12 +27,12 @@ var largeMessages = []grpc.CallOption{grpc.MaxCallRecvMsgSize(client.MaxMessageS
 type Provider struct {
 	rpc     apiv1.ProviderServiceClient
 	catalog apiv1.CatalogServiceClient
-	last    lastLists
+	last    *lastLists
 }
 
 // New returns a provider on a connection that stays the caller's.
 func New(conn grpc.ClientConnInterface) *Provider {
-	return &Provider{rpc: apiv1.NewProviderServiceClient(conn), catalog: apiv1.NewCatalogServiceClient(conn)}
+	return &Provider{rpc: apiv1.NewProviderServiceClient(conn), catalog: apiv1.NewCatalogServiceClient(conn), last: &lastLists{}}
 }
 
 // Launch sends only launch settings, so that a repeat is identical even if a limit or price has changed.
