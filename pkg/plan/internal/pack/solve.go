@@ -194,7 +194,7 @@ func (s *solver) dropBeaten() {
 	var ample []int
 	s.paid = slices.DeleteFunc(s.paid, func(supply int) bool {
 		a, holds := &s.Supplies[supply], s.offers[supply].holds
-		for _, other := range ample {
+		for _, other := range slices.Backward(ample) { // the later ones are larger, and so beat more
 			b := &s.Supplies[other]
 			if b.Cost < a.Cost && b.Price <= a.Price && holds.and(s.offers[other].holds) == holds && b.Node.covers(a.Node) &&
 				!slices.ContainsFunc(b.Caps, func(c int) bool { return s.Caps[c] < min(pieces, s.Slots) && !slices.Contains(a.Caps, c) }) {
