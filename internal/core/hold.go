@@ -1,7 +1,6 @@
 package core
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tickscale/tickscale/internal/core/clock"
@@ -17,13 +16,6 @@ func (c *Core) evidenceView() evidence.View {
 		Blind:     c.blind(),
 		Unclaimed: c.reports.HasUnclaimedWorker(),
 	}
-}
-
-// reportsLackNodes says whether the reports plainly do not show every node just now.
-func (c *Core) reportsLackNodes() bool {
-	return c.staleReason() != "" || c.blind() || slices.ContainsFunc(c.ledger.All(), func(in *instance) bool {
-		return in.State() == policy.Running && in.Missing() && !in.Protected()
-	})
 }
 
 // observe notes, for each machine that may be joining, how far this tick's reports can be trusted.
@@ -53,6 +45,11 @@ func (c *Core) observe() {
 func (c *Core) presence(in *instance, reportsView evidence.View) evidence.Presence {
 	boot := evidence.Boot{Adopted: in.Adopted(), Waited: in.Waited, Timeout: c.settings.Timeouts().Join}
 	return in.Evidence.Presence(c.clock, reportsView, boot)
+}
+
+// hasNotJoined says, between ticks too, whether a booting machine may be believed to have no node.
+func (c *Core) hasNotJoined(in *instance) bool {
+	return c.staleReason() == "" && c.presence(in, c.evidenceView()) == evidence.Absent
 }
 
 // expected says whether a node joined just before a change of leader, and no report has shown it since.

@@ -173,7 +173,7 @@ func (c *Core) followMachine(in *instance, m *apiv1.Machine) {
 		}
 	case policy.Booting(state):
 		// A set-up that was cut short may have got as far as the join. The provider says so again with each list.
-		if in.MachineEnding || cause.GetClass() != apiv1.Failure_LOST || !c.reportsLackNodes() {
+		if in.MachineEnding || cause.GetClass() != apiv1.Failure_LOST || c.hasNotJoined(in) {
 			c.fail(in, policy.Stop, cause)
 		}
 	case policy.TakesWork(state) && (in.MachineEnding || interrupted):

@@ -7,6 +7,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/core"
+	"github.com/tickscale/tickscale/internal/core/evidence"
 	"github.com/tickscale/tickscale/internal/policy"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
@@ -163,17 +164,32 @@ func TestAMachineThatABackupShowsBootingMayHaveJoinedSince(t *testing.T) {
 	r.want(id, policy.Allocated)
 }
 
-func TestASetUpThatWasCutShortEndsNoMachineUnderAnEmptyView(t *testing.T) {
-	r := newRig(t, core.Options{})
-	id := r.queue("cpu", 1)[0]
-	r.allocate(id)
-	nodes := r.nodes
-	r.nodes = nil
-	r.tick()
-	r.machines[len(r.machines)-1].Failure = &apiv1.Failure{Class: apiv1.Failure_LOST, Message: "its set-up was cut short"}
-	r.pass(time.Minute)
-	r.want(id, policy.Allocated)
-	r.nodes = nodes
-	r.pass(10 * time.Second)
-	r.want(id, policy.Terminating)
+func TestASetUpThatWasCutShortEndsNoMachineThatMayHaveJoined(t *testing.T) {
+	for name, tc := range map[string]struct {
+		sign  func(*rig)
+		after time.Duration
+	}{
+		"no sign":   {func(*rig) {}, 0},
+		"a restart": {(*rig).restart, evidence.PartialViewLasts},
+		"an empty view": {func(r *rig) {
+			nodes := r.nodes
+			r.nodes = nil
+			r.pass(time.Minute)
+			r.nodes = nodes
+		}, evidence.PartialViewLasts},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, core.Options{})
+			id := r.queue("cpu", 1)[0]
+			r.allocate(id)
+			tc.sign(r)
+			r.machines[len(r.machines)-1].Failure = &apiv1.Failure{Class: apiv1.Failure_LOST, Message: "its set-up was cut short"}
+			if tc.after > 0 {
+				r.pass(tc.after - 10*time.Second)
+				r.want(id, policy.Allocated)
+			}
+			r.pass(20 * time.Second)
+			r.want(id, policy.Terminating)
+		})
+	}
 }
