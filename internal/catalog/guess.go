@@ -14,6 +14,8 @@ import (
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
+const letProviderQuote = "let the provider quote its prices (docs/offerings.md)"
+
 // ec2GPUs matches the instance types of EC2's families with GPUs.
 var ec2GPUs = regexp.MustCompile(`^(g|gr|p)[0-9]`)
 
@@ -37,6 +39,16 @@ func GuessWarnings(f *config.File) (warnings []config.Warning) {
 		warnings = append(warnings, warning)
 	}
 	return warnings
+}
+
+// GuessedOut ends a sentence about a node type whose filter drops offerings for a guessed price, or is empty. The config
+// does not keep those, so GuessWarnings cannot tell of them.
+func GuessedOut(nodeType *apiv1.NodeType, listed map[string]*apiv1.Offering) string {
+	dropped := slices.DeleteFunc(slices.Sorted(maps.Keys(listed)), func(name string) bool { return !policy.RuledOutByGuess(nodeType, listed[name]) })
+	if len(dropped) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("goes without %s, since a guessed price is over its offerings' max_price_per_hour: %s", render.List(dropped, 3), letProviderQuote)
 }
 
 // withImpliedGPUs gives a GPU to each type that leaves its GPUs to EC2, so that an offline check sees the choice between
@@ -71,7 +83,7 @@ func priceAdvice(f *config.File, guess policy.Guess) string {
 	const write = "write price_per_hour for each type"
 	switch nodeType := f.Config.GetNodeTypes()[guess.Types[0]]; {
 	case policy.HasOfferings(nodeType):
-		return "let the provider quote its prices (docs/offerings.md)"
+		return letProviderQuote
 	case nodeType.PricePerHour == nil && (f.Provider.Catalog != "" || nodeType.GetAccepts() != nil):
 		return write + ", or use the provider's with `tickscale offerings --save` and --offerings"
 	case guess.Limit == "":

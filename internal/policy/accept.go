@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tickscale/tickscale/internal/shallow"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -39,4 +40,14 @@ func MatchesAny(patterns []string, name string) bool {
 // MarketOf returns an offering's market, which is on-demand unless it names another.
 func MarketOf(listing *apiv1.Offering) apiv1.Offering_Market {
 	return max(listing.GetMarket(), apiv1.Offering_ON_DEMAND)
+}
+
+// RuledOutByGuess says whether all that keeps an offering from a type is a guessed price over its filter's highest.
+func RuledOutByGuess(nodeType *apiv1.NodeType, listing *apiv1.Offering) bool {
+	if !priceIsGuessed(listing) || Accepts(nodeType, listing) {
+		return false
+	}
+	free := shallow.Copy(listing)
+	free.PricePerHour = new(0.0)
+	return Accepts(nodeType, free)
 }

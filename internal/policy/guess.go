@@ -12,9 +12,13 @@ import (
 // PriceIsGuessed says whether nobody has quoted or written an offering's price, or the config no longer has it.
 func (o Offering) PriceIsGuessed(config *apiv1.Config) bool {
 	if listing := o.Listing(config); listing != nil {
-		return listing.PricePerHour == nil || listing.GetPriceGuessed()
+		return priceIsGuessed(listing)
 	}
 	return o.Name != "" || PriceIsGuessed(config.GetNodeTypes()[o.Type])
+}
+
+func priceIsGuessed(listing *apiv1.Offering) bool {
+	return listing.PricePerHour == nil || listing.GetPriceGuessed()
 }
 
 // Accelerator returns the model of an offering's accelerators, or "" if it has none or the config does not say.

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -39,6 +40,7 @@ func (p *Provider) Configure(ctx context.Context, file *config.File) (*config.Fi
 		maps.Copy(p.answers, l.now) // the next try goes on from here
 		return nil, err
 	}
+	unpriced := readUnpriced(surveying, l, done)
 	p.answers = l.now
 	for _, err := range l.stale {
 		warnf(done, done.Provider.Line, "EC2's last answer stands, since %v", err)
@@ -46,9 +48,9 @@ func (p *Provider) Configure(ctx context.Context, file *config.File) (*config.Fi
 	p.readBlocks(surveying, done)
 
 	want := wanted{map[string]bool{}, map[string]bool{}}
-	for name, launch := range done.Launch {
-		if _, known := hardware[instanceType(launch)]; known && done.Config.GetNodeTypes()[name].PricePerHour == nil {
-			want.add(instanceType(launch), userdata.IsSpot(launch))
+	for name, bought := range unpriced {
+		if _, known := hardware[instanceType(done.Launch[name])]; known {
+			want.add(instanceType(done.Launch[name]), bought.isSpot)
 		}
 	}
 	for _, e := range expansions {
@@ -60,8 +62,8 @@ func (p *Provider) Configure(ctx context.Context, file *config.File) (*config.Fi
 	}
 	for name, nodeType := range done.Config.GetNodeTypes() {
 		nodeType.AllOrNothing = true
-		if nodeType.PricePerHour == nil {
-			q := p.quoteAsWritten(done, name, hardware)
+		if bought, needsPrice := unpriced[name]; needsPrice {
+			q := p.quoteAsWritten(done, name, bought, hardware)
 			nodeType.PricePerHour, nodeType.PriceSource, nodeType.PriceGuessed = &q.price, q.source, q.guessed
 		}
 	}
@@ -118,22 +120,51 @@ func (p *Provider) survey(ctx context.Context, l *lookups, file, done *config.Fi
 	return hardware, expansions, nil
 }
 
+// asWritten is how a type is bought when no offering is named.
+type asWritten struct {
+	node   *nodeConfig
+	isSpot bool
+	// unread says that its launch template could not be read, which may name another market or tenancy.
+	unread bool
+}
+
+// readUnpriced returns the types that the file gives no price.
+func readUnpriced(ctx context.Context, l *lookups, file *config.File) map[string]asWritten {
+	unpriced := map[string]asWritten{}
+	for _, name := range sortedKeys(file.Config.GetNodeTypes()) {
+		if file.Config.GetNodeTypes()[name].PricePerHour != nil {
+			continue
+		}
+		// A type that is never launched, such as the head's, need not have all that a launch takes.
+		bought := asWritten{node: &nodeConfig{}, isSpot: userdata.IsSpot(file.Launch[name])}
+		if node, err := readNodeConfig(file, name); err == nil {
+			whole, unread := l.withTemplate(ctx, node)
+			if bought.unread = unread != nil; bought.unread {
+				warnf(file, file.Launch[name].Line, "the price of node type %s is a guess, since %v", name, unread)
+			}
+			bought.node = cmp.Or(whole, node)
+			bought.isSpot = bought.node.market() == apiv1.Offering_SPOT
+		}
+		unpriced[name] = bought
+	}
+	return unpriced
+}
+
 // quoteAsWritten prices the instance type and market of a type's node_config.
-func (p *Provider) quoteAsWritten(file *config.File, name string, hardware hardware) quote {
-	launch := file.Launch[name]
-	info, known := hardware[instanceType(launch)]
+func (p *Provider) quoteAsWritten(file *config.File, name string, bought asWritten, hardware hardware) quote {
+	info, known := hardware[instanceType(file.Launch[name])]
 	if !known {
 		q := quote{policy.Price(file.Config.GetNodeTypes()[name]), config.PriceFromSize, true}
-		if userdata.IsSpot(launch) {
+		if bought.isSpot {
 			q = q.guess(assumedSpotShare, "halved for spot")
 		}
 		return q.rounded()
 	}
-	node, err := readNodeConfig(file, name)
-	if err != nil {
-		node = &nodeConfig{} // a type that is never launched, such as the head's, need not have all that a launch takes
+	q := p.prices.quote(info, bought.node, bought.isSpot, zones(file))
+	if bought.unread {
+		q = q.guess(1, "without its launch template")
 	}
-	return p.prices.quote(info, node, userdata.IsSpot(launch), zones(file))
+	return q
 }
 
 func warnf(file *config.File, line int, format string, args ...any) {

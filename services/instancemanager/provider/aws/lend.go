@@ -29,12 +29,12 @@ func OpenCatalog(ctx context.Context, file *config.File, env provider.Env) (prov
 	if err != nil {
 		return nil, err
 	}
-	return catalog{p}, nil
+	return lister{p}, nil
 }
 
-type catalog struct{ *Provider }
+type lister struct{ *Provider }
 
-func (c catalog) Configure(ctx context.Context, file *config.File) (*config.File, error) {
+func (c lister) Configure(ctx context.Context, file *config.File) (*config.File, error) {
 	bare := withoutSetup(file)
 	bare.Config, bare.Warnings = proto.CloneOf(file.Config), slices.Clone(file.Warnings)
 	for _, name := range userdata.Launchable(file) {

@@ -14,6 +14,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/tickscale/tickscale/internal/catalog"
 	"github.com/tickscale/tickscale/internal/config"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
@@ -329,10 +330,13 @@ func (e *expansion) finish(book *priceBook) {
 		if q.price < cheapest.price {
 			cheapest = q
 		}
-		if !policy.Accepts(e.written, o) || policy.IsSpot(o) && !q.guessed && q.price > e.node.maxSpotPrice() {
-			delete(e.offerings, name)
-		}
 	}
+	if note := catalog.GuessedOut(e.written, e.offerings); note != "" {
+		e.warnf("%s", note)
+	}
+	maps.DeleteFunc(e.offerings, func(_ string, o *apiv1.Offering) bool {
+		return !policy.Accepts(e.written, o) || policy.IsSpot(o) && !o.GetPriceGuessed() && o.GetPricePerHour() > e.node.maxSpotPrice()
+	})
 	e.blame(len(e.offerings), "the cheapest costs %v an hour (%s), which is over its highest price", cheapest.price, cheapest.source)
 	if len(e.offerings) == 0 {
 		e.warnf("has no offerings, and is not launched: %s", e.whyNone)

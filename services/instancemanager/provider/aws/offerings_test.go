@@ -110,7 +110,7 @@ func (s *shop) DescribeImages(_ context.Context, in *ec2.DescribeImagesInput, _ 
 }
 
 func (s *shop) DescribeLaunchTemplateVersions(context.Context, *ec2.DescribeLaunchTemplateVersionsInput, ...func(*ec2.Options)) (*ec2.DescribeLaunchTemplateVersionsOutput, error) {
-	return &ec2.DescribeLaunchTemplateVersionsOutput{LaunchTemplateVersions: []types.LaunchTemplateVersion{{LaunchTemplateData: &s.template}}}, nil
+	return &ec2.DescribeLaunchTemplateVersionsOutput{LaunchTemplateVersions: []types.LaunchTemplateVersion{{LaunchTemplateData: &s.template}}}, s.fails["template"]
 }
 
 func (s *shop) DescribeCapacityReservations(context.Context, *ec2.DescribeCapacityReservationsInput, ...func(*ec2.Options)) (*ec2.DescribeCapacityReservationsOutput, error) {
@@ -482,7 +482,7 @@ func TestQuotaOf(t *testing.T) {
 
 func TestRaysProviderGetsPricesButNoOfferings(t *testing.T) {
 	file := choosy(t, inSubnets, "instance_types: [g6.*]", "")
-	done, err := catalog{newShop().provider()}.Configure(t.Context(), file)
+	done, err := lister{newShop().provider()}.Configure(t.Context(), file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -490,5 +490,33 @@ func TestRaysProviderGetsPricesButNoOfferings(t *testing.T) {
 	wantWarnings(t, done, "node type w is launched only as written")
 	if w := done.Config.GetNodeTypes()["w"]; w.GetOfferingsListed() || w.GetAllOrNothing() || file.Config.GetNodeTypes()["w"].GetAccepts() == nil {
 		t.Errorf("the type is %v", w)
+	}
+}
+
+func TestAGuessThatRulesOfferingsOutIsNamed(t *testing.T) {
+	s := newShop()
+	delete(s.list.prices, "g5.small")
+	done := configure(t, s.provider(), choosy(t, "ImageId: ami-1, SubnetId: a1", "markets: [spot, on-demand], max_price_per_hour: 0.6", ""))
+	if got := strings.Join(sortedKeys(offeringsOf(done)), " "); got != "g5.small/spot/a" {
+		t.Errorf("the offerings are %q", got)
+	}
+	wantWarnings(t, done, "the on-demand price of g5.small is a guess", "goes without g5.small/on-demand/a, since a guessed price is over")
+}
+
+func TestATypeIsPricedInItsLaunchTemplatesMarket(t *testing.T) {
+	s := newShop()
+	s.template.InstanceMarketOptions = &types.LaunchTemplateInstanceMarketOptions{MarketType: "spot"}
+	price := func(warnings ...string) string {
+		done := configure(t, s.provider(), parse(t, "w: {node_config: {InstanceType: g6.small, LaunchTemplate: {LaunchTemplateName: t}}}"))
+		wantWarnings(t, done, warnings...)
+		w := done.Config.GetNodeTypes()["w"]
+		return describePrice(w.GetPricePerHour(), w.GetPriceSource(), w.GetPriceGuessed())
+	}
+	if got := price(); got != "0.3 spot price history" {
+		t.Errorf("the price is %s", got)
+	}
+	s.fails["template"] = &smithy.GenericAPIError{Code: "UnauthorizedOperation"}
+	if got, want := price("AWS denies ec2:DescribeLaunchTemplateVersions"), describePrice(0.8, "AWS price list, without its launch template", true); got != want {
+		t.Errorf("with no right to read the template, the price is %s, want %s", got, want)
 	}
 }

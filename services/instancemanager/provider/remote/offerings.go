@@ -112,6 +112,9 @@ func stock(nodeType *apiv1.NodeType, response *apiv1.ListOfferingsResponse, warn
 	if len(faults) > 0 {
 		warn("goes without %d of the remote provider's offerings, which are not valid, such as %s", len(faults), faults[0])
 	}
+	if note := catalog.GuessedOut(nodeType, usable); note != "" {
+		warn("%s", note)
+	}
 	nodeType.AllOrNothing = response.GetAllOrNothing()
 	if leftOut := catalog.Stock(nodeType, usable); leftOut > 0 {
 		warn("has too many offerings, so the dearest %d are left out: narrow them", leftOut)

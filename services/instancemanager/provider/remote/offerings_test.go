@@ -30,13 +30,17 @@ func (s *server) ListOfferings(_ context.Context, req *apiv1.ListOfferingsReques
 		return nil, status.Error(codes.Unavailable, "try later")
 	}
 	size := func(cpus float64) map[string]float64 { return map[string]float64{"CPU": cpus} }
-	return &apiv1.ListOfferingsResponse{AllOrNothing: true, Offerings: map[string]*apiv1.Offering{
+	offerings := map[string]*apiv1.Offering{
 		"sold-out": {Resources: size(4), PricePerHour: new(0.5)},
 		"cheap":    {Resources: size(8), PricePerHour: new(1.0), Zone: "b", Labels: map[string]string{"zone": "b"}},
 		"reserved": {Resources: size(8), Market: apiv1.Offering_RESERVED, MaxWorkers: new(int64(1))},
 		"huge":     {Resources: size(64), PricePerHour: new(0.1)},
 		"bad":      {PricePerHour: new(math.NaN())},
-	}}, nil
+	}
+	if s.flaw == "guesses" {
+		offerings["guessed"] = &apiv1.Offering{Resources: size(8), PricePerHour: new(2.0), PriceGuessed: true}
+	}
+	return &apiv1.ListOfferingsResponse{AllOrNothing: true, Offerings: offerings}, nil
 }
 
 func serveOfferings(t *testing.T, flaw string) (*server, providertest.Subject) {
@@ -70,6 +74,8 @@ func TestOfferingsAreCheckedNarrowedAndKeptThroughAnError(t *testing.T) {
 		if reserved := cpu.GetOfferings()["reserved"]; !cpu.GetAllOrNothing() || reserved.PricePerHour == nil || reserved.GetPricePerHour() != 0 {
 			t.Errorf("the type is %v", cpu)
 		}
+		subject.File.Config.GetNodeTypes()["cpu"].Accepts.MaxPricePerHour = new(1.0)
+		configure("guesses", "cheap reserved sold-out", "goes without guessed, since a guessed price")
 		subject.File.Config.GetNodeTypes()["cpu"].Accepts.MinCpus = 8
 		configure("is down", "cheap reserved", "keeps its last offerings")
 		subject.File.Config.GetNodeTypes()["cpu"].Accepts.MinGpuMemory = 1

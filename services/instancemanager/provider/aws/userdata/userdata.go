@@ -109,9 +109,9 @@ func BuildFor(file *config.File, typeName string, facts Facts) ([]byte, error) {
 	launch := file.Launch[typeName]
 	offering := policy.Offering{Type: typeName, Name: facts.Offering}
 	instanceType, _ := launch.NodeConfig["InstanceType"].(string)
-	isSpot := IsSpot(launch)
+	mayBeSpot := IsSpot(launch) || launch.NodeConfig["LaunchTemplate"] != nil // which may name the market
 	if listing := offering.Listing(file.Config); listing != nil {
-		instanceType, isSpot = listing.GetInstanceType(), policy.IsSpot(listing)
+		instanceType, mayBeSpot = listing.GetInstanceType(), policy.IsSpot(listing)
 	}
 	variables, err := startVariables(typeName, instanceType, offering.Spec(file.Config))
 	if err != nil {
@@ -123,7 +123,7 @@ func BuildFor(file *config.File, typeName string, facts Facts) ([]byte, error) {
 	s.text("head_ip", facts.HeadIP)
 	s.text("metadata_address", strings.TrimRight(cmp.Or(file.Provider.Text("metadata_address"), defaultMetadataAddress), "/"))
 	s.text("shutdown_command", cmp.Or(file.Provider.Text("shutdown_command"), defaultShutdownCommand))
-	s.flag("spot", isSpot)
+	s.flag("spot", mayBeSpot)
 	if !facts.DrainAt.IsZero() {
 		fmt.Fprintf(&s, "block=(%d %d)\n", facts.DrainAt.Unix(), facts.ReclaimAt.Unix())
 	}
