@@ -113,7 +113,7 @@ func (c *Core) offersFor(lump map[string]float64, own policy.Offering, now suppl
 			worth = min(worth, price)
 		}
 		if short := bought - now.spare[o]; short <= 0 || !c.types.Resting(o.String()) && now.usage.Admit(o, short) == policy.NoLimit {
-			offers = append(offers, offer{t.GetLabels(), nodes, price})
+			offers = append(offers, offer{o.LastingLabels(config), nodes, price})
 		}
 	}
 	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.price, b.price) })
@@ -135,12 +135,12 @@ func slicesFor(offers []offer) int64 {
 	return fewest
 }
 
-// narrowLabels decides which labels a lump's room must have. Its work may select on any label of its type, so at
-// first it must have them all. While no such node can be had, it keeps those of the most alike type that can.
+// narrowLabels decides which labels a lump's room must have. Its work may select on any label of its type, or on its
+// accelerator, so at first it must have them all. While no such node can be had, it keeps those of the most alike that can.
 func (c *Core) narrowLabels(in *instance, offers []offer) {
 	if in.ReplacementLabels == nil {
 		in.ReplacementLabels = map[string]string{}
-		maps.Copy(in.ReplacementLabels, c.settings.Type(in.Type()).GetLabels())
+		maps.Copy(in.ReplacementLabels, in.Offering().LastingLabels(c.settings.Config()))
 	}
 	var best map[string]string
 	for _, o := range offers {

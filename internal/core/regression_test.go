@@ -130,6 +130,41 @@ func TestAReplacementKeepsTheLabelsOfTheNodeThatItReplaces(t *testing.T) {
 	equal(t, "launches once the first type is back", len(r.plan().GetLaunch()), 0)
 }
 
+func TestAReplacementKeepsItsOfferingsAcceleratorButNotItsZone(t *testing.T) {
+	r := newRig(t, core.Options{})
+	id, n := r.worker(amounts{"CPU": 4})
+	r.configure(func(c *apiv1.Config) {
+		offering := func(model, zone string, price float64) *apiv1.Offering {
+			return &apiv1.Offering{PricePerHour: &price, Labels: map[string]string{"ray.io/accelerator-type": model, "zone": zone}}
+		}
+		c.NodeTypes["cpu"].Offerings = map[string]*apiv1.Offering{
+			"L4/a": offering("L4", "a", 1), "L4/b": offering("L4", "b", 0.9), "T4/a": offering("T4", "a", 0.5),
+		}
+	})
+	r.machines[len(r.machines)-1].Offering = "L4/a"
+	r.tick()
+	equal(t, "its offering", r.node(id).GetInstance().GetOffering(), "L4/a")
+	n.Status = apiv1.ReportedNode_DRAINING
+	r.tick()
+	equal(t, "its replacement", r.plan().GetLaunch()[0].GetOffering(), "L4/b")
+}
+
+func TestANodeWhoseOfferingIsDelistedCountsAtItsLastPrice(t *testing.T) {
+	r := newRig(t, core.Options{})
+	id, _ := r.worker(amounts{"CPU": 4})
+	list := func(name string, price float64) {
+		r.configure(func(c *apiv1.Config) {
+			c.NodeTypes["cpu"].Offerings = map[string]*apiv1.Offering{name: {PricePerHour: &price}}
+		})
+		r.tick()
+	}
+	r.machines[len(r.machines)-1].Offering = "a"
+	list("a", 1)
+	list("a", 3)
+	list("b", 2)
+	equal(t, "its price", policy.NodePrice(r.snap.GetConfig(), r.node(id)), 3)
+}
+
 func TestNewPricesDoNotRestartTheWaitForASettledConfig(t *testing.T) {
 	r := newRig(t, core.Options{})
 	id, _ := r.worker(amounts{"CPU": 1})

@@ -91,6 +91,16 @@ func (o Offering) Spec(config *apiv1.Config) *apiv1.NodeType {
 	}
 }
 
+// LastingLabels returns the labels that a successor should share: the type's, and the offering's accelerator. Its
+// market and zone are what a successor is meant to leave. The result must not be changed.
+func (o Offering) LastingLabels(config *apiv1.Config) map[string]string {
+	labels := config.GetNodeTypes()[o.Type].GetLabels()
+	if model, has := o.Listing(config).GetLabels()[acceleratorLabel]; has {
+		return overlay(labels, map[string]string{acceleratorLabel: model})
+	}
+	return labels
+}
+
 // Resources returns Spec's resources, without making the rest.
 func (o Offering) Resources(config *apiv1.Config) map[string]float64 {
 	return resourcesOf(config.GetNodeTypes()[o.Type], o.Listing(config))

@@ -34,12 +34,14 @@ func (o Offering) Price(config *apiv1.Config) float64 {
 	return Price(o.Spec(config))
 }
 
-// NodePrice returns what a node costs an hour: its offering's price today or, once that has left the config, its
-// price at launch.
+// NodePrice returns what a node costs an hour: its offering's price today, or the last that was listed. Once a type
+// without offerings has left the config, it is the node's price at launch.
 func NodePrice(config *apiv1.Config, node *apiv1.Node) float64 {
-	offering := OfferingOf(node)
-	if offering.PricedBy(config) {
+	if offering := OfferingOf(node); offering.PricedBy(config) {
 		return offering.Price(config)
+	}
+	if last := node.GetInstance().GetDelisted(); last != nil && last.PricePerHour != nil {
+		return last.GetPricePerHour()
 	}
 	return node.GetInstance().GetPricePerHour()
 }
