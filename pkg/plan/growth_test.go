@@ -63,9 +63,10 @@ func BenchmarkOfferings(b *testing.B) {
 	for _, shapes := range []int{1, 10, 100, 1000} {
 		b.Run(fmt.Sprint("shapes=", shapes), func(b *testing.B) {
 			var small, large time.Duration
+			plans := 3 + 300/shapes // enough for the quick ones to pay for their garbage at both sizes
 			for b.Loop() {
-				small += cpuTime(b, jobsOnOfferings(100, shapes), 3)
-				large += cpuTime(b, jobsOnOfferings(1000, shapes), 3)
+				small += cpuTime(b, jobsOnOfferings(100, shapes), plans)
+				large += cpuTime(b, jobsOnOfferings(1000, shapes), plans)
 			}
 			growth := float64(large) / float64(small)
 			b.ReportMetric(growth, "times")

@@ -114,6 +114,12 @@ func TestWhichOfferingIsBought(t *testing.T) {
 		{"or of the nodes that it has", whole + od + "node x g@o/b; gang t PACK 3 GPU=1", "2 g@o/b whole", ""},
 		{"across zones rather than not at all", whole + paid + "type g@r/a GPU=1 | price_per_hour:0 max_workers:2; gang t PACK 4 GPU=1", "2 g@r/a; 2 g@r/b", ""},
 		{"a gang on one node needs no batch", whole + large + "gang t PACK 4 GPU=1; gang u PACK 4 GPU=1", "1 g@o8/a", ""},
+		{"nor one that fits beside other work", whole + "type g@o/a CPU=4 | price_per_hour:0.2; type gpu GPU=1 CPU=8 | price_per_hour:1; demand 3 GPU=1 CPU=1; gang t PACK 3 CPU=3", "3 gpu", ""},
+		{
+			"even if all must be packed again for that", whole + "type g@o/a CPU=4 | price_per_hour:0.2; type gpu GPU=2 CPU=8 | price_per_hour:1; " +
+				"node x g@o/a; demand 4 GPU=0.6 CPU=1; demand 8 CPU=0.5; demand 2 CPU=2; gang t PACK 4 CPU=3", "1 g@o/a whole; 2 gpu", "",
+		},
+		{"or beside another gang", whole + "type g@o/a CPU=4 | price_per_hour:0.2; type g@og/a GPU=1 CPU=8 | price_per_hour:1; gang t PACK 3 CPU=3; gang u PACK 2 GPU=1", "2 g@og/a whole", ""},
 		{"a type without offerings has batches too", "type g GPU=1 | all_or_nothing:true; gang t STRICT_SPREAD 4 GPU=1", "4 g whole", ""},
 		{"but only if its provider can", "type g; " + od + "gang t PACK 4 GPU=1", "4 g@o/a", ""},
 		{"work returns to spot", "type g; " + od + spot + "node x g@o/a GPU=1" + moving, "1 g@s/a", "as a replacement"},

@@ -40,11 +40,16 @@ func (l *Layout) inBatches(t terms) *Layout {
 		return first
 	}
 	batched := arrangeOn(l.world, t, l.effort.Means)
-	if gain := l.gainOver(batched); gain[input.RankMinimum] > 0 || gain[input.RankGang] > 0 || l.servesAll() && !batched.servesAll() ||
-		!batched.launchesAsMany(l.minWorkersReached()) {
+	if !batched.servesAsWellAs(l) {
 		return l
 	}
-	return batched
+	return batched.withSmallerBatches(t, l.cost())
+}
+
+func (l *Layout) servesAsWellAs(other *Layout) bool {
+	gain := other.gainOver(l)
+	return gain[input.RankMinimum] <= 0 && gain[input.RankGang] <= 0 && (l.servesAll() || !other.servesAll()) &&
+		l.launchesAsMany(other.minWorkersReached())
 }
 
 // othersFirst returns a layout without the gangs whose batches may well be refused, if other work or min_workers then

@@ -43,13 +43,7 @@ func (l *Layout) vacateNewBut(pinned func(pack.Step) bool) (moved bool) {
 		if m == nil {
 			m = l.newMover()
 		}
-		for count := l.bins[at].count; count > 0; count = min(count, l.bins[at].count) {
-			if m.move(at, count, -1) {
-				moved = true
-			} else {
-				count /= 2
-			}
-		}
+		moved = m.vacate(at) || moved
 	}
 	return moved
 }
@@ -119,6 +113,18 @@ type mover struct {
 
 func (l *Layout) newMover() *mover {
 	return &mover{l, make([]int, len(l.world.Shapes)), make([]int64, len(l.world.Shapes)), compactEffort}
+}
+
+// vacate cancels as many of a bin's new nodes as have a load that fits elsewhere, and says whether there were any.
+func (m *mover) vacate(at int) (moved bool) {
+	for count := m.bins[at].count; count > 0; count = min(count, m.bins[at].count) {
+		if m.move(at, count, -1) {
+			moved = true
+		} else {
+			count /= 2
+		}
+	}
+	return moved
 }
 
 // move takes nodes out of a bin and pours their load into the bins before `to`, or into any if that is -1.

@@ -162,14 +162,20 @@ func (l *Layout) anyHolds(s *pack.Shape) bool {
 	})
 }
 
-func (l *Layout) cost() (cost float64) {
-	for i, o := range l.market.lots {
-		cost += float64(float64(l.bought[i]) * o.cost)
-	}
+func (l *Layout) cost() float64 {
+	cost := l.searchedCost()
 	for _, o := range l.market.orders {
 		if o.gang != nil {
 			cost += float64(float64(o.count) * l.market.lotOf[o.Index].cost)
 		}
+	}
+	return cost
+}
+
+// searchedCost leaves out the batches.
+func (l *Layout) searchedCost() (cost float64) {
+	for i, o := range l.market.lots {
+		cost += float64(float64(l.bought[i]) * o.cost)
 	}
 	return cost
 }
