@@ -101,6 +101,14 @@ func testSpotWorker(t *testing.T, c *cloud, ray rayCluster) {
 		t.Errorf("the commands logged %q, want %q", got, want)
 	}
 	ts.AwaitWorkers(t, raytest.Counts{"gpu": 1})
+	// Ray tells of a running task's selector some seconds after its start. Room that is bought before then may not suit it.
+	ts.AwaitSnapshot(t, "the task's selector", func(snapshot *apiv1.Snapshot) error {
+		workers := raytest.Workers(snapshot)
+		if len(workers) != 1 || !slices.ContainsFunc(workers[0].GetWork(), func(w *apiv1.Work) bool { return len(w.GetSelector()) == len(labels) }) {
+			return fmt.Errorf("the workers are %v", workers)
+		}
+		return nil
+	})
 
 	deadline := time.Now().Add(10 * time.Minute) // far off, for a slow machine
 	h.interrupt(deadline)
@@ -117,6 +125,11 @@ func testSpotWorker(t *testing.T, c *cloud, ray rayCluster) {
 		t.Errorf("Ray has the deadline %v, want %v", got, deadline)
 	}
 	c.awaitWorker(t, id) // the replacement, though nothing waits yet
+	for _, worker := range raytest.Workers(ts.Snapshot(t)) {
+		if got, want := worker.GetInstance().GetOffering(), "g6.xlarge/spot/"+c.moto.zones[1]; got != want {
+			t.Errorf("%s is a %s, and the task selects %s", worker.GetId(), got, want)
+		}
+	}
 	if !slices.Contains(c.workerIDs(t), id) {
 		t.Error("the interrupted worker was ended while it had work")
 	}
