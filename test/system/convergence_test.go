@@ -155,7 +155,7 @@ func (c *census) reasonToStay(in *record, m *simworld.Machine) *allowance {
 }
 
 func (c *census) whatIsWrong() string {
-	if !proto.Equal(c.rules.Config, c.whole) {
+	if !proto.Equal(withoutOfferings(c.rules.Config), c.whole) {
 		return "the config in force is not the file's"
 	}
 	for _, m := range c.world.Machines() {
@@ -289,7 +289,7 @@ func (c *census) canLaunch(name string, n int) bool {
 	size := c.unitSize(name)
 	n = (n + size - 1) / size * size
 	return name != broken && c.ofType[name]+n <= c.rules.maxOf(name) && sum(c.ofType)+n <= int(c.rules.GetMaxWorkers()) &&
-		c.price+float64(n)*c.rules.GetNodeTypes()[name].GetPricePerHour() <= c.rules.priceCap()-1e-6
+		c.price+float64(n)*highestPrice(c.rules.GetNodeTypes()[name]) <= c.rules.priceCap()-1e-6
 }
 
 // cure returns a type that could be launched to serve all of the pieces, or "".

@@ -74,7 +74,7 @@ type judge struct {
 type record struct {
 	*apiv1.Node
 	machine string  // that was launched for it
-	price   float64 // of its type when it was entered, or 0 if the config lacked that
+	price   float64 // of its type when it was entered, or the last of its offering; 0 if the config lacked that
 	// forGangTry says that it was bought together with the broken type, for a gang that both suit. Each try at such a gang
 	// buys all its nodes, and those that work are idle until they are ended.
 	forGangTry bool
@@ -176,7 +176,12 @@ func (j *judge) stored(change *internalv1.Change) {
 		}
 		j.backoff.noteConfig(j.rules().Config, config)
 		j.configs = append(j.configs, storedConfig{config, time.Now()})
-		if !slices.ContainsFunc(j.written, func(c *apiv1.Config) bool { return proto.Equal(c, config) }) {
+		for _, in := range j.instances {
+			if in.GetInstance().GetOffering() != "" {
+				in.price, _ = j.rules().price(in)
+			}
+		}
+		if file := withoutOfferings(config); !slices.ContainsFunc(j.written, func(c *apiv1.Config) bool { return proto.Equal(c, file) }) {
 			j.fail(sparesWork, "a half-written config came into force")
 		}
 	}
@@ -210,7 +215,8 @@ func (j *judge) stored(change *internalv1.Change) {
 func (j *judge) put(node *apiv1.Node) transition {
 	in, info := j.instances[node.GetId()], node.GetInstance()
 	if in == nil {
-		in = &record{price: j.rules().GetNodeTypes()[node.GetNodeType()].GetPricePerHour()}
+		in = &record{}
+		in.price, _ = j.rules().price(&record{Node: node})
 		j.instances[node.GetId()] = in
 	}
 	t := transition{in, in.Node}

@@ -25,6 +25,7 @@ func (j *judge) called(request proto.Message) {
 		first, j.calls[req.GetLaunchId()] = req, req
 	}
 	if !slices.Equal(first.GetKeys(), req.GetKeys()) || first.GetNodeType() != req.GetNodeType() ||
+		first.GetOffering() != req.GetOffering() || first.GetAllOrNothing() != req.GetAllOrNothing() ||
 		first.GetNodeConfigJson() != req.GetNodeConfigJson() || first.GetType().GetLaunchDigest() != req.GetType().GetLaunchDigest() {
 		j.fail(launchesOnce, "launch %s was repeated with other values: %v, then %v", req.GetLaunchId(), first, req)
 	}
@@ -39,6 +40,9 @@ func (j *judge) checkLaunch(m *simworld.Machine) {
 		return
 	}
 	j.checkPause(m, "launched")
+	if m.Offering != "" {
+		j.count(offeringsBought)
+	}
 	c := j.claims[m.Key]
 	switch {
 	case isReplica(m):

@@ -125,7 +125,7 @@ func (p purchase) isNeeded() bool {
 			candidate := supplier{total: t.GetResources(), labels: t.GetLabels()}
 			return slices.ContainsFunc(views, func(m moment) bool { return p.wantsMore(m, r, supply, candidate) })
 		}
-		return countOfType(supply, p.nodeType) < r.minOf(p.nodeType) || wantsMore(supply) || p.maybeSmall && wantsMore(shrink(supply))
+		return p.countForMinWorkers(supply, r) < r.minOf(p.nodeType) || wantsMore(supply) || p.maybeSmall && wantsMore(shrink(supply))
 	})
 }
 
@@ -181,9 +181,18 @@ func (j *judge) isOverdueStray(in *record) bool {
 	return pending(in.GetState()) && j.isOverdue(in) && (in.adopted() || slices.ContainsFunc(j.unmanaged, couldBeIt) || j.queueHasNode)
 }
 
-func countOfType(supply []supplier, nodeType string) (n int) {
+// countForMinWorkers leaves out the nodes that are so much dearer than the cheapest offering that they get a successor.
+func (p purchase) countForMinWorkers(supply []supplier, r rules) (n int) {
+	const dear = 1.5
+	cheapest := math.Inf(1)
+	for _, o := range r.GetNodeTypes()[p.nodeType].GetOfferings() {
+		cheapest = min(cheapest, o.GetPricePerHour())
+	}
 	for _, s := range supply {
-		if s.in != nil && s.in.GetNodeType() == nodeType {
+		if s.in == nil || s.in.GetNodeType() != p.nodeType {
+			continue
+		}
+		if price, _ := r.price(s.in); pending(s.in.GetState()) || price <= dear*cheapest {
 			n++
 		}
 	}

@@ -90,6 +90,9 @@ func (o *operator) changePrices(_ context.Context, d *dice) {
 	for i, t := range o.settings.types {
 		o.settings.types[i].Price = listPrices[t.Name] * pick(d, 0.25, 0.9, 1, 1.1, 3)
 	}
+	if o.settings.hasOfferings() {
+		o.run.market.changePrices(d)
+	}
 	o.run.count(priceChanges)
 	o.save()
 }

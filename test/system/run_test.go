@@ -34,6 +34,7 @@ type run struct {
 	term      atomic.Pointer[faultyTerm]
 	file      *instancemanager.MemorySource
 	weak      *weakCloud
+	market    *market
 
 	stormy, viewPartial, viewEmpty, reportsLost, queueSilent atomic.Bool
 	stuck                                                    atomic.Value // the id of a machine that the cloud cannot end
@@ -96,6 +97,8 @@ func (r *run) startWorld(t *testing.T) {
 	}
 	r.cloud = r.newProcess("cloud", nil)
 	r.sim.Register(r.cloud)
+	r.market = &market{run: r}
+	apiv1.RegisterCatalogServiceServer(r.cloud, r.market)
 	r.sim.Do(func(w *simworld.World, now time.Time) {
 		r.judge.world = w
 		w.AddNode(now, simworld.OwnNode{ID: "head", NodeType: "head", Resources: amounts{"head": 1}, Head: true})

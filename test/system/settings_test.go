@@ -74,6 +74,9 @@ type nodeType struct {
 	Priority   int               `json:"priority"`
 	GroupSize  int               `json:"group_size,omitempty"`
 	NodeConfig map[string]int    `json:"node_config,omitempty"`
+
+	Offerings    *struct{} `json:"offerings,omitempty"`
+	MaxSpotShare float64   `json:"max_spot_share,omitempty"`
 }
 
 // settings is the operator's config.
@@ -119,6 +122,10 @@ func brokenType() nodeType {
 
 func (s *settings) nodeType(name string) *nodeType {
 	return &s.types[slices.IndexFunc(s.types, func(t nodeType) bool { return t.Name == name })]
+}
+
+func (s *settings) hasOfferings() bool {
+	return slices.ContainsFunc(s.types, func(t nodeType) bool { return t.Offerings != nil })
 }
 
 // file spells the config with one type a line, last, so that a file cut at the end of a line is valid and lacks types.
@@ -170,9 +177,13 @@ func (r rules) minOf(name string) int {
 	return int(r.GetNodeTypes()[name].GetMinWorkers())
 }
 
-// price is what a machine costs. One whose type has left the config keeps the price that it was entered at, if any.
+// price is what a machine costs. One whose type or offering has left the config keeps the price in its record, if any.
 func (r rules) price(in *record) (price float64, known bool) {
-	if t := r.GetNodeTypes()[in.GetNodeType()]; t != nil {
+	t, offering := r.GetNodeTypes()[in.GetNodeType()], in.GetInstance().GetOffering()
+	if listing := t.GetOfferings()[offering]; listing != nil {
+		return listing.GetPricePerHour(), true
+	}
+	if t != nil && offering == "" {
 		return t.GetPricePerHour(), true
 	}
 	return in.price, in.price > 0
@@ -210,9 +221,9 @@ var listPrices = func() map[string]float64 {
 	return prices
 }()
 
-// sameButForPrices says whether two configs differ in nothing else than the prices of their types.
+// sameButForPrices says whether two configs differ in nothing else than the prices and offerings of their types.
 func sameButForPrices(a, b *apiv1.Config) bool {
-	a, b = proto.CloneOf(a), proto.CloneOf(b)
+	a, b = withoutOfferings(a), withoutOfferings(b)
 	for _, config := range []*apiv1.Config{a, b} {
 		for _, t := range config.GetNodeTypes() {
 			t.PricePerHour = nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -53,6 +54,9 @@ func (r *run) storm() {
 	r.sim.Do(func(w *simworld.World, _ time.Time) {
 		for name := range listPrices {
 			w.SetStock(name, simworld.Unlimited)
+			for _, offering := range offeringNames {
+				w.SetStock(name+"@"+offering, simworld.Unlimited)
+			}
 		}
 	})
 	r.sleep(longestDelay) // for the last late call
@@ -97,6 +101,9 @@ func (r *run) emptyView(ctx context.Context, d *dice) {
 
 func (r *run) changeStock(_ context.Context, d *dice) {
 	name, stock := pick(d, catalogue()...).Name, pick(d, 0, 0, 1, 3, simworld.Unlimited)
+	if r.settings.nodeType(name).Offerings != nil && d.chance(0.8) {
+		name += "@" + pick(d, offeringNames...)
+	}
 	r.strike(stockOuts, "the stock of %s is %d", name, stock)
 	r.sim.Do(func(w *simworld.World, _ time.Time) { w.SetStock(name, stock) })
 }
@@ -197,6 +204,8 @@ func (r *run) cloudFate(d *dice) func(string) simworld.Fate {
 			if fate.NeverJoins = true; r.brokenAs != apiv1.Failure_UNSPECIFIED {
 				return refuse(r.brokenAs)
 			}
+		case strings.Contains(nodeType, "@") && strikes(stockOuts, 0.15):
+			return refuse(pick(d, apiv1.Failure_STOCK_OUT, apiv1.Failure_QUOTA))
 		case strikes(throttling, 3*r.rate+0.2):
 			return refuse(apiv1.Failure_THROTTLED)
 		case strikes(partialFills, 0.15):
