@@ -41,7 +41,10 @@ func OfferingsOf(config *apiv1.Config, typeName string) (offerings []Offering) {
 	if known && !HasOfferings(nodeType) {
 		return []Offering{{Type: typeName}}
 	}
-	for _, name := range slices.Sorted(maps.Keys(nodeType.GetOfferings())) {
+	names := slices.AppendSeq(make([]string, 0, len(nodeType.GetOfferings())), maps.Keys(nodeType.GetOfferings()))
+	slices.Sort(names)
+	offerings = slices.Grow(offerings, len(names))
+	for _, name := range names {
 		offerings = append(offerings, Offering{typeName, name})
 	}
 	return offerings

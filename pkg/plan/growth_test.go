@@ -64,9 +64,11 @@ func BenchmarkOfferings(b *testing.B) {
 		b.Run(fmt.Sprint("shapes=", shapes), func(b *testing.B) {
 			var small, large time.Duration
 			plans := 3 + 300/shapes // enough for the quick ones to pay for their garbage at both sizes
+			// Both stay alive, so that a collection costs the same at each size.
+			few, many := jobsOnOfferings(100, shapes), jobsOnOfferings(1000, shapes)
 			for b.Loop() {
-				small += cpuTime(b, jobsOnOfferings(100, shapes), plans)
-				large += cpuTime(b, jobsOnOfferings(1000, shapes), plans)
+				small += cpuTime(b, few, plans)
+				large += cpuTime(b, many, plans)
 			}
 			growth := float64(large) / float64(small)
 			b.ReportMetric(growth, "times")

@@ -254,7 +254,9 @@ func flattened(t *testing.T, s *apiv1.Snapshot, p *apiv1.Plan) (*apiv1.Snapshot,
 				more = 0
 			}
 			own.Offerings, own.Resources, own.PricePerHour = nil, o.GetResources(), o.PricePerHour
-			own.MaxWorkers, own.MinWorkers = new(slots[key]+bought[key]+more), nil
+			if own.MaxWorkers, own.MinWorkers = new(slots[key]+bought[key]+more), nil; plan.MaxWorkers(s.GetConfig(), typeName) == 0 {
+				*own.MaxWorkers = 0 // its work is infeasible, whatever nodes are still leaving
+			}
 			switch least := spec.GetMinWorkers() + max(1, spec.GetGroupSize()) - 1; {
 			case staying <= least, staying == least+1 && len(s.GetDemand())+len(s.GetGangs())+len(s.GetMinimum()) == 0: // or one succeeds a dear one
 				own.MinWorkers = new(stays[key] + bought[key])
@@ -272,8 +274,14 @@ func flattened(t *testing.T, s *apiv1.Snapshot, p *apiv1.Plan) (*apiv1.Snapshot,
 }
 
 func TestPlansOverOfferingsAreValidAndSteady(t *testing.T) {
+	// These have slots that a smaller batch frees, a reserved batch, and a tight packing on reserved nodes.
+	all := []uint64{2811, 4956, 5918, 8454}
 	for seed := range 4 * *seeds {
+		all = append(all, seed)
+	}
+	for _, seed := range all {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
 			s := market(seed)
 			s = applied(s, &apiv1.Plan{Terminate: plan.Decide(s, plan.Options{}).GetTerminate()})
 			p := plan.Decide(s, plan.Options{Placements: true})

@@ -13,13 +13,30 @@ import (
 // These bound the arrangements that one plan spends on it.
 const trimTries, trimUpToBins = 6, 64
 
-// withSmallerBatches moves loads off the batches' nodes. While a small layout is still dearer than one without batches,
-// it also arranges everything again with a node fewer, and keeps that if nothing else is bought in its place.
+// withSmallerBatches takes a layout that was arranged on some terms, and the cost of one without batches.
 func (l *Layout) withSmallerBatches(t terms, unbatched float64) *Layout {
+	ordered := l.cost()
+	l = l.onFewerNodes(t, unbatched)
+	batches, cost := l.launchedBatches()
+	if l.servesAll() || cost+l.searchedCost() >= ordered {
+		return l
+	}
+	// The slots and funds that have come free may serve what is unmet.
+	smaller := t
+	smaller.batches = batches
+	if again := arrangeOn(l.world, smaller, l.effort.Means); again.servesAsWellAs(l) {
+		return again
+	}
+	return arrangeOn(l.world, t, l.effort.Means)
+}
+
+// onFewerNodes moves loads off the batches' paid nodes. While a small layout is still dearer than one without batches,
+// it also arranges everything again with a node fewer, and keeps that if nothing else is bought in its place.
+func (l *Layout) onFewerNodes(t terms, unbatched float64) *Layout {
 	l.vacateBatches()
 	for tries, next := 0, 0; tries < trimTries && len(l.bins) <= trimUpToBins; tries++ {
 		batches, cost := l.launchedBatches()
-		if next >= len(batches) || cost+l.searchedCost() <= unbatched {
+		if next >= len(batches) || batches[next].Price == 0 || cost+l.searchedCost() <= unbatched {
 			break
 		}
 		if !l.hasSpare(&batches[next].Empty) {

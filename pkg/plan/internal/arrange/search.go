@@ -67,6 +67,10 @@ func (l *Layout) search(classes []input.Class, r round, slots int64, last bool) 
 		problem.Items = append(problem.Items, pack.Item{Shape: &c.Piece, Count: c.Count, Urgent: c.Rank < r.optional})
 	}
 	pools := l.pools(classes)
+	lots := slices.DeleteFunc(l.onSale(r.lots), func(o *lot) bool {
+		return !slices.ContainsFunc(classes, func(c input.Class) bool { return o.Empty.Fit(&c.Piece, 1) > 0 })
+	})
+	problem.Supplies = make([]pack.Supply, 0, len(pools)+len(lots))
 	for _, p := range pools {
 		supply := pack.Supply{Node: &p.room}
 		for _, at := range p.bins {
@@ -74,9 +78,6 @@ func (l *Layout) search(classes []input.Class, r round, slots int64, last bool) 
 		}
 		problem.Supplies = append(problem.Supplies, supply)
 	}
-	lots := slices.DeleteFunc(l.onSale(r.lots), func(o *lot) bool {
-		return !slices.ContainsFunc(classes, func(c input.Class) bool { return o.Empty.Fit(&c.Piece, 1) > 0 })
-	})
 	for _, o := range lots {
 		problem.Supplies = append(problem.Supplies, pack.Supply{
 			Node: &o.Empty, Count: o.limit - l.bought[o.index], Cost: o.cost, Price: o.Price, Group: o.GroupSize, Caps: o.caps,

@@ -19,7 +19,8 @@ func Steadily(world *input.World, means Means) *Layout {
 		return direct
 	}
 	for _, cohort := range cohorts(world) {
-		if direct.cost() > 2*direct.market.costOf(cohort) { // more than a looser packing explains
+		// That is more than a looser packing explains, unless a reservation's price hides its size.
+		if direct.cost() > 2*direct.market.costOf(cohort) && !slices.ContainsFunc(cohort, func(h *input.Host) bool { return h.Offering.Price == 0 }) {
 			continue
 		}
 		if replayed := replay(cohort, direct); replayed != nil {

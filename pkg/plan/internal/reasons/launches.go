@@ -67,7 +67,7 @@ func (r *Writer) whyLaunched(t *input.Offering, purchases []arrange.Purchase) st
 	for _, p := range purchases {
 		if p.ForMinWorkers && clauses == nil {
 			clauses = append(clauses, fmt.Sprintf("to reach its min_workers of %d", t.Type.Min))
-			if dear := t.Type.Overpriced; dear != nil {
+			if dear := t.Type.Overpriced; dear != nil && r.fates.Staying(t.Type) >= t.Type.Min {
 				clauses[0] += " for less than with the idle " + dear.GetId()
 			}
 		}
