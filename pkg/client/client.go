@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tickscale/tickscale/internal/dialer"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -102,16 +103,5 @@ type backoff time.Duration
 // wait pauses, for longer each time, and returns false if ctx ended first.
 func (b *backoff) wait(ctx context.Context) bool {
 	*b = backoff(min(max(2*time.Duration(*b), firstPause), longestPause))
-	return sleep(ctx, time.Duration(*b))
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return wait.For(ctx, time.Duration(*b))
 }

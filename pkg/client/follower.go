@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -41,7 +42,7 @@ func (f *Follower) Run(ctx context.Context) error {
 		if err := w.run(ctx); err != nil {
 			w.client.log.ErrorContext(ctx, "the state-manager refuses to send snapshots", "error", err)
 		}
-		if !sleep(ctx, silence) {
+		if !wait.For(ctx, silence) {
 			return nil
 		}
 	}

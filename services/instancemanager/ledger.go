@@ -13,6 +13,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 )
@@ -104,7 +105,7 @@ func (l *ledgerClient) transitionWithRetry(ctx context.Context, req *internalv1.
 		callCtx, cancel := context.WithTimeout(ctx, ledgerTimeout)
 		resp, err := l.rpc.Transition(callCtx, req, largeMessage)
 		cancel()
-		if err == nil || try == transitionTries || status.Code(err) == codes.InvalidArgument || !sleep(ctx, 50*time.Millisecond<<try) {
+		if err == nil || try == transitionTries || status.Code(err) == codes.InvalidArgument || !wait.For(ctx, 50*time.Millisecond<<try) {
 			return resp, err
 		}
 	}

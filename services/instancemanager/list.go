@@ -10,6 +10,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/policy"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
@@ -68,7 +69,7 @@ func (l *lister) waitForNext(ctx context.Context, seen *apiv1.Snapshot, least ti
 		case <-newer:
 		case <-l.listSoon:
 			l.pause = promptList
-			return sleep(ctx, time.Until(earliest))
+			return wait.For(ctx, time.Until(earliest))
 		case <-timer.C:
 			return true
 		case <-ctx.Done():

@@ -15,6 +15,7 @@ import (
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/catalog"
 	"github.com/tickscale/tickscale/internal/config"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
@@ -59,7 +60,7 @@ func (c *configLoader) run(ctx context.Context) {
 	for c.await(ctx, func(*apiv1.Snapshot) bool { return true }) != nil {
 		c.reload(ctx)
 		c.send(ctx)
-		if !sleep(ctx, readInterval) {
+		if !wait.For(ctx, readInterval) {
 			return
 		}
 	}

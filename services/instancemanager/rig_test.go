@@ -14,6 +14,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/rpc"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 	"github.com/tickscale/tickscale/services/statemanager"
@@ -172,7 +173,7 @@ func (r *rig) background(run func(context.Context) error) (stop func()) {
 }
 
 func (r *rig) report(ctx context.Context) error {
-	for sleep(ctx, 500*time.Millisecond) {
+	for wait.For(ctx, 500*time.Millisecond) {
 		r.mu.Lock()
 		req := &apiv1.ReportRequest{Source: "test", Nodes: &apiv1.NodesSection{Nodes: r.nodes}, Demand: &apiv1.DemandSection{}}
 		r.mu.Unlock()

@@ -138,15 +138,3 @@ func (s *Service) mayWrite() bool {
 	snapshot, _ := s.follower.Latest()
 	return !s.opts.DryRun && snapshot != nil && !snapshot.GetDryRun()
 }
-
-// sleep says whether the whole time has passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return false
-	case <-timer.C:
-		return true
-	}
-}

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/api/ray"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/raybridge/internal/gcs"
 )
@@ -168,7 +169,7 @@ func (rayConn) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.Call
 func (c rayConn) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
 	var latency time.Duration
 	c.do(func() { latency = c.latency })
-	if !sleep(ctx, latency) || ctx.Err() != nil {
+	if !wait.For(ctx, latency) || ctx.Err() != nil {
 		return status.FromContextError(ctx.Err()).Err()
 	}
 	c.mu.Lock()
@@ -299,7 +300,7 @@ func (*watchStream) CloseSend() error  { return nil }
 func (s *watchStream) RecvMsg(message any) error {
 	var snapshot *apiv1.Snapshot
 	for snapshot == nil {
-		if !sleep(s.ctx, 500*time.Millisecond) {
+		if !wait.For(s.ctx, 500*time.Millisecond) {
 			return status.FromContextError(s.ctx.Err()).Err()
 		}
 		s.world.do(func() { snapshot = proto.CloneOf(s.world.snapshot) })

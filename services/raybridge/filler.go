@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/api/ray"
+	"github.com/tickscale/tickscale/internal/wait"
 	"github.com/tickscale/tickscale/services/raybridge/internal/gcs"
 	"github.com/tickscale/tickscale/services/raybridge/internal/view"
 )
@@ -62,7 +63,7 @@ func (p *pusher) push(ctx context.Context, fillers []view.Filler) (err error) {
 	if claimed, err := p.gcs.Claim(ctx, fillerKey, string(text)); err != nil {
 		return err
 	} else if !claimed {
-		sleep(ctx, fillerLife) // another copy pushes, or a crashed one has left its fillers
+		wait.For(ctx, fillerLife) // another copy pushes, or a crashed one has left its fillers
 		return nil
 	}
 	defer func() {
@@ -75,7 +76,7 @@ func (p *pusher) push(ctx context.Context, fillers []view.Filler) (err error) {
 			return err
 		}
 	}
-	sleep(ctx, fillerLife)
+	wait.For(ctx, fillerLife)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickscale/tickscale/internal/api/ray"
+	"github.com/tickscale/tickscale/internal/wait"
 	"github.com/tickscale/tickscale/services/raybridge/internal/gcs"
 	"github.com/tickscale/tickscale/services/raybridge/internal/view"
 )
@@ -50,7 +51,7 @@ func newInspector(cluster *gcs.Client, raylets *raylets, log *slog.Logger) *insp
 
 // inspect asks the first few nodes' raylets, which also know about tasks, and the actor table about the rest.
 func (in *inspector) inspect(ctx context.Context, nodes []*view.Node, withQueues bool) findings {
-	if !sleep(ctx, time.Until(in.nextRound)) {
+	if !wait.For(ctx, time.Until(in.nextRound)) {
 		return findings{}
 	}
 	in.nextRound = time.Now().Add(shortestRound)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/wait"
 	"github.com/tickscale/tickscale/services/raybridge/internal/gcs"
 	"github.com/tickscale/tickscale/services/raybridge/internal/view"
 )
@@ -37,7 +38,7 @@ func (s *Service) poll(ctx context.Context) {
 		if err != nil && !gcs.Replaced(err) {
 			s.warnings.set(warnUnreachable, fmt.Sprintf("cannot read Ray's GCS at %s: %s", s.opts.Address, gcs.Explain(err)))
 		}
-		if !sleep(ctx, retryPause) {
+		if !wait.For(ctx, retryPause) {
 			return
 		}
 	}
@@ -75,7 +76,7 @@ func (c *session) run(ctx context.Context) error {
 			c.lastPoll.Store(&pollResult{gcs: c.gcs, survey: c.survey, reading: c.reading, stored: reply.GetAutoscalingState(), askedAt: askedAt})
 			c.step(ctx)
 		}
-		if !sleep(ctx, pace.after(time.Since(askedAt)-aside)) {
+		if !wait.For(ctx, pace.after(time.Since(askedAt)-aside)) {
 			return nil
 		}
 	}

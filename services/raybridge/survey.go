@@ -11,6 +11,7 @@ import (
 	"github.com/tickscale/tickscale/internal/inspect/status"
 	"github.com/tickscale/tickscale/internal/policy"
 	"github.com/tickscale/tickscale/internal/render"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/raybridge/internal/census"
 	"github.com/tickscale/tickscale/services/raybridge/internal/gcs"
@@ -70,7 +71,7 @@ func (s *survey) start(ctx context.Context, tasks *sync.WaitGroup) {
 }
 
 func (s *survey) eachRound(ctx context.Context, about string, round func(context.Context, *view.Reading) error) {
-	for sleep(ctx, surveyRound) {
+	for wait.For(ctx, surveyRound) {
 		if seen := s.lastPoll.Load(); seen != nil && seen.survey == s {
 			if err := round(ctx, seen.reading); err != nil && ctx.Err() == nil {
 				s.log.DebugContext(ctx, "a call to Ray failed; trying again", "about", about, "error", err)
@@ -84,12 +85,12 @@ func (s *survey) followTables(ctx context.Context) {
 	subscription := s.gcs.NewSubscription()
 	for ctx.Err() == nil {
 		err := s.list(ctx, subscription)
-		for listedAt := time.Now(); err == nil && time.Since(listedAt) < listAgainAfter && sleep(ctx, pollRest); {
+		for listedAt := time.Now(); err == nil && time.Since(listedAt) < listAgainAfter && wait.For(ctx, pollRest); {
 			err = s.applyChanges(ctx, subscription)
 		}
 		if err != nil {
 			s.with(func(c *census.Census) { c.LoseTrack(gcs.Explain(err), time.Now()) })
-			sleep(ctx, listRetry)
+			wait.For(ctx, listRetry)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickscale/tickscale/internal/api/ray"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/client"
 	"github.com/tickscale/tickscale/services/raybridge/internal/gcs"
@@ -59,7 +60,7 @@ type upkeep struct {
 func (s *Service) keepUp(ctx context.Context) {
 	u := &upkeep{}
 	var last error
-	for pause := shortestPause; sleep(ctx, pause); pause = min(2*pause, upkeepPeriod) {
+	for pause := shortestPause; wait.For(ctx, pause); pause = min(2*pause, upkeepPeriod) {
 		seen := s.lastPoll.Load()
 		if seen == nil {
 			continue
