@@ -68,6 +68,7 @@ func TestWhichOfferingIsBought(t *testing.T) {
 		large  = "type g@o8/a GPU=8 | price_per_hour:9; "
 		paid   = "type g@r/b GPU=1 | price_per_hour:0 max_workers:2; "
 		whole  = "type g | all_or_nothing:true; "
+		greedy = "; snapshot | framework{placement:GREEDY}"
 		moving = "; config | consolidation{mode:MOVE}; snapshot | time{seconds:86400}"
 	)
 	rests := func(name string) string { return "; snapshot | availability{key:'" + name + "' value:0}" }
@@ -118,6 +119,11 @@ func TestWhichOfferingIsBought(t *testing.T) {
 		{
 			"even if all must be packed again for that", whole + "type g@o/a CPU=4 | price_per_hour:0.2; type gpu GPU=2 CPU=8 | price_per_hour:1; " +
 				"node x g@o/a; demand 4 GPU=0.6 CPU=1; demand 8 CPU=0.5; demand 2 CPU=2; gang t PACK 4 CPU=3", "1 g@o/a whole; 2 gpu", "",
+		},
+		{"also under Ray", whole + "type g@o/a CPU=4 | price_per_hour:0.2; type gpu GPU=1 CPU=8 | price_per_hour:1; demand 3 GPU=1 CPU=1; gang t PACK 3 CPU=3" + greedy, "3 gpu", ""},
+		{
+			"unless Ray would not find that packing", whole + "type g@o/a CPU=4 | price_per_hour:0.2; type gpu GPU=2 CPU=8 | price_per_hour:1; " +
+				"demand 2 GPU=1 CPU=1; gang t PACK 2 CPU=2; gang u SPREAD 3 CPU=3" + greedy, "3 g@o/a whole; 1 gpu", "",
 		},
 		{"or beside another gang", whole + "type g@o/a CPU=4 | price_per_hour:0.2; type g@og/a GPU=1 CPU=8 | price_per_hour:1; gang t PACK 3 CPU=3; gang u PACK 2 GPU=1", "2 g@og/a whole", ""},
 		{"a type without offerings has batches too", "type g GPU=1 | all_or_nothing:true; gang t STRICT_SPREAD 4 GPU=1", "4 g whole", ""},

@@ -17,17 +17,25 @@ const trimTries, trimUpToBins = 6, 64
 func (l *Layout) withSmallerBatches(t terms, unbatched float64) *Layout {
 	ordered := l.cost()
 	l = l.onFewerNodes(t, unbatched)
-	batches, cost := l.launchedBatches()
-	if l.servesAll() || cost+l.searchedCost() >= ordered {
+	if l.launchedCost() >= ordered || l.servesAll() && !placesGreedily(l.world) {
 		return l
 	}
-	// The slots and funds that have come free may serve what is unmet.
-	smaller := t
-	smaller.batches = batches
-	if again := arrangeOn(l.world, smaller, l.effort.Means); again.servesAsWellAs(l) {
-		return again
+	// The slots and funds that have come free may serve what is unmet, and the framework must find the tighter packing too.
+	whole := arrangeOn(l.world, t, l.effort.Means)
+	t.batches, _ = l.launchedBatches()
+	smaller := arrangeOn(l.world, t, l.effort.Means)
+	placed, was := smaller.AsPlaced(), whole.AsPlaced()
+	saves := placed.searchedCost() <= was.searchedCost() && placed.launchedCost() <= was.launchedCost()
+	if placed.servesAsWellAs(was) && (saves || !whole.servesAll()) {
+		return smaller
 	}
-	return arrangeOn(l.world, t, l.effort.Means)
+	return whole
+}
+
+// launchedCost is cost, without the batches' nodes that have no load.
+func (l *Layout) launchedCost() float64 {
+	_, cost := l.launchedBatches()
+	return cost + l.searchedCost()
 }
 
 // onFewerNodes moves loads off the batches' paid nodes. While a small layout is still dearer than one without batches,

@@ -21,7 +21,7 @@ const (
 // framework may not find the packing that the search found, and may give a gang the one node that suits other work.
 func (l *Layout) AsPlaced() *Layout {
 	gangs := slices.DeleteFunc(slices.Clone(l.world.Gangs), func(g *input.Gang) bool { return !l.admitted[g.Index] || g.AwaitsRetry })
-	if l.world.Snapshot.GetFramework().GetPlacement() != apiv1.Framework_GREEDY || len(gangs) == 0 || l.tooLargeToForesee(gangs) {
+	if !placesGreedily(l.world) || len(gangs) == 0 || l.tooLargeToForesee(gangs) {
 		return l
 	}
 	l.effort.left, l.only = planEffort, nil
@@ -48,6 +48,10 @@ func (l *Layout) AsPlaced() *Layout {
 	}
 	placed.dropUnloaded()
 	return placed
+}
+
+func placesGreedily(world *input.World) bool {
+	return world.Snapshot.GetFramework().GetPlacement() == apiv1.Framework_GREEDY
 }
 
 func (l *Layout) tooLargeToForesee(gangs []*input.Gang) bool {
