@@ -117,10 +117,10 @@ set_up() {
 	fi
 	run_all beside_ray setup "${setup[@]}"
 	exports+=$(printf ' %q' "RAY_CLOUD_INSTANCE_ID=$instance_id" "${start_variables[@]}")
-	if $spot; then
-		drain_on_notice &
-	elif [[ -n $block ]]; then
+	if [[ -n $block ]]; then
 		drain_before_block_ends &
+	elif $spot; then
+		drain_on_notice &
 	fi
 	run_all beside_ray start "${start[@]}"
 	echo "tickscale: the worker is started" >&2

@@ -233,8 +233,8 @@ func TestACommandForTheEngineRunsOnTheHost(t *testing.T) {
 }
 
 func TestAWorkerDrainsBeforeItsCapacityBlockEnds(t *testing.T) {
-	// In a container, whose stub only logs the command that would drain.
-	file := cluster(t, "w", object{}, object{
+	// In a container, whose stub only logs the command that would drain. Its template must not make it wait for a spot notice.
+	file := cluster(t, "w", object{"node_config": object{"LaunchTemplate": object{"LaunchTemplateName": "t"}}}, object{
 		"docker":                    object{"image": "i", "container_name": "c"},
 		"initialization_commands":   []string{`printf '%s\n' '#!/bin/sh' 'echo "$(date +%s) $*" | tr -d "\n" >>~/log; echo >>~/log' >~/docker`},
 		"worker_start_ray_commands": []string{},
