@@ -41,6 +41,9 @@ func (c *Core) checkCommit(req Commit) error {
 }
 
 func (c *Core) commit(req Commit) {
+	if len(req.Plan.GetTerminate()) > 0 {
+		c.observe() // a report since the last tick may have lacked nodes
+	}
 	var launched, terminated int64
 	decision := &apiv1.Decision{
 		Tick: req.Tick, Time: timestamppb.New(c.clock.Now()), Plan: req.Plan,

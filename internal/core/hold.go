@@ -18,7 +18,7 @@ func (c *Core) evidenceView() evidence.View {
 	}
 }
 
-// observe notes, for each machine that may be joining, how far this tick's reports can be trusted.
+// observe notes, for each machine that may be joining, how far the present reports can be trusted.
 func (c *Core) observe() {
 	if c.ledger.CountAll(policy.Pending) == 0 {
 		return
@@ -45,11 +45,6 @@ func (c *Core) observe() {
 func (c *Core) presence(in *instance, reportsView evidence.View) evidence.Presence {
 	boot := evidence.Boot{Adopted: in.Adopted(), Waited: in.Waited, Timeout: c.settings.Timeouts().Join}
 	return in.Evidence.Presence(c.clock, reportsView, boot)
-}
-
-// hasNotJoined says, between ticks too, whether a booting machine may be believed to have no node.
-func (c *Core) hasNotJoined(in *instance) bool {
-	return c.staleReason() == "" && c.presence(in, c.evidenceView()) == evidence.Absent
 }
 
 // expected says whether a node joined just before a change of leader, and no report has shown it since.

@@ -38,10 +38,10 @@ func (c *Core) supply() supply {
 
 // unlisted returns what is left of a usage without the instance's listed work.
 func (c *Core) unlisted(in *instance, used map[string]float64) map[string]float64 {
-	left := map[string]float64{}
+	left, size := map[string]float64{}, policy.ListedSize(c.settings.Config(), in.Record())
 	for name, quantity := range used {
 		// Stored objects do not move. Other resources, such as the node's own address, no new node would have.
-		if name == policy.ObjectStore || in.Offering().Resources(c.settings.Config())[name] <= 0 {
+		if name == policy.ObjectStore || size[name] <= 0 {
 			continue
 		}
 		amount := resources.FromFloat(quantity)
@@ -61,7 +61,7 @@ func (c *Core) lumpOf(in *instance, now func() supply) *apiv1.Request {
 	if len(lump) == 0 {
 		return nil
 	}
-	offers, tooDear := c.offersFor(lump, in.Offering(), now())
+	offers, tooDear := c.offersFor(lump, in.Record(), now())
 	if tooDear {
 		return nil
 	}
@@ -91,17 +91,17 @@ type offer struct {
 // offersFor returns the types that can take a lump now at a fair price, the cheapest first, or says that all which can
 // are too dear. A lump is worth what it would cost if every type could be had, or its share of its own node if
 // that is more.
-func (c *Core) offersFor(lump map[string]float64, own policy.Offering, now supply) (offers []offer, tooDear bool) {
+func (c *Core) offersFor(lump map[string]float64, own *apiv1.Node, now supply) (offers []offer, tooDear bool) {
 	config, worth := c.settings.Config(), math.Inf(1)
-	shareOf := func(o policy.Offering) (share float64) {
+	shareOf := func(size map[string]float64) (share float64) {
 		for resource, amount := range lump {
-			share = max(share, amount/o.Resources(config)[resource])
+			share = max(share, amount/size[resource])
 		}
 		return share
 	}
-	ownShare := min(shareOf(own), 1) * own.Price(config)
+	ownShare := min(shareOf(policy.ListedSize(config, own)), 1) * policy.NodePrice(config, own)
 	for _, o := range policy.Offerings(config) {
-		t, share := config.GetNodeTypes()[o.Type], shareOf(o)
+		t, share := config.GetNodeTypes()[o.Type], shareOf(o.Resources(config))
 		if share > maxWorkers || policy.MaxWorkers(config, o.Type) == 0 {
 			continue
 		}
@@ -113,7 +113,7 @@ func (c *Core) offersFor(lump map[string]float64, own policy.Offering, now suppl
 			worth = min(worth, price)
 		}
 		if short := bought - now.spare[o]; short <= 0 || !c.types.Resting(o.String()) && now.usage.Admit(o, short) == policy.NoLimit {
-			offers = append(offers, offer{o.LastingLabels(config), nodes, price})
+			offers = append(offers, offer{policy.LastingLabels(t, o.Listing(config)), nodes, price})
 		}
 	}
 	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.price, b.price) })
@@ -140,7 +140,7 @@ func slicesFor(offers []offer) int64 {
 func (c *Core) narrowLabels(in *instance, offers []offer) {
 	if in.ReplacementLabels == nil {
 		in.ReplacementLabels = map[string]string{}
-		maps.Copy(in.ReplacementLabels, in.Offering().LastingLabels(c.settings.Config()))
+		maps.Copy(in.ReplacementLabels, policy.LastingLabels(c.settings.Type(in.Type()), policy.ListingOf(c.settings.Config(), in.Record())))
 	}
 	var best map[string]string
 	for _, o := range offers {

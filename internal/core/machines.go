@@ -42,6 +42,7 @@ func (req Machines) apply(c *Core, _ *Reply) error {
 	// A keyless provider's lists never lag, so a machine that the last one lacked has only just started.
 	justStarted := req.GetKeyless() && now.Sub(l.at) < evidence.ListFlicker
 	l.at, l.asOfTick = now, asOf
+	c.observe() // a report since the last tick may have lacked nodes
 
 	listed := make(map[string]bool, len(req.GetMachines()))
 	var unknown []*apiv1.Machine
@@ -173,7 +174,7 @@ func (c *Core) followMachine(in *instance, m *apiv1.Machine) {
 		}
 	case policy.Booting(state):
 		// A set-up that was cut short may have got as far as the join. The provider says so again with each list.
-		if in.MachineEnding || cause.GetClass() != apiv1.Failure_LOST || c.hasNotJoined(in) {
+		if in.MachineEnding || cause.GetClass() != apiv1.Failure_LOST || c.presence(in, c.evidenceView()) == evidence.Absent {
 			c.fail(in, policy.Stop, cause)
 		}
 	case policy.TakesWork(state) && (in.MachineEnding || interrupted):

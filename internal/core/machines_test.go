@@ -171,6 +171,7 @@ func TestASetUpThatWasCutShortEndsNoMachineThatMayHaveJoined(t *testing.T) {
 	}{
 		"no sign":   {func(*rig) {}, 0},
 		"a restart": {(*rig).restart, evidence.PartialViewLasts},
+		"a node that goes missing in the same tick": {func(r *rig) { r.nodes = r.nodes[:len(r.nodes)-1] }, evidence.PartialViewLasts},
 		"an empty view": {func(r *rig) {
 			nodes := r.nodes
 			r.nodes = nil
@@ -180,6 +181,7 @@ func TestASetUpThatWasCutShortEndsNoMachineThatMayHaveJoined(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, core.Options{})
+			r.worker(amounts{"CPU": 1})
 			id := r.queue("cpu", 1)[0]
 			r.allocate(id)
 			tc.sign(r)

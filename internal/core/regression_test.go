@@ -134,8 +134,9 @@ func TestAReplacementKeepsItsOfferingsAcceleratorButNotItsZone(t *testing.T) {
 	r := newRig(t, core.Options{})
 	id, n := r.worker(amounts{"CPU": 4})
 	r.configure(func(c *apiv1.Config) {
+		c.NodeTypes["cpu"].Resources = amounts{"other": 1} // the type as written need not resemble its offerings
 		offering := func(model, zone string, price float64) *apiv1.Offering {
-			return &apiv1.Offering{PricePerHour: &price, Labels: map[string]string{"ray.io/accelerator-type": model, "zone": zone}}
+			return &apiv1.Offering{Resources: amounts{"CPU": 4}, PricePerHour: &price, Labels: map[string]string{"ray.io/accelerator-type": model, "zone": zone}}
 		}
 		c.NodeTypes["cpu"].Offerings = map[string]*apiv1.Offering{
 			"L4/a": offering("L4", "a", 1), "L4/b": offering("L4", "b", 0.9), "T4/a": offering("T4", "a", 0.5),
@@ -144,6 +145,7 @@ func TestAReplacementKeepsItsOfferingsAcceleratorButNotItsZone(t *testing.T) {
 	r.machines[len(r.machines)-1].Offering = "L4/a"
 	r.tick()
 	equal(t, "its offering", r.node(id).GetInstance().GetOffering(), "L4/a")
+	r.configure(func(c *apiv1.Config) { delete(c.NodeTypes["cpu"].Offerings, "L4/a") }) // as when its price passes a limit
 	n.Status = apiv1.ReportedNode_DRAINING
 	r.tick()
 	equal(t, "its replacement", r.plan().GetLaunch()[0].GetOffering(), "L4/b")

@@ -96,9 +96,9 @@ func (o Offering) Spec(config *apiv1.Config) *apiv1.NodeType {
 
 // LastingLabels returns the labels that a successor should share: the type's, and the offering's accelerator. Its
 // market and zone are what a successor is meant to leave. The result must not be changed.
-func (o Offering) LastingLabels(config *apiv1.Config) map[string]string {
-	labels := config.GetNodeTypes()[o.Type].GetLabels()
-	if model, has := o.Listing(config).GetLabels()[acceleratorLabel]; has {
+func LastingLabels(nodeType *apiv1.NodeType, listing *apiv1.Offering) map[string]string {
+	labels := nodeType.GetLabels()
+	if model, has := listing.GetLabels()[acceleratorLabel]; has {
 		return overlay(labels, map[string]string{acceleratorLabel: model})
 	}
 	return labels
@@ -107,6 +107,11 @@ func (o Offering) LastingLabels(config *apiv1.Config) map[string]string {
 // Resources returns Spec's resources, without making the rest.
 func (o Offering) Resources(config *apiv1.Config) map[string]float64 {
 	return resourcesOf(config.GetNodeTypes()[o.Type], o.Listing(config))
+}
+
+// ListedSize returns the resources that the config gives, or last gave, to a node's offering.
+func ListedSize(config *apiv1.Config, node *apiv1.Node) map[string]float64 {
+	return resourcesOf(config.GetNodeTypes()[node.GetNodeType()], ListingOf(config, node))
 }
 
 func resourcesOf(nodeType *apiv1.NodeType, listing *apiv1.Offering) map[string]float64 {

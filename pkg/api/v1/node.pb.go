@@ -533,7 +533,7 @@ type Instance struct {
 	EndReason string `protobuf:"bytes,12,opt,name=end_reason,json=endReason,proto3" json:"end_reason,omitempty"`
 	// What went wrong, if anything did.
 	Failure *Failure `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
-	// Its type's price when it entered the ledger. It counts once the type has left the config.
+	// Its type's price when it entered the ledger. It counts once the type has left the config, unless `delisted` has one.
 	PricePerHour *float64 `protobuf:"fixed64,14,opt,name=price_per_hour,json=pricePerHour,proto3,oneof" json:"price_per_hour,omitempty"`
 	// Its type's `launch_digest` at launch.
 	LaunchDigest string `protobuf:"bytes,15,opt,name=launch_digest,json=launchDigest,proto3" json:"launch_digest,omitempty"`
