@@ -75,6 +75,20 @@ func TestAMoveNeverKillsWorkThatWillNotLeave(t *testing.T) {
 	equal(t, "a retirement sets a deadline", r.node(big).GetInstance().GetDrain().GetDeadline() != nil, true)
 }
 
+func TestNoRoomIsHeldForWorkThatOutlastsAMove(t *testing.T) {
+	r, big, n := beginMove(t)
+	replacement := r.drainForMove(big, n)
+	replacement.Used, replacement.Work = amounts{"CPU": 3}, model("copy")
+	n.Used, n.Work = amounts{"CPU": 6}, []*apiv1.Work{{Id: "came late", Resources: amounts{"CPU": 4}}}
+	for _, wait := range []time.Duration{5 * time.Minute, 3 * time.Hour} {
+		r.pass(wait)
+		equal(t, "requests for room", len(r.snap.GetDemand()), 0)
+	}
+	r.retire(big, nil)
+	r.tick()
+	equal(t, "requests once it has a deadline", len(r.snap.GetDemand()), 2)
+}
+
 func TestAMoveIsDroppedWhenItsLaunchFails(t *testing.T) {
 	r, big, _ := beginMove(t)
 	r.failLaunch(r.in(policy.Queued)[0])

@@ -21,7 +21,7 @@ func sizeOf(needs map[string]float64) string { return resources.Describe(needs) 
 func (c *Core) stillToMove(requests []*apiv1.Request, gangs []*apiv1.Gang) func(*instance) []*apiv1.Work {
 	moving := filter(c.ledger.All(), func(in *instance) bool { return roleOf(in) == apiv1.MovePart_LEAVING })
 	if len(moving) == 0 {
-		return func(in *instance) []*apiv1.Work { return settledWork(in.Node) }
+		return settledWork
 	}
 	began, all, gone := c.clock.Now(), map[string]int64{}, map[string]int64{}
 	for _, in := range moving {
@@ -48,7 +48,7 @@ func (c *Core) stillToMove(requests []*apiv1.Request, gangs []*apiv1.Gang) func(
 		}
 	}
 	return func(in *instance) []*apiv1.Work {
-		return slices.DeleteFunc(settledWork(in.Node), func(piece *apiv1.Work) bool {
+		return slices.DeleteFunc(settledWork(in), func(piece *apiv1.Work) bool {
 			size := sizeOf(piece.GetResources())
 			copied := in.Moving != nil && copies[size]+waiting[size] > gone[size]
 			if copied {

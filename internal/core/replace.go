@@ -23,8 +23,10 @@ func (c *Core) withReplacements(requests []*apiv1.Request, gangs []*apiv1.Gang) 
 			continue
 		}
 		own, ownGangs := policy.RequestsFor(in.ID(), stillToMove(in))
-		if lump := c.lumpOf(in, supply); lump != nil {
-			own = append(own, lump)
+		if !keepsWhatStays(in) {
+			if lump := c.lumpOf(in, supply); lump != nil {
+				own = append(own, lump)
+			}
 		}
 		if len(requests)+len(own) <= reports.MaxRequests && len(gangs)+len(ownGangs) <= reports.MaxRequests {
 			requests, gangs = append(requests, own...), append(gangs, ownGangs...)
@@ -47,16 +49,24 @@ func asksForRoom(in *instance) bool {
 	return in.Info().GetDrain().GetForce() && in.Node.ListsWork() && !in.Protected()
 }
 
+// keepsWhatStays says whether a node drains for a move, and so with no deadline. Work that cannot be moved then finishes
+// where it is, and needs no room.
+func keepsWhatStays(in *instance) bool {
+	info := in.Info()
+	return info.GetEndCause() == apiv1.Termination_CONSOLIDATED && info.GetDrain().GetDeadline() == nil &&
+		info.GetFailure().GetClass() != apiv1.Failure_INTERRUPTED
+}
+
 // settledWork returns the pieces that need room, less those that began so lately that the demand may still hold them.
-func settledWork(n *reports.Node) (pieces []*apiv1.Work) {
-	recent := map[string]resources.Amount{}
+func settledWork(in *instance) (pieces []*apiv1.Work) {
+	n, recent := in.Node, map[string]resources.Amount{}
 	for name, amount := range n.Report().GetUsed() {
 		recent[name] = resources.FromFloat(amount) - resources.FromFloat(n.Settled()[name])
 	}
 	youngestFirst := slices.Clone(n.Report().GetWork())
 	slices.SortStableFunc(youngestFirst, func(a, b *apiv1.Work) int { return b.GetStartedAt().AsTime().Compare(a.GetStartedAt().AsTime()) })
 	for _, piece := range youngestFirst {
-		if policy.NeedsRoom(piece) && !takeFrom(recent, piece.GetResources()) {
+		if policy.NeedsRoom(piece) && !takeFrom(recent, piece.GetResources()) && (piece.GetMovable() || !keepsWhatStays(in)) {
 			pieces = append(pieces, piece)
 		}
 	}
