@@ -60,6 +60,7 @@ var (
 	gangTry        = newAllowance("machines are idle in a try at a gang that needs the broken type", brokenNodeType)
 	longGangHold   = newAllowance("a gang held an idle node for two more join time-outs", brokenNodeType)
 	awaitsBroken   = newAllowance("a drifted node stays while only the broken type could take its work", brokenNodeType)
+	awaitsFullSize = newAllowance("a drifted node stays while its work fits only on busy nodes of a type that now joins small", smallJoins)
 	drainsInTurn   = newAllowance("the disruption budget made forced drains take turns", configEdits, configCuts, retirements, strays)
 	outlastsMove   = newAllowance("work that came just before a move's drain, or whose room was lost, stays on its node", allFaults...)
 	cannotBeEnded  = newAllowance("a machine that cannot be ended stays", stuckMachine)

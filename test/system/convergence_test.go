@@ -237,7 +237,7 @@ func (c *census) leftovers() string {
 		in, current := c.owner(m), c.rules.GetNodeTypes()[m.NodeType].GetLaunchDigest()
 		drifted := (m.LaunchDigest != "" && m.LaunchDigest != current || in.driftedFrom(c.rules)) && !c.held[unit(m)]
 		switch keptForGroup := m.Group != "" && c.busy[unit(m)]; {
-		case drifted && c.hasOnlyBrokenRoom(in, m) && c.restsOn(awaitsBroken):
+		case drifted && (c.hasRoomOnlyOn(brokenType(), in, m) && c.restsOn(awaitsBroken) || c.needsFullSize(in, m) && c.restsOn(awaitsFullSize)):
 			c.toMove = append(c.toMove, c.workOn(m)...)
 		case m.Phase == simworld.Draining && !c.held[unit(m)]:
 			return m.ID + " is still draining"
@@ -258,14 +258,19 @@ func (c *census) leftovers() string {
 	return ""
 }
 
-// hasOnlyBrokenRoom says whether a node's drain for drift is called off again and again, because some of its work suits
-// the broken type and no other can be launched for it.
-func (c *census) hasOnlyBrokenRoom(in *record, m *simworld.Machine) bool {
-	if m.Phase != simworld.Alive || in.calledOffAt.IsZero() || in.GetInstance().GetRetiring() || c.rules.maxOf(broken) == 0 {
+// hasRoomOnlyOn says whether a node's drain for drift is called off again and again, because some of its work suits
+// a type, and nothing that works can be launched for it.
+func (c *census) hasRoomOnlyOn(t nodeType, in *record, m *simworld.Machine) bool {
+	if m.Phase != simworld.Alive || in.calledOffAt.IsZero() || in.GetInstance().GetRetiring() || c.rules.maxOf(t.Name) == 0 {
 		return false
 	}
-	t := brokenType()
 	return slices.ContainsFunc(c.workOn(m), func(w want) bool { return w.each(t.Resources, t.Labels) > 0 && c.cure(onePiece(w.Request)) == "" })
+}
+
+// needsFullSize says so of work that is too large for a node that has joined small.
+func (c *census) needsFullSize(in *record, m *simworld.Machine) bool {
+	return c.hasRoomOnlyOn(*c.settings.nodeType(shrunken), in, m) &&
+		slices.ContainsFunc(c.workOn(m), func(w want) bool { return w.GetResources()["CPU"] > shrunkenCPUs })
 }
 
 func (c *census) workOn(m *simworld.Machine) []want {
