@@ -33,6 +33,7 @@ func TestWorkIsMovedOnlyWhereThatPaysAndIsSafe(t *testing.T) {
 		cpu1       = "resources{key:'CPU' value:1}"
 		waiting    = " | instance{move{id:'m' role:WAITING}}"
 		replacing  = "; node r a | instance{move{id:'m' role:REPLACEMENT}} "
+		spread     = " | work{id:'w' gang:'g' gang_strategy:STRICT_SPREAD movable:true " + cpu1 + "}"
 		spotIsBack = "type spot CPU=4 | price_per_hour:0.4; node x a CPU=4"
 	)
 	for _, tc := range []situation{
@@ -60,6 +61,8 @@ func TestWorkIsMovedOnlyWhereThatPaysAndIsSafe(t *testing.T) {
 		{"waste that is new", a + "node x a CPU=1 | work_since{seconds:86300}" + full, "", "changed lately"},
 		{"a selector", "type a CPU=4 @z=a; type b CPU=4; node y b CPU=1 | protected:true; node x a CPU=1 | work{id:'w' movable:true selector{key:'z' value:'a'} " + cpu1 + "}", "", ""},
 		{"a gang with a protected node", a + "node x a CPU=1 | work{id:'w' gang:'g' movable:true " + cpu1 + "}; node y a CPU=1 | protected:true work{id:'w' gang:'g' movable:true " + cpu1 + "}", "", "shares a gang with y"},
+		{"a spread gang needs two nodes, as before", a + "node x a CPU=1" + spread + "; node z a CPU=1" + spread + full, "launch 1 a", "fits on 1 new"},
+		{"and buys none if it has them", a + "node x a CPU=1" + spread + "; node z a CPU=1" + spread + full + "; node v a CPU=2 | protected:true", "end x CONSOLIDATED; end z CONSOLIDATED", ""},
 		{"min_workers", "type a CPU=4 | min_workers:2; node x a CPU=1; node y a CPU=2", "", "min_workers needs"},
 		{"headroom", two + "; headroom 2 CPU=2", "", ""},
 		{"waiting work has the room first", two + "; demand 2 CPU=2", "", ""},

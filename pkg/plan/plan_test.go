@@ -52,6 +52,11 @@ func TestWhatIsLaunched(t *testing.T) {
 		{"constraints on one label all hold", "type a CPU=1 @z=a; type b CPU=2 @z=b; demand 1 CPU=1 | constraints{key:'z' values:['a','b']} constraints{key:'z' values:'a' negated:true}", "launch 1 b", ""},
 		{"every node has one of an implicit resource", "type a CPU=8; demand 5 CPU=1 node:__internal_implicit_resource_x=0.5", "launch 3 a", ""},
 		{"a spread gang avoids its own nodes", "type a CPU=8; node n a CPU=1 | gangs:'g'; gang g STRICT_SPREAD 2 CPU=1; demand 21 CPU=1", "launch 2 a", ""},
+		{
+			"also when its parts come from nodes that are being emptied", "type a CPU=8; " +
+				"snapshot | gangs{id:'g' strategy:STRICT_SPREAD bundles{replaces:'x' resources{key:'CPU' value:1}}} " +
+				"gangs{id:'g' strategy:STRICT_SPREAD bundles{replaces:'y' resources{key:'CPU' value:1}}}", "launch 2 a", "",
+		},
 		{"a packed gang fits device by device", "type a GPU=2; type b GPU=4; gang g STRICT_PACK 3 GPU=0.6", "launch 1 b", "gang g"},
 		{"groups come whole", slice + "; demand 3 TPU=4", "launch 4 s", "whole groups of 2"},
 		{"a group is priced whole", slice + "; type b TPU=6; demand 1 TPU=4", "launch 1 b", ""},

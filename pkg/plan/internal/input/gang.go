@@ -35,6 +35,12 @@ type Gang struct {
 // PacksStrictly says whether all the bundles must share one node. It is false for nil.
 func (g *Gang) PacksStrictly() bool { return g != nil && g.GetStrategy() == apiv1.Gang_STRICT_PACK }
 
+// isPart says whether it is those bundles of a running gang that one node holds.
+func (g *Gang) isPart() bool { return g.GetId() != "" && g.Requests[0].GetReplaces() != "" }
+
+// standAlone gives it a Key of its own, since where it fits depends on more than its bundles.
+func (g *Gang) standAlone() { g.Key = fmt.Sprint(g.tag, "\x00", g.Index) }
+
 func (w *Workload) addGangs(snapshot *apiv1.Snapshot) {
 	var namesakes map[string]int
 	for i, message := range snapshot.GetGangs() {
@@ -57,8 +63,12 @@ func (w *Workload) addGangs(snapshot *apiv1.Snapshot) {
 			if namesakes == nil {
 				namesakes = map[string]int{}
 			}
-			g.tag = fmt.Sprintf("node:__internal_implicit_resource_\x00%s\x00%d", g.GetId(), namesakes[g.GetId()])
-			namesakes[g.GetId()]++
+			serial := -1 // the parts of one gang, from several nodes that are being emptied, keep apart from each other
+			if !g.isPart() {
+				serial = namesakes[g.GetId()]
+				namesakes[g.GetId()]++
+			}
+			g.tag = fmt.Sprintf("node:__internal_implicit_resource_\x00%s\x00%d", g.GetId(), serial)
 		}
 		w.Gangs = append(w.Gangs, g)
 	}
@@ -93,6 +103,9 @@ func (w *Workload) mergeGang(g *Gang) {
 	}
 	g.Pieces = Merged(g.Pieces)
 	if g.tag != "" {
+		if g.isPart() {
+			g.standAlone()
+		}
 		if w.spreadByID == nil {
 			w.spreadByID = map[string][]*Gang{}
 		}
@@ -105,7 +118,7 @@ func (w *Workload) excludeSpreadGangs(room *resources.Room, ids []string) {
 	for _, id := range ids {
 		for _, g := range w.spreadByID[id] {
 			room.Take(w.space.Need(map[string]float64{g.tag: 1}), 1)
-			g.Key = g.tag
+			g.standAlone()
 		}
 	}
 }
