@@ -63,6 +63,7 @@ var (
 	awaitsFullSize = newAllowance("a drifted node stays while its work fits only on busy nodes of a type that now joins small", smallJoins)
 	drainsInTurn   = newAllowance("the disruption budget made forced drains take turns", configEdits, configCuts, retirements, strays)
 	outlastsMove   = newAllowance("work that came just before a move's drain, or whose room was lost, stays on its node", allFaults...)
+	movesInSteps   = newAllowance("work moves again as cheaper types recover", stockOuts, partialFills, preemptions, neverJoins, nodesVanish)
 	cannotBeEnded  = newAllowance("a machine that cannot be ended stays", stuckMachine)
 	mayBeUnmanaged = newAllowance("a machine with no node stays beside an unmanaged node that could be it", unmanagedNodes, secondSource)
 )

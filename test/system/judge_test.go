@@ -65,6 +65,7 @@ type judge struct {
 	calls         map[string]*apiv1.LaunchRequest
 	sent          map[string]time.Time // by key: when the call that the cloud is serving was made
 	moveDrains    int
+	promised      map[string]float64 // by move, the saving an hour
 	waste         waste
 	backoff       backoff   // of the broken type
 	reservedSpent time.Time // until when the reserved type could not be had
@@ -117,7 +118,7 @@ func newJudge(r *run) *judge {
 		run: r, onNotice: map[string]bool{}, retired: map[string]bool{}, worldChanged: make(chan struct{}, 1),
 		instances: map[string]*record{}, byMachine: map[string]*record{}, claims: map[string]*claim{}, drains: map[string]bool{},
 		hiddenAt: map[string]time.Time{}, dropped: map[string]*apiv1.Snapshot{},
-		calls: map[string]*apiv1.LaunchRequest{}, sent: map[string]time.Time{},
+		calls: map[string]*apiv1.LaunchRequest{}, sent: map[string]time.Time{}, promised: map[string]float64{},
 	}
 }
 

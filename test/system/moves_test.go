@@ -52,6 +52,7 @@ func (j *judge) checkReplacement(move string) {
 // checkMoveDrain lets a move drain only with no deadline, and once all of its replacements have joined.
 func (j *judge) checkMoveDrain(t transition) {
 	j.moveDrains++
+	j.promised[t.GetInstance().GetMove().GetId()] = t.GetInstance().GetMove().GetSavingPerHour()
 	j.count(movesMade)
 	if !j.settings.moves || t.GetInstance().GetDrain().GetDeadline() != nil {
 		j.fail(sparesWork, "%s is drained for a move that may kill its work", t.GetId())
@@ -91,19 +92,37 @@ func wantsOfPieces(pieces []*apiv1.Work) (wants []want) {
 	return wants
 }
 
-// checkMovesRest lets a cluster that is at rest stand. Moves that a pause had held back may follow, and then no more.
+// checkMovesRest lets a cluster that is at rest stand. Moves that a pause had held back may follow, and then no more,
+// unless cheaper types recover one after another and the moves save all that they promise.
 func (r *run) checkMovesRest() {
 	if !r.settings.moves {
 		return
 	}
 	var before, machines int
-	r.sim.Do(func(w *simworld.World, _ time.Time) { before, machines = r.judge.moveDrains, len(w.Machines()) })
+	var price float64
+	r.sim.Do(func(w *simworld.World, _ time.Time) {
+		before, machines, price = r.judge.moveDrains, len(w.Machines()), r.judge.runningPrice()
+		clear(r.judge.promised)
+	})
 	r.sleep(10 * time.Minute)
 	r.sim.Do(func(*simworld.World, time.Time) {
-		if drains := r.judge.moveDrains - before; drains > machines {
+		for _, saving := range r.judge.promised {
+			price -= saving
+		}
+		saved := r.judge.runningPrice() <= price+1e-6
+		if drains := r.judge.moveDrains - before; drains > machines && (!saved || !r.allows(movesInSteps, ever)) {
 			r.fail(converges, "%d nodes were drained for moves in a steady cluster of %d", drains, machines)
 		}
 	})
+}
+
+func (j *judge) runningPrice() (sum float64) {
+	for _, in := range j.instances {
+		if price, _ := j.rules().price(in); in.GetState() == apiv1.Node_RUNNING {
+			sum += price
+		}
+	}
+	return sum
 }
 
 func TestALargeNodeIsReplacedByASmallOneThroughACrash(t *testing.T) {
