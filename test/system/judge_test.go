@@ -85,6 +85,8 @@ type record struct {
 	requestedAt, answeredAt time.Time
 	// countedAt is when it last began to count as room other than by a launch: adopted, or back from a drain.
 	countedAt time.Time
+	// freedAt is when it last ceased to count against the limits.
+	freedAt time.Time
 	// askedAt is when it last stood in STOP_REQUESTED.
 	askedAt time.Time
 	// forcedAt is when each forced drain of it began, and calledOffAt when one was last given up.
@@ -243,6 +245,9 @@ func (j *judge) put(node *apiv1.Node) transition {
 	if exists(node.GetState()) && !exists(t.was.GetState()) && node.GetState() != apiv1.Node_QUEUED ||
 		isRoom(node.GetState()) && t.was != nil && !isRoom(t.was.GetState()) {
 		in.countedAt = time.Now()
+	}
+	if counts(t.was.GetState()) && !counts(node.GetState()) {
+		in.freedAt = time.Now()
 	}
 	if t.entered(apiv1.Node_REQUESTED) {
 		in.requestedAt = time.Now()

@@ -181,9 +181,25 @@ func (j *judge) markGangTry(bought map[string][]*record) {
 func (j *judge) checkPriority() {
 	const planned = planExpires + 2*longestWrite
 	capped := slices.ContainsFunc(j.rulesSince(time.Now().Add(-planned)), func(r rules) bool { return r.priceCap() < noCap })
-	if age := time.Since(j.reservedSpent); !capped && age > idleTick+promptly && (age > planned || !j.allows(oldView, oldestView)) {
+	if age := time.Since(later(j.reservedSpent, j.reservedLastFull())); !capped && age > idleTick+promptly && (age > planned || !j.allows(oldView, oldestView)) {
 		j.fail(obeys, "%s was bought while %s, of higher priority, had room", plain, reserved)
 	}
+}
+
+// reservedLastFull is until when the reserved type's present instances, with those just bought, would have filled its
+// max_workers. A plan may be from before a slot came free.
+func (j *judge) reservedLastFull() time.Time {
+	var freed []time.Time
+	for _, in := range j.instances {
+		if in.GetNodeType() == reserved && !counts(in.GetState()) {
+			freed = append(freed, in.freedAt)
+		}
+	}
+	slices.SortFunc(freed, func(a, b time.Time) int { return b.Compare(a) })
+	if free := j.rules().maxOf(reserved) - j.countStored(reserved, counts); free > 0 && free <= len(freed) {
+		return freed[free-1]
+	}
+	return time.Time{}
 }
 
 func (j *judge) noteReserved() {
