@@ -195,3 +195,14 @@ func TestASetUpThatWasCutShortEndsNoMachineThatMayHaveJoined(t *testing.T) {
 		})
 	}
 }
+
+func TestASetUpThatWasCutShortEndsNoMachineWhileTheViewIsEmpty(t *testing.T) {
+	r := newRig(t, core.Options{})
+	id := r.queue("cpu", 1)[0]
+	r.allocate(id)
+	r.nodes = nil
+	r.tick()
+	r.machines[len(r.machines)-1].Failure = &apiv1.Failure{Class: apiv1.Failure_LOST, Message: "its set-up was cut short"}
+	r.pass(2 * evidence.PartialViewLasts)
+	r.want(id, policy.Allocated)
+}
