@@ -60,10 +60,13 @@ func (s *Saved) Complete(file *config.File) (*config.File, error) {
 		if trouble != "" && policy.MaxWorkers(done.Config, name) > 0 {
 			warn(file.Launch[name].Line, "node type %s: %s %s"+saveAgain, name, s.name, trouble)
 		}
-		if note := GuessedOut(nodeType, s.content.GetNodeTypes()[name].GetCompleted().GetOfferings()); note != "" && policy.HasOfferings(nodeType) {
+		if !policy.HasOfferings(nodeType) {
+			continue
+		}
+		if note := GuessedOut(nodeType, s.content.GetNodeTypes()[name].GetCompleted().GetOfferings()); note != "" {
 			warn(file.Launch[name].Line, "node type %s %s", name, note)
 		}
-		if policy.HasOfferings(nodeType) && len(nodeType.GetOfferings()) == 0 {
+		if len(nodeType.GetOfferings()) == 0 {
 			warn(file.Launch[name].Line, "node type %s is never launched, since it accepts none of the offerings in %s: widen its offerings", name, s.name)
 		}
 	}

@@ -55,10 +55,10 @@ func (c *Core) unlisted(in *instance, used map[string]float64) map[string]float6
 	return left
 }
 
-// lumpOf returns the request for an instance's lump, or nil if there is none or only far dearer types are on offer.
+// lumpOf returns the request for an instance's lump, or nil if none needs room or only far dearer types are on offer.
 func (c *Core) lumpOf(in *instance, now func() supply) *apiv1.Request {
 	lump := c.unlisted(in, in.Node.Settled())
-	if len(lump) == 0 {
+	if len(lump) == 0 || keepsWhatStays(in) {
 		return nil
 	}
 	offers, tooDear := c.offersFor(lump, in.Record(), now())

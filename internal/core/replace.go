@@ -23,10 +23,8 @@ func (c *Core) withReplacements(requests []*apiv1.Request, gangs []*apiv1.Gang) 
 			continue
 		}
 		own, ownGangs := policy.RequestsFor(in.ID(), stillToMove(in))
-		if !keepsWhatStays(in) {
-			if lump := c.lumpOf(in, supply); lump != nil {
-				own = append(own, lump)
-			}
+		if lump := c.lumpOf(in, supply); lump != nil {
+			own = append(own, lump)
 		}
 		if len(requests)+len(own) <= reports.MaxRequests && len(gangs)+len(ownGangs) <= reports.MaxRequests {
 			requests, gangs = append(requests, own...), append(gangs, ownGangs...)

@@ -42,12 +42,14 @@ func MarketOf(listing *apiv1.Offering) apiv1.Offering_Market {
 	return max(listing.GetMarket(), apiv1.Offering_ON_DEMAND)
 }
 
-// RuledOutByGuess says whether all that keeps an offering from a type is a guessed price over its filter's highest.
-func RuledOutByGuess(nodeType *apiv1.NodeType, listing *apiv1.Offering) bool {
-	if !priceIsGuessed(listing) || Accepts(nodeType, listing) {
-		return false
-	}
+// AcceptsAtSomePrice is Accepts without the filter's highest price.
+func AcceptsAtSomePrice(nodeType *apiv1.NodeType, listing *apiv1.Offering) bool {
 	free := shallow.Copy(listing)
 	free.PricePerHour = new(0.0)
 	return Accepts(nodeType, free)
+}
+
+// RuledOutByGuess says whether all that keeps an offering from a type is a guessed price over its filter's highest.
+func RuledOutByGuess(nodeType *apiv1.NodeType, listing *apiv1.Offering) bool {
+	return priceIsGuessed(listing) && !Accepts(nodeType, listing) && AcceptsAtSomePrice(nodeType, listing)
 }

@@ -182,9 +182,7 @@ func (e *expansion) suitable(names []string) []string {
 		anyMarket = markets[0]
 	}
 	keep(func(info types.InstanceTypeInfo) bool {
-		free := e.offering(string(info.InstanceType), anyMarket, "")
-		free.PricePerHour = new(0.0)
-		return policy.Accepts(e.written, free)
+		return policy.AcceptsAtSomePrice(e.written, e.offering(string(info.InstanceType), anyMarket, ""))
 	}, "its limits on accelerators, GPU memory and CPUs rule out")
 	return names
 }
