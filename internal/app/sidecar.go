@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/wait"
 	"github.com/tickscale/tickscale/services/instancemanager/provider/kuberay"
 )
 
@@ -73,10 +74,8 @@ func keepRunning(ctx context.Context, log *slog.Logger, run func() error) error 
 			return err
 		}
 		log.Error("failed; starting again, since nothing restarts a sidecar", "error", err, "pause", restartPause)
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, restartPause) {
 			return nil
-		case <-time.After(restartPause):
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tickscale/tickscale/internal/render"
 	"github.com/tickscale/tickscale/internal/render/display"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -92,10 +93,7 @@ func (p *eventPrinter) run(history apiv1.HistoryServiceClient) error {
 			return err
 		}
 		printNotes(p.cmd, "The history does not answer; trying again.")
-		select {
-		case <-time.After(3 * time.Second):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, 3*time.Second)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tickscale/tickscale/internal/rpc/auth"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 )
 
@@ -58,10 +59,8 @@ func throttleCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, 
 	case <-ctx.Done():
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}
-	if wait := time.Until(t.paidUntil.Add(-throttleShare * throttleBurst)); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+	if pause := time.Until(t.paidUntil.Add(-throttleShare * throttleBurst)); pause > 0 {
+		if !wait.For(ctx, pause) {
 			return nil, status.FromContextError(ctx.Err()).Err()
 		}
 	}

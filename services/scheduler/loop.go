@@ -15,6 +15,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/telemetry"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/pkg/plan"
 )
@@ -49,10 +50,7 @@ func (l *loop) run(ctx context.Context) {
 		snapshot, newer := l.follower.Latest()
 		l.consider(ctx, snapshot)
 		if pause := l.pace.pause(time.Now()); pause > 0 {
-			select {
-			case <-ctx.Done():
-			case <-time.After(pause):
-			}
+			wait.For(ctx, pause)
 		}
 		select {
 		case <-ctx.Done():

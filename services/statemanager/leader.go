@@ -14,6 +14,7 @@ import (
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
 	"github.com/tickscale/tickscale/internal/core"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 )
@@ -81,10 +82,8 @@ func (l *leader) run() error {
 		case <-l.wake:
 		case <-idle.C:
 		}
-		select {
-		case <-l.ctx.Done():
+		if !wait.For(l.ctx, pace.Reserve().Delay()) {
 			return context.Cause(l.ctx)
-		case <-time.After(pace.Reserve().Delay()):
 		}
 		idle.Reset(idleTick)
 		if err := l.cut(); err != nil {

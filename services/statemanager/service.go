@@ -21,6 +21,7 @@ import (
 	"github.com/tickscale/tickscale/internal/core"
 	"github.com/tickscale/tickscale/internal/ids"
 	"github.com/tickscale/tickscale/internal/intern"
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 )
@@ -76,10 +77,8 @@ func (s *Service) Run(ctx context.Context) error {
 		if ctx.Err() == nil {
 			s.opts.Log.ErrorContext(ctx, "not leading; nothing is launched or ended until the store can be written", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, leadAgainAfter) {
 			return nil
-		case <-time.After(leadAgainAfter):
 		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tickscale/tickscale/internal/wait"
 )
 
 // The files of a worker's folder. But for the log, each is written once.
@@ -53,9 +55,7 @@ func (d directory) lock(ctx context.Context) (unlock func(), err error) {
 		} else if !errors.Is(err, unix.EWOULDBLOCK) {
 			return nil, err
 		}
-		select {
-		case <-time.After(10 * time.Millisecond):
-		case <-ctx.Done():
+		if !wait.For(ctx, 10*time.Millisecond) {
 			return nil, ctx.Err()
 		}
 	}

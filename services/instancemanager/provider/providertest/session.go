@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tickscale/tickscale/internal/wait"
 	apiv1 "github.com/tickscale/tickscale/pkg/api/v1"
 	"github.com/tickscale/tickscale/services/instancemanager/provider"
 )
@@ -96,9 +97,7 @@ func (s *session) eventually(ctx context.Context, f func(context.Context) error)
 		} else if last == nil || time.Now().Before(deadline) {
 			last = err // after the deadline, an error tells only of that
 		}
-		select {
-		case <-time.After(s.Poll):
-		case <-ctx.Done():
+		if !wait.For(ctx, s.Poll) {
 			return last
 		}
 	}

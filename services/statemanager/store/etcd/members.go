@@ -8,6 +8,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
+
+	"github.com/tickscale/tickscale/internal/wait"
 )
 
 // nextMemberAfter keeps the retries from spinning while no member has a leader.
@@ -22,9 +24,7 @@ func skipLeaderless(ctx context.Context, method string, req, reply any, cc *grpc
 		if !errors.Is(rpctypes.Error(err), rpctypes.ErrNoLeader) {
 			return err
 		}
-		select {
-		case <-time.After(nextMemberAfter):
-		case <-ctx.Done():
+		if !wait.For(ctx, nextMemberAfter) {
 			return err
 		}
 	}

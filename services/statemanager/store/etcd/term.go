@@ -11,6 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	internalv1 "github.com/tickscale/tickscale/internal/api/v1"
+	"github.com/tickscale/tickscale/internal/wait"
 	"github.com/tickscale/tickscale/services/statemanager/store"
 )
 
@@ -48,10 +49,8 @@ func (t *term) keepAlive() {
 	defer t.end()
 	lease := t.store.opts.Lease
 	for {
-		select {
-		case <-t.ctx.Done():
+		if !wait.For(t.ctx, min(lease/5, time.Until(*t.expiry.Load()))) {
 			return
-		case <-time.After(min(lease/5, time.Until(*t.expiry.Load()))):
 		}
 		asked := time.Now()
 		left := t.expiry.Load().Sub(asked)

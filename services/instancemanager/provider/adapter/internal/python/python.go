@@ -13,6 +13,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tickscale/tickscale/internal/wait"
 )
 
 // Source is the adapter.
@@ -91,10 +93,7 @@ func (s *Supervisor) running() (*process, error) {
 		}
 		<-s.current.exited
 	}
-	select {
-	case <-time.After(leastLife - time.Since(s.startedAt)):
-	case <-s.ctx.Done():
-	}
+	wait.For(s.ctx, leastLife-time.Since(s.startedAt))
 	p, err := start(s.ctx, s.opts) // it fails once ctx has ended
 	if err != nil {
 		return nil, err
